@@ -40,7 +40,7 @@ type Store struct {
 	caches    []refreshable
 	refresher refresher
 	faults    atomic.Int64
-	room      atomic.Pointer[int64] // nil until it has been measured
+	room      room
 }
 
 // New returns the store in a database.
