@@ -23,6 +23,7 @@ type call struct {
 	r      *http.Request
 
 	caller      acl.Caller
+	mark        string     // from the path of a tenant's page
 	project, id string     // from the path
 	form        url.Values // the body of a POST, or else the query
 	outcome     outcome    // of the form that led to this page, and of the page itself
@@ -30,7 +31,8 @@ type call struct {
 }
 
 func (p *Portal) begin(w http.ResponseWriter, r *http.Request) *call {
-	return &call{opened: p.store.Load(), portal: p, w: w, r: r, id: r.PathValue("id"), form: r.URL.Query(), status: http.StatusOK}
+	mark, _ := splitPath(r.URL.Path)
+	return &call{opened: p.store.Load(), portal: p, w: w, r: r, mark: mark, id: r.PathValue("id"), form: r.URL.Query(), status: http.StatusOK}
 }
 
 func (p *Portal) refuse(err error) http.HandlerFunc {
@@ -42,6 +44,8 @@ func (p *Portal) serve(rt route) http.HandlerFunc {
 		switch c := p.begin(w, r); {
 		case c.opened == nil:
 			c.fail(errStarting)
+		case c.mark != r.PathValue("mark"):
+			c.fail(errNoPage)
 		case rt.act != nil:
 			c.submit(rt)
 		default:
@@ -51,6 +55,9 @@ func (p *Portal) serve(rt route) http.HandlerFunc {
 }
 
 func (c *call) page(rt route) {
+	if rt.scope != anyone && c.leadToTenant() {
+		return
+	}
 	c.takeOutcome()
 	release, err := c.enter(rt)
 	if err == nil {
@@ -108,7 +115,7 @@ func (c *call) admit(rt route) (err error) {
 func (c *call) ctx() context.Context { return c.r.Context() }
 
 // in returns the address of one of the project's pages.
-func (c *call) in(page string) string { return Path + "/projects/" + c.project + page }
+func (c *call) in(page string) string { return c.root() + "/projects/" + c.project + page }
 
 func (c *call) redirect(to string) { http.Redirect(c.w, c.r, to, http.StatusSeeOther) }
 

@@ -18,9 +18,10 @@ const (
 	// fieldTime is how a datetime-local field is sent, but for its seconds. The pages say that it is taken as UTC.
 	fieldTime = "2006-01-02T15:04"
 
-	// Hidden fields. The first is random for each page, and the second is the version of what the page showed.
-	onceField = "once"
-	seenField = "seen"
+	// Hidden fields.
+	onceField = "once" // random for each page
+	forField  = "for"  // the mark of the session that the page was shown to
+	seenField = "seen" // the version of what the page showed
 )
 
 // readForm reads the body of a POST. The server's read timeout bounds the wait.

@@ -37,7 +37,8 @@ func followLink(c *call) error {
 		}
 		return err
 	}
+	c.useTenantCookie(session{grant: &grant})
 	c.setSealed(c.sessionCookie(), encode(grant), byLink, sessionLife)
-	c.redirect(Path + "/")
+	c.redirect(c.root() + "/")
 	return nil
 }

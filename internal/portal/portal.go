@@ -7,7 +7,7 @@
 // once however often it is sent, and redirects to the page that shows the outcome, once.
 //
 // A session is a cookie that is sealed under the store key, so it works on every replica and is stored
-// on none. Its token is checked again at each request.
+// on none. Its token is checked again at each request. tabs.go keeps apart the sessions of one browser.
 package portal
 
 import (
@@ -78,6 +78,9 @@ func (p *Portal) routed() *Portal {
 	mux.HandleFunc("GET "+Path+"/assets/{name}", serveAsset)
 	for _, r := range routes {
 		mux.Handle(r.method+" "+Path+r.path, p.serve(r))
+		if !r.startsSession() {
+			mux.Handle(r.method+" "+Path+markedPages+"{mark}"+r.path, p.serve(r))
+		}
 	}
 	mux.Handle(Path+"/", p.refuse(errNoPage))
 

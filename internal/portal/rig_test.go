@@ -2,6 +2,7 @@ package portal_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"html"
 	"io"
@@ -142,9 +143,28 @@ func (v visitor) do(req *http.Request) reply {
 	return reply{w, v, req.Method + " " + req.URL.String()}
 }
 
-func (v visitor) get(path string) reply { return v.do(httptest.NewRequest("GET", path, nil)) }
+// get goes on to a tenant's own address for the page.
+func (v visitor) get(path string) reply {
+	r := v.do(httptest.NewRequest("GET", path, nil))
+	if r.Code == http.StatusTemporaryRedirect {
+		return v.get(r.Header().Get("Location"))
+	}
+	return r
+}
 
-func (v visitor) post(path string, fields ...string) reply { return v.do(form(path, fields...)) }
+// post sends a form from a page that was just shown to the visitor, unless the fields say otherwise.
+func (v visitor) post(path string, fields ...string) reply {
+	page := httptest.NewRequest("GET", path, nil)
+	for _, cookie := range v.cookies {
+		page.AddCookie(cookie)
+	}
+	for name, value := range map[string]string{"once": rand.Text(), "for": v.portal.ShownTo(page)} {
+		if !slices.Contains(fields, name) {
+			fields = append(slices.Clip(fields), name, value)
+		}
+	}
+	return v.do(form(path, fields...))
+}
 
 // form takes names and values in turn.
 func form(path string, fields ...string) *http.Request {

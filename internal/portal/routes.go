@@ -26,6 +26,8 @@ func post(path string, scope acl.Scope, act func(*call) (outcome, error), form s
 
 func (r route) revokes() bool { return strings.HasSuffix(r.path, "/revoke") }
 
+func (r route) startsSession() bool { return r.path == signInPage || r.path == linkPage }
+
 // limits reports whether the caller's rate limit and share of memory apply. They never hold up a
 // revocation, nor the pages that lead an admin to one.
 func (r route) limits(caller acl.Caller) bool {
@@ -62,7 +64,7 @@ const (
 var routes = []route{
 	get(signInPage, anyone, showSignIn),
 	post(signInPage, anyone, signIn, signInPage),
-	post("/sign-out", anyone, signOut, signInPage),
+	post("/sign-out", anyone, signOut, "/projects"),
 	get(linkPage, anyone, followLink),
 
 	get("/{$}", anyToken, goHome),

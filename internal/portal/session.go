@@ -1,8 +1,11 @@
 package portal
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"net/url"
 	"path"
 	"strings"
@@ -30,51 +33,60 @@ var (
 	errNotATenant = acl.Refuse(acl.InvalidToken, "this is not a tenant's token, or it has ended; check that it is whole, or ask for a new one")
 )
 
-// sessionCookie differs between the listeners, because a browser shares cookies among a host's ports.
-func (c *call) sessionCookie() string {
-	if c.portal.public != "" {
-		return "voidkeys_tenant"
+// session is what a cookie of either kind holds.
+type session struct {
+	grant  *token.Grant // nil unless it came by link
+	digest token.Digest
+	end    time.Time
+}
+
+// mark tells one caller's sessions from another's. It is no secret, and admits nobody.
+func (s session) mark() string {
+	whose := s.digest[:]
+	if g := s.grant; g != nil {
+		whose = fmt.Appendf(nil, "%q %q %q %q", g.TokenID, g.Project, g.Tenant, g.Scopes)
 	}
-	return "voidkeys_session"
+	sum := sha256.Sum256(whose)
+	return hex.EncodeToString(sum[:12])
+}
+
+func (c *call) sessionIn(cookie string) (s session, found bool) {
+	if plain, found := c.sealed(cookie, byLink); found {
+		var grant token.Grant
+		err := decode(plain, &grant)
+		return session{grant: &grant, end: grant.Until}, err == nil
+	}
+	plain, found := c.sealed(cookie, byToken)
+	if !found {
+		return s, false
+	}
+	n := copy(s.digest[:], plain.Reveal())
+	s.end = time.Unix(int64(binary.BigEndian.Uint64(plain.Reveal()[n:])), 0)
+	return s, true
 }
 
 // authenticate returns whom the session stands for at this moment.
 func (c *call) authenticate() (acl.Caller, error) {
-	if plain, found := c.sealed(c.sessionCookie(), byLink); found {
-		var grant token.Grant
-		if err := decode(plain, &grant); err != nil {
-			return acl.Caller{}, errEnded
-		}
-		return c.View.AuthenticateGrant(c.ctx(), grant)
+	if _, err := c.r.Cookie(c.sessionCookie()); err != nil && c.mark == "" {
+		return acl.Caller{}, errNoSession
 	}
-	if digest, end, found := c.tokenSession(); found {
-		if !c.View.Now().Before(end) {
-			return acl.Caller{}, errEnded
-		}
-		return c.holderOf(digest)
-	}
-	if _, err := c.r.Cookie(c.sessionCookie()); err == nil {
+	s, found := c.sessionIn(c.sessionCookie())
+	switch {
+	case !found || !c.View.Now().Before(s.end):
 		return acl.Caller{}, errEnded
+	case s.grant != nil:
+		return c.View.AuthenticateGrant(c.ctx(), *s.grant)
 	}
-	return acl.Caller{}, errNoSession
-}
-
-func (c *call) tokenSession() (digest token.Digest, end time.Time, found bool) {
-	plain, found := c.sealed(c.sessionCookie(), byToken)
-	if !found {
-		return digest, end, false
-	}
-	n := copy(digest[:], plain.Reveal())
-	return digest, time.Unix(int64(binary.BigEndian.Uint64(plain.Reveal()[n:])), 0), true
+	return c.holderOf(s.digest)
 }
 
 // isOwnRevokedToken reports whether the id in the address is that of the session's token, and that is revoked.
 func (c *call) isOwnRevokedToken() bool {
-	digest, _, found := c.tokenSession()
-	if !found || c.Store.CatchUp(c.ctx()) != nil {
+	s, found := c.sessionIn(c.sessionCookie())
+	if !found || s.grant != nil || c.Store.CatchUp(c.ctx()) != nil {
 		return false
 	}
-	t := c.Tokens.Cached(digest)
+	t := c.Tokens.Cached(s.digest)
 	return t != nil && t.ID == c.id && !t.RevokedAt.IsZero()
 }
 
@@ -99,30 +111,43 @@ func signIn(c *call) (outcome, error) {
 		return outcome{}, acl.Invalid("token", "this is a workload's access token, which a session would outlast; sign in with a token's secret")
 	}
 	digest := token.DigestOf([]byte(presented))
-	if _, err := c.holderOf(digest); err != nil {
+	caller, err := c.holderOf(digest)
+	if err != nil {
 		return outcome{}, acl.InField("token", err)
+	}
+	if caller.IsTenant() {
+		c.useTenantCookie(session{digest: digest})
 	}
 	plain := binary.BigEndian.AppendUint64(digest[:], uint64(c.View.Now().Add(sessionLife).Unix()))
 	c.setSealed(c.sessionCookie(), secret.New(plain), byToken, sessionLife)
 
 	query := c.r.URL.Query()
-	o := outcome{Page: ownPage(query.Get("next"))}
+	o := outcome{Page: c.ownPage(query.Get("next"))}
 	if query.Has(unsentMark) {
 		o.Notice = warn("The form that you sent before signing in was not acted on. Send it again if you still want to.")
 	}
 	return o, nil
 }
 
-// ownPage returns the address if it is a page of the portal, and otherwise the portal's first.
-func ownPage(address string) string {
+// ownPage returns the session's address for a page of the portal, and for anything else that of its first page.
+func (c *call) ownPage(address string) string {
 	u, err := url.Parse(address)
-	if err != nil || u.Path != path.Clean(u.Path) || !strings.HasPrefix(u.Path, Path+"/projects") {
-		return Path + "/"
+	if err != nil || u.Path != path.Clean(u.Path) || !strings.HasPrefix(u.Path, Path+"/") {
+		return c.root() + "/"
 	}
-	return (&url.URL{Path: u.Path, RawQuery: u.Query().Encode()}).String()
+	_, page := splitPath(u.Path)
+	if !strings.HasPrefix(page, "/projects") {
+		return c.root() + "/"
+	}
+	return withQuery(c.root()+page, u.Query())
 }
 
 func signOut(c *call) (outcome, error) {
+	if c.shownTo() != "" {
+		if err := c.checkShownTo(); err != nil {
+			return outcome{}, err
+		}
+	}
 	c.dropCookie(c.sessionCookie())
 	return outcome{Page: Path + signInPage, Notice: good("You are signed out.")}, nil
 }

@@ -3,7 +3,6 @@ package portal
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -51,7 +50,7 @@ func (c *call) submit(rt route) {
 // addressOf fills in a route's path from the request. A form's address has the query of its page.
 func (c *call) addressOf(page string) string {
 	path := strings.NewReplacer("{project}", c.r.PathValue("project"), "{id}", c.id).Replace(page)
-	return (&url.URL{Path: Path + path, RawQuery: c.r.URL.Query().Encode()}).String()
+	return (&url.URL{Path: c.root() + path, RawQuery: c.r.URL.Query().Encode()}).String()
 }
 
 func (c *call) receive(rt route) (outcome, error) {
@@ -70,14 +69,14 @@ func (c *call) receive(rt route) (outcome, error) {
 	if rt.scope == anyone { // a caller with no session must not cause a write, so there is no ticket
 		return rt.act(c)
 	}
+	if err := c.checkShownTo(); err != nil {
+		return outcome{}, err
+	}
 	return c.once(rt)
 }
 
 // ticket is the same for two sendings of one form, since each page gives its forms a random field.
 func (c *call) ticket() store.Ticket {
-	if !c.form.Has(onceField) { // the page came from release 0.1
-		c.form.Set(onceField, rand.Text())
-	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", c.caller.ID, c.caller.Tenant, c.r.URL.RequestURI(), c.form.Encode()))
 	return store.Ticket(hex.EncodeToString(sum[:]))
 }

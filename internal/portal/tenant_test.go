@@ -60,7 +60,7 @@ func TestLinkWorksOnceOnAnyReplicaAndActsAsItsTenant(t *testing.T) {
 			t.Error("the API takes a link for a token")
 		}
 
-		v.post(void+"/endpoints/new", "url", "https://example.com", "format", "void", "environment", "production", "retryLimit", "1", "tenantId", "rival").
+		v.post(v.get(void+"/endpoints").address("/endpoints/new"), "url", "https://example.com", "format", "void", "environment", "production", "retryLimit", "1", "tenantId", "rival").
 			leadsTo("only this once", "<dd>acme</dd>").lacks(maker.ID, "History")
 		v.get(void + "/audit").want(403)
 		records := Must(s.Store.ListAudit(t.Context(), acl.Operator, "void", store.AuditFilter{Actor: "tenant:acme"}, db.Page{})).Items

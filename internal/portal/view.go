@@ -17,6 +17,7 @@ import (
 type view struct {
 	Title, Section string
 	Caller         acl.Caller
+	Root           string   // the path of the session's pages
 	Project, Base  string   // Base is the path of the project's pages
 	Projects       []string // for the switcher
 	MoreProjects   bool
@@ -24,7 +25,7 @@ type view struct {
 	Problems       []problem
 	Secret         string
 	Form           url.Values
-	Once           string
+	Once, For      string
 	Data           data
 
 	call *call
@@ -33,7 +34,7 @@ type view struct {
 
 func (c *call) view(title string, d data) view {
 	v := view{
-		Title: title, Caller: c.caller, Project: c.project, Form: c.form, Once: rand.Text(), Data: d, call: c,
+		Title: title, Root: c.root(), Caller: c.caller, Project: c.project, Form: c.form, Once: rand.Text(), Data: d, call: c,
 		Notice: c.outcome.Notice, Problems: c.outcome.Problems, Secret: c.outcome.Secret,
 	}
 	if c.caller.ID == "" {
@@ -43,6 +44,7 @@ func (c *call) view(title string, d data) view {
 	if rest, ok := strings.CutPrefix(c.r.URL.Path, v.Base+"/"); ok && c.project != "" {
 		v.Section, _, _ = strings.Cut(rest, "/")
 	}
+	v.For = c.shownTo()
 	v.Projects, v.MoreProjects = c.switcher()
 	return v
 }

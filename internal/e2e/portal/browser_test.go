@@ -30,6 +30,12 @@ func newBrowser(t *testing.T) *browser {
 		chromedp.NoSandbox, // CI runs as root
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	)...)
+	t.Cleanup(closeBrowser)
+	return newTab(ctx, t)
+}
+
+// newTab opens a tab in the browser that the context belongs to.
+func newTab(ctx context.Context, t *testing.T) *browser {
 	ctx, closeTab := chromedp.NewContext(ctx)
 	messages, read := chromedp.Console(ctx), make(chan struct{})
 	go func() {
@@ -43,7 +49,7 @@ func newBrowser(t *testing.T) *browser {
 			}
 		}
 	}()
-	t.Cleanup(func() { closeTab(); closeBrowser(); <-read })
+	t.Cleanup(func() { closeTab(); <-read })
 	return &browser{t, ctx}
 }
 
