@@ -44,7 +44,7 @@ type measurement struct {
 }
 
 // ErrStorageLow is the refusal of a store that has no room.
-var ErrStorageLow = acl.Refuse(acl.StorageLow, "the store is nearly full, so it takes no new events and records no new signatures; "+
+var ErrStorageLow = acl.Refuse(acl.StorageLow, "the store is nearly full, so it takes no new events and gives no signature that it would have to record; "+
 	"the operator must enlarge its volume, raise --max-store-size or shorten --retention")
 
 // CheckRoom refuses what would add to a store that is nearly full. The room that is left is for
