@@ -13,10 +13,11 @@ locals {
     KMSRefused       = { task = "serve", matches = [{ msg = "KMS refuses the wrapping key; signing has stopped" }, { msg = local.cannot_start, error = "*KMS refused*" }] }
     RowFailed        = { task = "serve", matches = [{ msg = "integrity failure" }] }
     RolledBack       = { task = "serve", matches = [{ error = "*rolled-back database*" }] }
-    LedgerGap        = { task = "serve", matches = [{ msg = "signatures were given out and not recorded" }] }
+    LedgerFailing    = { task = "serve", matches = [{ msg = "cannot append to the ledger; signing has stopped" }] }
     LedgerDamaged    = { task = "serve", matches = [{ msg = "the ledger is damaged; appends and checkpoints have stopped" }] }
     MirrorFailing    = { task = "serve", matches = [{ msg = "cannot keep the ledger's mirror" }] }
     WitnessFailing   = { task = "serve", matches = [{ msg = "a witness does not cosign" }] }
+    TokenSlowed      = { task = "serve", matches = [{ msg = "the store is near its limit; slowing a token that is filling it" }] }
     StorageLow       = { task = "serve", matches = [{ msg = "the store is nearly full; refusing events and recording no signatures" }] }
   }
 
@@ -29,11 +30,12 @@ locals {
     kms-refused      = { metric = "KMSRefused", text = "KMS refuses the wrapping key, so nothing is signed. Enable the key, or restore access to it." }
     row-failed       = { metric = "RowFailed", text = "A row of the database was altered, removed or put back. Treat it as a break-in." }
     rolled-back      = { metric = "RolledBack", text = "The database has lost some of its past, and maybe a revocation. Keep the running servers, and restore from a backup." }
-    ledger-gap       = { metric = "LedgerGap", text = "Signatures were given out and not recorded in the ledger." }
-    ledger-damaged   = { metric = "LedgerDamaged", text = "The ledger was altered, and records nothing more. Treat it as a break-in." }
+    ledger-failing   = { metric = "LedgerFailing", text = "A server cannot append to the ledger, so signing gets 503. Check the database." }
+    ledger-damaged   = { metric = "LedgerDamaged", text = "The ledger was altered, so signing has stopped. Treat it as a break-in." }
     mirror-stale     = { metric = "MirrorFailing", text = "A server cannot bring the mirror up to date, so a restore would lack the newest entries." }
     witness-failing  = { metric = "WitnessFailing", text = "A witness does not cosign." }
-    storage-low      = { metric = "StorageLow", text = "The store is nearly full, so events are refused and signatures go unrecorded. Raise database.max_storage_gib." }
+    token-slowed     = { metric = "TokenSlowed", text = "The store is near its limit, and a token that is filling it gets 429. The line with 'slowing a token' names it. Revoke it, or raise database.max_storage_gib." }
+    storage-low      = { metric = "StorageLow", text = "The store is nearly full, so events and signatures are refused. Raise database.max_storage_gib." }
   }
 
   # An alarm with "below" fires when its metric is under that for all its periods, or is missing.

@@ -55,9 +55,9 @@ groups:
 
       - alert: VoidkeysDatabaseUnreachable
         expr: voidkeys_database_age_seconds > 60
-        labels: { severity: warning }
+        labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} cannot reach the database, and sees no revocations."
+          summary: "{{ $labels.instance }} cannot reach the database, so it records no signatures and sees no revocations."
 
       - alert: VoidkeysKMSUnreachable
         expr: voidkeys_kms_state{state="failing"} == 1
@@ -101,11 +101,17 @@ groups:
         annotations:
           summary: "At this pace, the store of {{ $labels.instance }} is nearly full within a day."
 
+      - alert: VoidkeysTokenFillsStore
+        expr: max without (instance) (voidkeys_storage_token_slowed) == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "The store is near its limit, and token {{ $labels.token }} of project {{ $labels.project }} is slowed for filling it."
+
       - alert: VoidkeysStorageLow
         expr: voidkeys_storage_low == 1
         labels: { severity: critical }
         annotations:
-          summary: "The store is nearly full, so {{ $labels.instance }} refuses events and records no signatures."
+          summary: "The store is nearly full, so {{ $labels.instance }} refuses events and recorded signatures."
 
       - alert: VoidkeysOverloaded
         expr: increase(voidkeys_connections_shed_total[5m]) + increase(voidkeys_busy_total[5m]) > 0
@@ -146,15 +152,15 @@ groups:
       - alert: VoidkeysLedgerNotRecording
         expr: voidkeys_ledger_failing == 1
         for: 1m
-        labels: { severity: warning }
-        annotations:
-          summary: "{{ $labels.instance }} cannot append to the ledger, and its entries wait in memory."
-
-      - alert: VoidkeysLedgerGap
-        expr: increase(voidkeys_ledger_lost_total[15m]) > 0
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} has given out signatures that the ledger lacks."
+          summary: "{{ $labels.instance }} cannot append to the ledger, so signing gets 503."
+
+      - alert: VoidkeysLedgerRepaired
+        expr: increase(voidkeys_ledger_repairs_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} had to repair the ledger's index or a summary. Find what damaged it."
 
       - alert: VoidkeysMirrorFailing
         expr: voidkeys_mirror_failing == 1

@@ -59,12 +59,29 @@ tests:
         alertname: VoidkeysStorageLow
         exp_alerts:
           - exp_labels: { severity: critical, instance: a }
-            exp_annotations: { summary: "The store is nearly full, so a refuses events and records no signatures." }
+            exp_annotations: { summary: "The store is nearly full, so a refuses events and recorded signatures." }
       - eval_time: 38m
         alertname: VoidkeysLogLosesLines
         exp_alerts:
           - exp_labels: { severity: critical, instance: a }
             exp_annotations: { summary: "a cannot write its log, and signs nothing meanwhile." }
+
+  - name: Each token that fills the store is named, once for all replicas, until it stops
+    interval: 1m
+    input_series:
+      - { series: 'voidkeys_storage_token_slowed{instance="a",project="void",token="tok_1"}', values: _x5 1x9 stale }
+      - { series: 'voidkeys_storage_token_slowed{instance="b",project="void",token="tok_1"}', values: _x5 1x9 stale }
+      - { series: 'voidkeys_storage_token_slowed{instance="b",project="shop",token="tok_2"}', values: _x5 1x9 stale }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: VoidkeysTokenFillsStore, exp_alerts: [] }
+      - eval_time: 5m
+        alertname: VoidkeysTokenFillsStore
+        exp_alerts:
+          - exp_labels: { severity: warning, project: void, token: tok_1 }
+            exp_annotations: { summary: "The store is near its limit, and token tok_1 of project void is slowed for filling it." }
+          - exp_labels: { severity: warning, project: shop, token: tok_2 }
+            exp_annotations: { summary: "The store is near its limit, and token tok_2 of project shop is slowed for filling it." }
+      - { eval_time: 16m, alertname: VoidkeysTokenFillsStore, exp_alerts: [] }
 
   - name: An issuer goes down, and later its workloads are turned away
     interval: 1m
@@ -115,7 +132,7 @@ tests:
             exp_annotations: { summary: "void has no key that may sign. Run voidkeys rotate." }
       - { eval_time: 65m, alertname: VoidkeysKeyAboutToEnd, exp_alerts: [] }
 
-  - name: A database outage pages while there is time left
+  - name: A database outage pages after a minute, and again before --max-stale
     interval: 1m
     input_series:
       - { series: 'voidkeys_database_age_seconds{instance="a"}', values: 0+60x70 }
@@ -126,8 +143,8 @@ tests:
       - eval_time: 2m
         alertname: VoidkeysDatabaseUnreachable
         exp_alerts:
-          - exp_labels: { severity: warning, instance: a }
-            exp_annotations: { summary: "a cannot reach the database, and sees no revocations." }
+          - exp_labels: { severity: critical, instance: a }
+            exp_annotations: { summary: "a cannot reach the database, so it records no signatures and sees no revocations." }
       - { eval_time: 29m, alertname: VoidkeysSigningAboutToStop, exp_alerts: [] }
       - eval_time: 31m
         alertname: VoidkeysSigningAboutToStop
@@ -147,7 +164,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations: { summary: "No voidkeys server is being scraped." }
 
-  - name: A KMS outage does too, and a refusal pages at once
+  - name: A KMS outage pages while there is time left, and a refusal at once
     interval: 1m
     input_series:
       - { series: 'voidkeys_kms_age_seconds{instance="a"}', values: 0+60x40 }
@@ -203,16 +220,14 @@ tests:
           - exp_labels: { severity: critical, instance: a }
             exp_annotations: { summary: "The database was changed outside voidkeys. The log of a names the rows." }
 
-  - name: A ledger that stays damaged stops recording, and then loses entries
+  - name: A ledger that stays damaged stops the signing
     interval: 1m
     input_series:
       - { series: 'voidkeys_ledger_damaged{instance="a"}', values: 0x4 1x25 }
       - { series: 'voidkeys_ledger_failing{instance="a"}', values: 0x4 1x25 }
-      - { series: 'voidkeys_ledger_lost_total{instance="a"}', values: 0x14 0+500x15 }
     alert_rule_test:
       - { eval_time: 4m, alertname: VoidkeysLedgerDamaged, exp_alerts: [] }
       - { eval_time: 5m, alertname: VoidkeysLedgerNotRecording, exp_alerts: [] }
-      - { eval_time: 10m, alertname: VoidkeysLedgerGap, exp_alerts: [] }
       - eval_time: 5m
         alertname: VoidkeysLedgerDamaged
         exp_alerts:
@@ -221,13 +236,21 @@ tests:
       - eval_time: 7m
         alertname: VoidkeysLedgerNotRecording
         exp_alerts:
-          - exp_labels: { severity: warning, instance: a }
-            exp_annotations: { summary: "a cannot append to the ledger, and its entries wait in memory." }
-      - eval_time: 20m
-        alertname: VoidkeysLedgerGap
-        exp_alerts:
           - exp_labels: { severity: critical, instance: a }
-            exp_annotations: { summary: "a has given out signatures that the ledger lacks." }
+            exp_annotations: { summary: "a cannot append to the ledger, so signing gets 503." }
+
+  - name: One repair of the ledger warns for an hour
+    interval: 1m
+    input_series:
+      - { series: 'voidkeys_ledger_repairs_total{instance="a"}', values: 0x4 1x70 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: VoidkeysLedgerRepaired, exp_alerts: [] }
+      - eval_time: 60m
+        alertname: VoidkeysLedgerRepaired
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations: { summary: "a had to repair the ledger's index or a summary. Find what damaged it." }
+      - { eval_time: 70m, alertname: VoidkeysLedgerRepaired, exp_alerts: [] }
 
   - name: A mirror or a witness that stays away warns, and a brief fault does not
     interval: 1m

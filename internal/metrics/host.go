@@ -12,8 +12,9 @@ import (
 )
 
 var (
-	storageLow     = describe("voidkeys_storage_low", "1 while events and new ledger entries are refused for want of room.")
+	storageLow     = describe("voidkeys_storage_low", "1 while events and recorded signatures are refused for want of room.")
 	storageRoom    = describe("voidkeys_storage_room_bytes", "What the store may grow by before that happens.")
+	tokenSlowed    = describe("voidkeys_storage_token_slowed", "1 for a token that was lately refused for filling a store near its limit.", "token", "project")
 	rateLimited    = describe("voidkeys_rate_limited_total", "Requests refused because their token was past its rateLimit.")
 	exchanges      = describe("voidkeys_token_exchanges_total", "JWTs presented for an access token, by result.", "result")
 	issuerFailures = describe("voidkeys_issuer_fetch_failures_total", "Times that an issuer's keys could not be fetched.")
@@ -23,6 +24,9 @@ func collectLimits(out samples, r *Replica) {
 	out.flag(storageLow, r.Store.CheckRoom() != nil)
 	if room, known := r.Store.Room(); known {
 		out.value(storageRoom, float64(max(room, 0)))
+	}
+	for _, slowed := range r.Store.SlowedTokens() {
+		out.flag(tokenSlowed, true, slowed.ID, slowed.Project)
 	}
 	out.count(rateLimited, float64(r.View.RateLimited()))
 }

@@ -11,13 +11,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
+	"github.com/voidkeys/voidkeys/internal/metrics"
 	"github.com/voidkeys/voidkeys/internal/testenv"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/kmstest"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/testenv/witnesstest"
+	"github.com/voidkeys/voidkeys/internal/webhook/queue"
 )
 
 // scraper reads a server's metrics port.
@@ -158,6 +161,33 @@ func TestMetricsFollowDeliveriesAndOutlastTheDatabase(t *testing.T) {
 	}
 }
 
+// scrapeWithSlowedToken returns the metrics of a replica that has slowed the token tok_runaway.
+func scrapeWithSlowedToken(t *testing.T) scraper {
+	s, opts := New(t, instance.Config{DataDir: t.TempDir()}), instance.DefaultRunOptions()
+	used := Must(s.Store.DB().Space(t.Context())).Used
+	opts.MaxStoreSize = 2 * used
+	r := s.Run(opts)
+	Must(0, r.Store.TakeRoom(acl.Caller{ID: "tok_modest", Project: "void"}, 1))
+	Refused(t, r.Store.TakeRoom(acl.Caller{ID: "tok_runaway", Project: "void"}, used*3/4), acl.RateLimited)
+
+	m := metrics.New()
+	deliveries := queue.New(r.Store, r.View, r.Signer, opts.Delivery)
+	m.Attach(metrics.Replica{View: r.View, Signer: r.Signer, Ledger: r.Ledger, Queue: deliveries, Store: r.Store})
+	server := httptest.NewServer(m.Handler())
+	t.Cleanup(server.Close)
+	return scraper{bintest.NewClient(t, server.URL, ""), t}
+}
+
+func TestMetricsNameTheTokenThatFillsTheStore(t *testing.T) {
+	t.Parallel()
+	m := scrapeWithSlowedToken(t)
+	m.shows(map[string]float64{
+		`storage_token_slowed{project="void",token="tok_runaway"}`: 1, `storage_token_slowed{project="void",token="tok_modest"}`: -1,
+		"storage_low": 0,
+	})
+	promtool(t, m.text(), "check", "metrics")
+}
+
 func doc(name string) string { return filepath.Join(testenv.Root(), "docs", name) }
 
 func promtool(t *testing.T, input string, args ...string) {
@@ -177,7 +207,8 @@ func TestPageRulesAndServerNameTheSameMetrics(t *testing.T) {
 	m.reaches(`deliveries_waiting{project="void"}`, 0)
 	m.reaches("mirror_entries", 4)
 	m.reaches(`witness_entries{witness="witness.example"}`, 4)
-	served := m.text()
+	promtool(t, m.text(), "check", "metrics")
+	served := m.text() + scrapeWithSlowedToken(t).text()
 	page, rules := string(Must(os.ReadFile(doc("monitoring.md")))), string(Must(os.ReadFile(doc("alerts/rules.yml"))))
 	for _, name := range regexp.MustCompile(`voidkeys_\w+`).FindAllString(page+rules, -1) {
 		if !strings.Contains(served, "# TYPE "+name+" ") {
@@ -189,7 +220,6 @@ func TestPageRulesAndServerNameTheSameMetrics(t *testing.T) {
 			t.Errorf("the page lacks %s", match[1])
 		}
 	}
-	promtool(t, served, "check", "metrics")
 }
 
 func TestAlertsFireWhenTheyShould(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/kmstest"
 	"github.com/voidkeys/voidkeys/internal/testenv/witnesstest"
@@ -52,12 +54,22 @@ func (c *cluster) awaitCount(t *testing.T, metric string, k task, p *bintest.Pro
 	bintest.Eventually(t, "a line that "+metric+" counts", func() bool { return c.counts(t, metric, k, p) })
 }
 
+func (k task) databaseSize(t *testing.T) (bytes int64) {
+	conn, err := pgx.Connect(t.Context(), fmt.Sprintf("postgres://voidkeys@%s%s?sslmode=disable", k.database.Address, k.database.url.Path))
+	check(t, err)
+	defer func() { _ = conn.Close(t.Context()) }()
+	check(t, conn.QueryRow(t.Context(), `SELECT pg_database_size(current_database())`).Scan(&bytes))
+	return bytes
+}
+
 // The restore's test has the alarm for a rollback.
 func alarmsHearOfEachFault(t *testing.T, c *cluster, token string, witness *witnesstest.Witness) {
 	serve := c.task(t, "serve").with("VOIDKEYS_KMS_RECHECK=100ms")
 	server := serve.start().Listening().Ready()
 	awaitReceipt(t, server.Client(""), server.Client(token).Sign([]byte("healthy")), "")
-	for _, metric := range []string{"KMSRefused", "RowFailed", "RolledBack", "LedgerGap", "LedgerDamaged", "MirrorFailing", "WitnessFailing", "StorageLow"} {
+	for _, metric := range []string{
+		"KMSRefused", "RowFailed", "RolledBack", "LedgerFailing", "LedgerDamaged", "MirrorFailing", "WitnessFailing", "TokenSlowed", "StorageLow",
+	} {
 		if c.counts(t, metric, serve, server.Process) {
 			t.Errorf("%s counts a line of a healthy server", metric)
 		}
@@ -77,6 +89,18 @@ func alarmsHearOfEachFault(t *testing.T, c *cluster, token string, witness *witn
 	c.awaitCount(t, "LedgerDamaged", serve, p)
 	p.Kill()
 
+	stuck := serve.onCopy(t, "stuck", `ALTER TABLE ledger_entries ADD CHECK (false) NOT VALID`)
+	server = stuck.with("VOIDKEYS_LEDGER_MIRROR=", "VOIDKEYS_WITNESS=").start().Listening().Ready()
+	server.Client(token).Post("/api/sign", []byte("unrecorded")).Want(http.StatusServiceUnavailable)
+	c.awaitCount(t, "LedgerFailing", serve, server.Process)
+	server.Kill()
+
+	server = serve.with(fmt.Sprintf("VOIDKEYS_MAX_STORE_SIZE=%dKiB", serve.databaseSize(t)>>10+1024)).start().Listening().Ready()
+	large := map[string]any{"type": "a.b", "data": strings.Repeat("x", 200<<10)}
+	server.Client(token).Post("/api/projects/void/events", large).Want(http.StatusTooManyRequests)
+	c.awaitCount(t, "TokenSlowed", serve, server.Process)
+	server.Stop()
+
 	refuse := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
 	s3 := httptest.NewServer(refuse)
 	defer s3.Close()
@@ -84,10 +108,9 @@ func alarmsHearOfEachFault(t *testing.T, c *cluster, token string, witness *witn
 	defer witness.Instead.Store(nil)
 	serve.site.Run("token", "create", "--name=unwitnessed", "--scope=read").OK()
 	server = serve.with("AWS_ENDPOINT_URL_S3="+s3.URL, "VOIDKEYS_MAX_STORE_SIZE=1kB").start().Listening().Ready()
-	server.Client(token).Sign([]byte("unrecorded"))
+	server.Client(token).Post("/api/sign", []byte("no room")).Want(http.StatusServiceUnavailable)
 	for _, metric := range []string{"MirrorFailing", "WitnessFailing", "StorageLow"} {
 		c.awaitCount(t, metric, serve, server.Process)
 	}
 	server.Stop()
-	c.awaitCount(t, "LedgerGap", serve, server.Process)
 }
