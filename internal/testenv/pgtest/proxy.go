@@ -10,13 +10,13 @@ import (
 	"time"
 )
 
-// A CommitFault is what a Proxy does to the COMMIT of a transaction that may write.
+// A CommitFault is what a Proxy does to the commit of a transaction that has written.
 type CommitFault int32
 
 // The faults.
 const (
 	LoseReply CommitFault = iota + 1 // the server commits, and the client's connection closes
-	Stall                            // the connection freezes first, so the server keeps the locks
+	Stall                            // the connection freezes before a COMMIT, so the server keeps the locks
 )
 
 // A Proxy is a network between clients and a database that can be made to fail.
@@ -30,12 +30,6 @@ type Proxy struct {
 	mu     sync.Mutex
 	frozen bool
 	links  []*link
-}
-
-// link is one connection. Once frozen it passes nothing, not even that an end has closed.
-type link struct {
-	client, server    net.Conn
-	frozen, loseReply atomic.Bool
 }
 
 // NewProxy listens on loopback until the test ends.
@@ -84,11 +78,14 @@ func (p *Proxy) Thaw() {
 // Delay adds to each round trip of the connections that are made from now on.
 func (p *Proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
 
-// FailNextCommit applies a fault once. It passes over announcements and appends to the ledger, which servers make in the background.
+// FailNextCommit applies a fault once. It passes over announcements and the ledger's work, which no caller may have asked for.
 func (p *Proxy) FailNextCommit(fault CommitFault) { p.commitFault.Store(int32(fault)) }
 
-// FailNextAppend is FailNextCommit for those appends.
+// FailNextAppend is FailNextCommit for a transaction that adds entries to the ledger.
 func (p *Proxy) FailNextAppend(fault CommitFault) { p.appendFault.Store(int32(fault)) }
+
+// Armed reports whether a fault is still waiting for its commit.
+func (p *Proxy) Armed() bool { return p.commitFault.Load() != 0 || p.appendFault.Load() != 0 }
 
 func (p *Proxy) accept(listener net.Listener) {
 	for {
@@ -101,7 +98,7 @@ func (p *Proxy) accept(listener net.Listener) {
 			_ = client.Close()
 			continue
 		}
-		l := &link{client: client, server: server}
+		l := &link{proxy: p, client: client, server: server, prepared: map[string]statement{}}
 		p.mu.Lock()
 		l.frozen.Store(p.frozen)
 		p.links = append(p.links, l)
@@ -109,8 +106,8 @@ func (p *Proxy) accept(listener net.Listener) {
 		if delay := time.Duration(p.delay.Load()); delay > 0 {
 			client = delayed(client, delay)
 		}
-		go l.relay(client, server, p.watchCommits(l))
-		go l.relay(server, l.client, func([]byte) bool { return !l.loseReply.Load() })
+		go l.relayRequests(client)
+		go l.relayReplies()
 	}
 }
 
@@ -140,51 +137,4 @@ func delayed(conn net.Conn, delay time.Duration) net.Conn {
 		}
 	}()
 	return out
-}
-
-// watchCommits relies on pgx, which sends these statements alone and gives a reader's BEGIN options.
-func (p *Proxy) watchCommits(l *link) func([]byte) bool {
-	writing, fault := false, &p.commitFault
-	return func(sent []byte) bool {
-		switch {
-		case bytes.Contains(sent, []byte("begin")):
-			writing, fault = bytes.HasSuffix(sent, []byte("begin\x00")), &p.commitFault
-		case bytes.Contains(sent, []byte("FROM ledger WHERE")):
-			fault = &p.appendFault
-		case bytes.Contains(sent, []byte("FROM announced")):
-			writing = false
-		case writing && bytes.HasSuffix(sent, []byte("commit\x00")):
-			switch CommitFault(fault.Swap(0)) {
-			case LoseReply:
-				l.loseReply.Store(true)
-			case Stall:
-				l.frozen.Store(true)
-			}
-		}
-		return true
-	}
-}
-
-// relay copies until an end closes or pass says no.
-func (l *link) relay(from, to net.Conn, pass func([]byte) bool) {
-	buf := make([]byte, 32<<10)
-	for {
-		n, err := from.Read(buf)
-		ok := err == nil && !l.frozen.Load() && pass(buf[:n])
-		if l.frozen.Load() {
-			return
-		}
-		if ok {
-			_, err = to.Write(buf[:n])
-		}
-		if !ok || err != nil {
-			l.close()
-			return
-		}
-	}
-}
-
-func (l *link) close() {
-	_ = l.client.Close()
-	_ = l.server.Close()
 }
