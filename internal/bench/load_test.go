@@ -28,8 +28,8 @@ const (
 
 // A load is one request, repeated on kept-alive connections that each wait for their reply.
 type load struct {
-	pid         int // of the server
-	address     string
+	pid         int      // of the server
+	addresses   []string // among which the connections are shared
 	connections int
 	request     []byte
 	bodyLength  int
@@ -58,7 +58,7 @@ func newLoad(pid int, c *bintest.Client, path, contentType string, body, want []
 	}
 	var request bytes.Buffer
 	_ = r.Write(&request) // from memory to memory
-	return &load{pid: pid, address: r.Host, connections: usualConnections, request: request.Bytes(), bodyLength: len(body), want: want}
+	return &load{pid: pid, addresses: []string{r.Host}, connections: usualConnections, request: request.Bytes(), bodyLength: len(body), want: want}
 }
 
 // alternate has the loads take turns, so that other work on the machine meets them alike.
@@ -83,7 +83,7 @@ func (l *load) drive(b *testing.B, length time.Duration) ([]time.Duration, time.
 	began := time.Now()
 	var clients sync.WaitGroup
 	for i := range l.connections {
-		clients.Go(func() { each[i], errs[i] = l.repeat(began.Add(length)) })
+		clients.Go(func() { each[i], errs[i] = l.repeat(l.addresses[i%len(l.addresses)], began.Add(length)) })
 	}
 	clients.Wait()
 	wall, latencies := time.Since(began), slices.Concat(each...)
@@ -97,17 +97,17 @@ func (l *load) drive(b *testing.B, length time.Duration) ([]time.Duration, time.
 }
 
 // repeat connects again whenever the server asks for that, as one whose places are all taken does.
-func (l *load) repeat(until time.Time) (latencies []time.Duration, err error) {
+func (l *load) repeat(address string, until time.Time) (latencies []time.Duration, err error) {
 	for err == nil && time.Now().Before(until) {
 		var more []time.Duration
-		more, err = l.repeatOnOneConnection(until)
+		more, err = l.repeatOnOneConnection(address, until)
 		latencies = append(latencies, more...)
 	}
 	return latencies, err
 }
 
-func (l *load) repeatOnOneConnection(until time.Time) (latencies []time.Duration, err error) {
-	conn, err := net.Dial("tcp", l.address)
+func (l *load) repeatOnOneConnection(address string, until time.Time) (latencies []time.Duration, err error) {
+	conn, err := net.Dial("tcp", address)
 	if err != nil {
 		return nil, err
 	}

@@ -74,12 +74,7 @@ func (s service) signingAs(client *bintest.Client, project, query string, snapsh
 	base := "/api/projects/" + project
 	var list bintest.KeyList
 	client.Get(base + "/keys").Want(http.StatusOK).Decode(&list)
-	l := newLoad(s.PID(), client, base+"/sign"+query, typeBytes, snapshots[0], []byte(`"sig":"`))
-	l.varied = []int{0}
-	l.verify = func(body, reply []byte) error {
-		var signature bintest.Signature
-		return errors.Join(json.Unmarshal(reply, &signature), list.Verify(body, signature))
-	}
+	l := singleSigning(s.PID(), client, base+"/sign"+query, list, snapshots[0])
 	if len(snapshots) > 1 {
 		body := Must(json.Marshal(map[string]any{"snapshots": snapshots}))
 		l = newLoad(s.PID(), client, base+"/sign/batch"+query, typeJSON, body, l.want)
@@ -90,6 +85,16 @@ func (s service) signingAs(client *bintest.Client, project, query string, snapsh
 	l.after = func(requests int) {
 		s.wantLogged(requests * len(snapshots))
 		recorded(requests * len(snapshots))
+	}
+	return l
+}
+
+func singleSigning(pid int, client *bintest.Client, path string, list bintest.KeyList, snapshot []byte) *load {
+	l := newLoad(pid, client, path, typeBytes, snapshot, []byte(`"sig":"`))
+	l.varied = []int{0}
+	l.verify = func(body, reply []byte) error {
+		var signature bintest.Signature
+		return errors.Join(json.Unmarshal(reply, &signature), list.Verify(body, signature))
 	}
 	return l
 }

@@ -11,10 +11,11 @@ import (
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
 
-// BenchmarkSpeed measures signing and the key list. Each part is one fixed run, whatever -benchtime says.
+// BenchmarkSpeed measures what BenchmarkRecording leaves out: memory, the key list and growth.
+// Each part is one fixed run, whatever -benchtime says.
 func BenchmarkSpeed(b *testing.B) {
 	b.Run("peers", besidePeers)
-	b.Run("recording", withAndWithoutRecords)
+	b.Run("unrecorded", withTheLedgerOff)
 	b.Run("tenfold", atTenTimesTheSize)
 	b.Run("flood", underAFlood)
 }
@@ -26,25 +27,15 @@ func besidePeers(b *testing.B) {
 	r, s, v := newReport(b), startService(b, site), startVault(b)
 	r.atMost("idle memory, MB", residentMB(b, s.PID()), 40)
 
-	for _, work := range []struct {
-		name            string
-		count, size     int
-		target, tailCut float64
-	}{
-		{"sign 1 KiB", 1, kib, 2.8, 4},
-		{"sign 16 KiB", 1, 16 * kib, 4.5, 0},
-		{"batch of 100 × 1 KiB", 100, kib, 1.3, 0},
-	} {
-		snapshots := randomSnapshots(work.count, work.size)
-		ours, theirs := s.signing(project.Default, snapshots), v.signing(snapshots)
-		alternate(b, ours, theirs)
-		r.load(work.name+", voidkeys", ours)
-		r.load(work.name+", Vault", theirs)
-		r.atLeast(work.name+", Vault's CPU ÷ ours", theirs.cost()/ours.cost(), work.target)
-		if work.tailCut > 0 {
-			r.atLeast(work.name+", Vault's p99 ÷ ours", theirs.p99()/ours.p99(), work.tailCut)
-		}
-	}
+	snapshots := randomSnapshots(1, kib)
+	signing, vaultSigning := s.signing(project.Default, snapshots), v.signing(snapshots)
+	alternate(b, signing, vaultSigning)
+	r.load("sign 1 KiB, voidkeys", signing)
+	r.load("sign 1 KiB, Vault", vaultSigning)
+	r.atLeast("sign 1 KiB, Vault's p99 ÷ ours", vaultSigning.p99()/signing.p99(), 4)
+
+	batch := randomSnapshots(100, kib) // which takes the most memory
+	alternate(b, s.signing(project.Default, batch), v.signing(batch))
 
 	ours := s.listing("/api/keys", 2)
 	theirs := nginxListing(b, ours.want)
@@ -58,20 +49,15 @@ func besidePeers(b *testing.B) {
 	r.figure("nginx's peak memory, MB", peakMB(theirs.pid))
 }
 
-// withAndWithoutRecords compares like with like: both servers recording what they sign, then neither.
-func withAndWithoutRecords(b *testing.B) {
-	site := bintest.New(b)
-	site.Run("init").OK()
+// withTheLedgerOff compares two servers of which neither records what it signs.
+func withTheLedgerOff(b *testing.B) {
+	site := newStore(b, "")
 	site.Run("project", "create", unrecorded, "--ledger-mode", "off").OK()
-	r, s, snapshots := newReport(b), startService(b, site), randomSnapshots(1, kib)
-	recorded, audited := s.signing(project.Default, snapshots), startVault(b).withAuditDevice().signing(snapshots)
-	off, bare := s.signing(unrecorded, snapshots), startVault(b).signing(snapshots)
-	alternate(b, recorded, audited, off, bare)
-	r.load("sign 1 KiB, voidkeys", recorded)
-	r.load("sign 1 KiB, Vault with a file audit device", audited)
+	r, snapshots := newReport(b), randomSnapshots(1, kib)
+	off, bare := startService(b, site).signing(unrecorded, snapshots), startVault(b).signing(snapshots)
+	alternate(b, off, bare)
 	r.load("sign 1 KiB, voidkeys with the ledger off", off)
 	r.load("sign 1 KiB, Vault", bare)
-	r.atLeast("both recording, Vault's CPU ÷ ours", audited.cost()/recorded.cost(), 5)
 	r.atLeast("neither recording, Vault's CPU ÷ ours", bare.cost()/off.cost(), 3.5)
 }
 
