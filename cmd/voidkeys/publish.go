@@ -43,7 +43,7 @@ func (c *publishCmd) Run(ctx context.Context, con *console, o *opener) error {
 	if err != nil {
 		return err
 	}
-	receipt := queue.Receipt(published)
+	receipt := queue.Receipt{ID: published.ID, Deliveries: published.Deliveries, Duplicate: published.Duplicate, Reason: published.Reason}
 	switch {
 	case receipt.Duplicate:
 		return con.result(c.JSON, receipt, "The event %s was published already.", receipt.ID)

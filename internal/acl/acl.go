@@ -46,6 +46,7 @@ type Caller struct {
 	// Linked is set for a tenant who came through a portal link. ID is then that of the token that made the link.
 	Linked  bool
 	builtIn bool
+	queue   bool
 }
 
 // The built-in callers hold the store key, so no permission could keep anything from them.
@@ -53,6 +54,14 @@ var (
 	Operator = Caller{ID: "cli", Name: "command line", Project: AllProjects, Scopes: []Scope{Admin}, builtIn: true}
 	System   = Caller{ID: "system", Name: "voidkeys", Project: AllProjects, Scopes: []Scope{Admin}, builtIn: true}
 )
+
+// QueueFor is the queue, as it signs in the name of a token whose scopes were checked when its event was accepted.
+func QueueFor(tokenID, project string) Caller {
+	return Caller{ID: tokenID, Project: project, Scopes: []Scope{Sign, Publish}, builtIn: true, queue: true}
+}
+
+// IsQueue reports whether the caller came from QueueFor.
+func (c Caller) IsQueue() bool { return c.queue }
 
 // Actor is what the audit log calls the caller.
 func (c Caller) Actor() string {

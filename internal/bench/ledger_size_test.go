@@ -104,7 +104,7 @@ func (f *filled) grow(entries int, pause time.Duration) (took time.Duration) {
 		}
 		time.Sleep(pause)
 		began := time.Now()
-		Must(0, f.recorder.Commit(f.b.Context(), batch))
+		Must(0, f.recorder.Commit(f.b.Context(), Unchecked(batch)))
 		took += time.Since(began)
 		f.size += len(batch)
 	}

@@ -69,7 +69,7 @@ func (in *Instance) Start(ctx context.Context, opts RunOptions) (backend api.Bac
 	sign := signer.New(signer.Config{
 		Store: in.Store, View: view, Ledger: recorder, Wrappers: in.Wrappers, Recheck: opts.KMSRecheck, MaxStale: opts.MaxStale, Observe: observe,
 	})
-	deliveries := queue.New(in.Store, view, sign, opts.Delivery)
+	deliveries := queue.New(in.Store, view, sign, in.Ledger, opts.Delivery)
 	stopFollowing, err := in.Store.Follow(ctx)
 	if err != nil {
 		return api.Backend{}, nil, err

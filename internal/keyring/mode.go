@@ -1,33 +1,40 @@
 package keyring
 
 import (
+	"errors"
 	"fmt"
-	"slices"
 )
 
-// LedgerMode says what a project's snapshot signatures have to do with the ledger.
-type LedgerMode int64
+// LedgerMode says whether a project's snapshot signatures are recorded in the ledger.
+type LedgerMode int
 
-// The modes. The zero value is the default, and the numbers are part of the store's format.
+// The modes. The zero value is the default.
 const (
-	Record  LedgerMode = iota // signing does not wait for the entry
-	Require                   // no signature is given out before its entry is committed
+	Require LedgerMode = iota // no signature is given out before its entry is committed
 	Off                       // nothing is recorded
 )
 
-var modeNames = []string{Record: "record", Require: "require", Off: "off"}
-
-func (m LedgerMode) String() string { return modeNames[m] }
+func (m LedgerMode) String() string {
+	if m == Off {
+		return "off"
+	}
+	return "require"
+}
 
 // MarshalText implements encoding.TextMarshaler.
 func (m LedgerMode) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (m *LedgerMode) UnmarshalText(text []byte) error {
-	i := slices.Index(modeNames, string(text))
-	if i < 0 {
-		return fmt.Errorf("%.40q is not a ledger mode; write record, require or off", text)
+	switch string(text) {
+	case "require":
+		*m = Require
+	case "off":
+		*m = Off
+	case "record":
+		return errors.New(`"record" is not a ledger mode, since it could lose entries; write require, which is the default, or off`)
+	default:
+		return fmt.Errorf("%.40q is not a ledger mode; write require or off", text)
 	}
-	*m = LedgerMode(i)
 	return nil
 }

@@ -94,9 +94,9 @@ func TestOnlyADrillPolicyWarns(t *testing.T) {
 
 func TestPolicyChangeKeepsWhatItLeavesOut(t *testing.T) {
 	for text, want := range map[string]string{
-		`{}`: `{"keyLifetime":"365d","renewBefore":"30d","publishLead":"3h","keysMaxAge":"1h","ledger":"record"}`,
-		`{"keyLifetime":"90d","keysMaxAge":"0s"}`:  `{"keyLifetime":"90d","renewBefore":"30d","publishLead":"3h","keysMaxAge":"0s","ledger":"record"}`,
-		`{"renewBefore":"48h","publishLead":"4h"}`: `{"keyLifetime":"365d","renewBefore":"2d","publishLead":"4h","keysMaxAge":"1h","ledger":"record"}`,
+		`{}`: `{"keyLifetime":"365d","renewBefore":"30d","publishLead":"3h","keysMaxAge":"1h","ledger":"require"}`,
+		`{"keyLifetime":"90d","keysMaxAge":"0s"}`:  `{"keyLifetime":"90d","renewBefore":"30d","publishLead":"3h","keysMaxAge":"0s","ledger":"require"}`,
+		`{"renewBefore":"48h","publishLead":"4h"}`: `{"keyLifetime":"365d","renewBefore":"2d","publishLead":"4h","keysMaxAge":"1h","ledger":"require"}`,
 		`{"ledger":"require"}`:                     `{"keyLifetime":"365d","renewBefore":"30d","publishLead":"3h","keysMaxAge":"1h","ledger":"require"}`,
 	} {
 		var change keyring.PolicyChange

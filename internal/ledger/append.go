@@ -1,12 +1,13 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
+	"math"
 	"slices"
 	"time"
-
-	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/voidkeys/voidkeys/internal/store"
 )
@@ -15,190 +16,164 @@ import (
 // theirs, and cover the older through the chain.
 const auditBatch = 256
 
-// committed is an append that has been committed, in a tree that this process may vouch for.
-type committed struct {
-	view   *view // its transaction has ended, and it holds every tile that the proofs of the leaves need
-	key    *checkpointKey
-	leaves []leaf // one for each signature, and the last of the tree
-
-	checkpoint []byte // signed when it is first needed
+// Request is the signatures of one call, which have one project and one actor.
+type Request struct {
+	Signatures []Signature
+	// Checked is the store's Serial, as it was before the caller found the key and the token fit to sign.
+	Checked int64
 }
 
-// append records signatures, after an entry for each audit record that lacks one. After an error they
-// may have been recorded all the same. A signature in once gets an entry only if it has none.
-func (l *Ledger) append(ctx context.Context, once, signatures []Signature) (*committed, error) {
-	var c committed
-	var before *seen
+// ErrStale refuses a request whose project or token has changed since it was checked. Nothing was
+// recorded. The caller must catch up with the store, and check and sign again.
+var ErrStale = errors.New("the project or the token changed while the signature was being made")
+
+// tip is the ledger and the store as an append found them under the lock.
+type tip struct {
+	*view
+	position store.Position
+	at       time.Time // by the wall clock, which was compared with the database's then
+}
+
+// lock takes the append lock, and reads all that most appends need in the same round trip.
+func (l *Ledger) lock(tx *store.Tx) (*tip, error) {
+	t := new(tip)
+	var theirClock time.Time
+	tx.Hurry()
+	o := l.askView(tx, tx.ForUpdate())
+	// These come after the lock, so they see every revocation that was committed before it was had.
+	store.AskPosition(tx, &t.position)
+	tx.AskClock(&theirClock)
+	stray := askStray(tx)
+	v, err := o.open()
+	if err != nil {
+		return nil, err
+	}
+	t.view, t.at = v, l.store.Now().Round(0)
+	if err := v.refuseStray(*stray); err != nil || theirClock.IsZero() {
+		return t, err
+	}
+	// One entry from a fast clock would hold every later one at its time, and a revocation could then keep none of them.
+	return t, l.store.CheckLead(t.at.Sub(theirClock), "append to the ledger")
+}
+
+// staleTest returns a function that tells which of some requests are stale.
+func (t *tip) staleTest(requests []Request) (isStale func(Request) bool, err error) {
+	oldest := t.position.Serial
+	for _, r := range requests {
+		oldest = min(oldest, r.Checked)
+	}
+	var changed map[string]int64
+	if oldest < t.position.Serial {
+		changed, err = store.ChangedBetween(t.tx, oldest, t.position.Serial)
+	}
+	return func(r Request) bool {
+		s := r.Signatures[0]
+		return changed[s.Project] > r.Checked || changed[s.Actor] > r.Checked
+	}, err
+}
+
+// record appends an entry for each audit record that lacks one, and then those of some requests, none of which is stale.
+// So no entry of a key or a token comes after that of its revocation.
+func (t *tip) record(requests []Request) (leaves []leaf, err error) {
+	var records []store.AuditHead
+	if last := t.position.AuditSeq(); last > t.head.auditSeq {
+		records, err = store.AuditHeads(t.tx, t.head.auditSeq, last, auditBatch)
+		if err != nil {
+			return nil, err
+		}
+	}
+	leaves, err = t.newLeaves(t.at, records, requests)
+	if err != nil {
+		return nil, err
+	}
+	return leaves[len(records):], t.append(leaves)
+}
+
+func (t *tip) newLeaves(now time.Time, records []store.AuditHead, requests []Request) (leaves []leaf, err error) {
+	at := max(formatTime(now), formatTime(t.head.lastAt))
+	add := func(e Entry) {
+		l, bad := newLeaf(e)
+		leaves, err = append(leaves, l), cmp.Or(err, bad)
+	}
+	for _, r := range records {
+		add(Entry{Type: typeAudit, At: at, Seq: r.Seq, Head: hex.EncodeToString(r.MAC)})
+	}
+	for _, r := range requests {
+		leaves = slices.Grow(leaves, max(len(requests), len(r.Signatures)))
+		for _, s := range r.Signatures {
+			add(Entry{Type: typeSnapshot, At: at, Signature: s})
+		}
+	}
+	return leaves, err
+}
+
+// Write runs fn, and records the requests that it returns in the same transaction, so that other rows and their
+// entries are committed together or not at all. fn may be run again. If it returns none, the ledger is left alone.
+func (l *Ledger) Write(ctx context.Context, fn func(*store.Tx) ([]Request, error)) error {
+	var t *tip
 	err := l.transact(ctx, func() error {
-		return l.store.Write(ctx, func(tx *store.Tx) (err error) {
-			c.view, before, err = l.open(tx, tx.ForUpdate())
+		return l.store.Write(ctx, func(tx *store.Tx) error {
+			requests, err := fn(tx)
+			if err != nil || len(requests) == 0 {
+				return err
+			}
+			t, err = l.lock(tx)
 			if err != nil {
 				return err
 			}
-			if err := c.view.checkEnd(); err != nil {
-				return err
-			}
-			lacking, err := c.view.unrecorded(once)
+			isStale, err := t.staleTest(requests)
 			if err != nil {
 				return err
 			}
-			leaves, err := l.newLeaves(c.view, append(lacking, signatures...))
-			if err != nil {
-				return err
+			if slices.ContainsFunc(requests, isStale) {
+				return ErrStale
 			}
-			c.key, c.leaves = before.key, leaves[len(leaves)-len(signatures):]
-			return c.view.append(leaves)
+			_, err = t.record(requests)
+			return err
 		})
 	})
-	if err != nil {
-		return nil, err
-	}
-	// Only now may the new tree be remembered. Until the commit, another could have taken its place.
-	tree := c.view.head.tree()
-	if tree == before.tree || l.advance(before, &seen{tree, before.salt, before.key}) {
-		return &c, nil
-	}
-	return &c, l.read(ctx, func(v *view, _ *checkpointKey) error {
-		extends, err := v.extends(tree)
-		if err == nil && !extends {
-			err = v.tx.Key.Tampered("the ledger has lost the entries up to %d, which were committed a moment ago", tree.N)
-		}
-		return err
-	})
-}
-
-// unrecorded returns one of each signature that has no entry yet. If its first entry names another
-// token it counts as having none, so that the ledger shows all that a stolen token had signed.
-func (v *view) unrecorded(signatures []Signature) (lacking []Signature, err error) {
-	asked := map[Signature]bool{}
-	for _, s := range signatures {
-		if asked[s] {
-			continue
-		}
-		asked[s] = true
-		var first leaf
-		index, found, err := v.find(s.Project, s.Sig)
-		if found && err == nil {
-			first, err = v.leaf(index)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if first.Signature != s {
-			lacking = append(lacking, s)
-		}
-	}
-	return lacking, nil
-}
-
-// newLeaves makes the entries of an append, under the append lock.
-func (l *Ledger) newLeaves(v *view, signatures []Signature) ([]leaf, error) {
-	now := l.store.Now()
-	// One entry from a fast clock would hold every later one at its time, and a revocation could then
-	// keep none of them.
-	if err := l.store.CheckClock(v.tx, now, "append to the ledger"); err != nil {
-		return nil, err
-	}
-	at := max(formatTime(now), formatTime(v.head.lastAt))
-	records, err := store.AuditHeads(v.tx, v.head.auditSeq, auditBatch)
-	if err != nil {
-		return nil, err
-	}
-	leaves := make([]leaf, len(records)+len(signatures))
-	for i := range leaves {
-		e := Entry{At: at}
-		if i < len(records) {
-			e.Type, e.Seq, e.Head = typeAudit, records[i].Seq, hex.EncodeToString(records[i].MAC)
-		} else {
-			e.Type, e.Signature = typeSnapshot, signatures[i-len(records)]
-		}
-		leaves[i], err = newLeaf(e)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return leaves, nil
-}
-
-// append writes entries that are ready made, with their tiles, their place in the index and the new head.
-// The transaction must hold the append lock, and is of no use after an error.
-func (v *view) append(leaves []leaf) error {
-	if len(leaves) == 0 {
-		return nil
-	}
-	h, first := &v.head, v.head.size
-	for rest := leaves; len(rest) > 0; {
-		n := min(len(rest), int(tileWidth-h.size%tileWidth))
-		if err := v.addRun(rest[:n]); err != nil {
-			return err
-		}
-		rest = rest[n:]
-	}
-	if err := v.saveTiles(first); err != nil {
-		return err
-	}
-	if err := v.index(first, leaves); err != nil {
-		return err
-	}
-	tree, err := v.prefix(h.size)
-	if err != nil {
-		return err
-	}
-	h.root = tree.Hash[:]
-	for i := range leaves {
-		h.auditSeq = max(h.auditSeq, leaves[i].Seq)
-	}
-	h.lastAt, err = time.Parse(timeLayout, leaves[len(leaves)-1].At)
-	if err != nil {
-		return err
-	}
-	return heads.Save(v.tx, h)
-}
-
-func (v *view) index(first int64, leaves []leaf) (err error) {
-	items := make([]item, 0, len(leaves))
-	for i := range leaves {
-		if e := &leaves[i].Entry; e.Type == typeSnapshot {
-			items = append(items, newItem(e.Project, e.Sig, first+int64(i)))
-		}
-	}
-	if len(items) > 0 {
-		v.head.indexRoot, err = v.addItems("", v.head.indexRoot, items)
+	if err == nil && t != nil {
+		l.noteAppended(&t.head)
 	}
 	return err
 }
 
-// receipts returns those of some of the signatures, by their places in the append.
-func (c *committed) receipts(from, to int) (receipts []string, err error) {
-	tree := c.view.head.tree()
-	if c.checkpoint == nil {
-		c.checkpoint, err = c.key.checkpoint(tree)
-		if err != nil {
-			return nil, err
-		}
+// appendLocked is one append under the lock. choose is called once that is held, and returns the requests to
+// record. After an error they may have been recorded all the same.
+func (l *Ledger) appendLocked(ctx context.Context, choose func(*tip) ([]Request, error)) (t *tip, leaves []leaf, err error) {
+	err = l.transact(ctx, func() error {
+		return l.store.Write(ctx, func(tx *store.Tx) error {
+			t, err = l.lock(tx)
+			if err != nil {
+				return err
+			}
+			requests, err := choose(t)
+			if err == nil {
+				leaves, err = t.record(requests)
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return nil, nil, err
 	}
-	receipts = slices.Grow(receipts, to-from)
-	for i := from; i < to; i++ {
-		index := tree.N - int64(len(c.leaves)-i)
-		proof, err := tlog.ProveRecord(tree.N, index, c.view)
-		if err != nil {
-			return nil, err
-		}
-		receipts = append(receipts, formatReceipt(c.leaves[i].line, index, proof, c.checkpoint))
-	}
-	return receipts, nil
+	l.noteAppended(&t.head)
+	return t, leaves, nil
 }
 
-// CatchUp appends an entry for each audit record that lacks one, and writes nothing if there is none.
+func noRequests(*tip) ([]Request, error) { return nil, nil }
+
+// CatchUp appends an entry for each audit record that lacks one, and writes nothing if there is none. When it
+// returns, no signature can be recorded any more that a change before the call forbids.
 // A command calls it after its changes. If it fails, the next append by any process makes up for it.
 func (l *Ledger) CatchUp(ctx context.Context) error {
 	var lacking []store.AuditHead
 	err := l.read(ctx, func(v *view, _ *checkpointKey) (err error) {
-		lacking, err = store.AuditHeads(v.tx, v.head.auditSeq, auditBatch)
+		lacking, err = store.AuditHeads(v.tx, v.head.auditSeq, math.MaxInt64, 1)
 		return err
 	})
 	if err == nil && len(lacking) > 0 {
-		_, err = l.append(ctx, nil, nil)
+		_, _, err = l.appendLocked(ctx, noRequests)
 	}
 	return err
 }

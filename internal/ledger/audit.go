@@ -36,7 +36,7 @@ func (l *Ledger) FindCut(ctx context.Context, from int64) (lost, next int64, err
 // AuditSeq returns the number of the last audit record that has an entry, or 0 if the ledger cannot say.
 // It reads only the head, so damage to a tile or an entry does not hide it.
 func AuditSeq(tx *store.Tx) (int64, error) {
-	h, err := readHead(tx, "")
+	h, err := readHead(tx)
 	if errors.Is(err, errNoLedger) || acl.CodeOf(err) == acl.IntegrityFailure {
 		return 0, nil
 	}

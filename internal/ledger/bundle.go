@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
@@ -20,11 +21,11 @@ func (v *view) bundle(number int64) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	lines, contiguous, err := v.readBundle(number)
+	stored, err := v.readBundle(number)
 	if err != nil {
 		return nil, err
 	}
-	hashes, first := t.hashes(), number*tileWidth
+	lines, hashes, first := stored.lines, t.hashes(), number*tileWidth
 	recheck := func(v *view) error {
 		_, err := v.bundle(number)
 		return err
@@ -34,7 +35,7 @@ func (v *view) bundle(number int64) ([][]byte, error) {
 			return lines[:i], v.damaged(recheck, "entry %d of the ledger %s", first+int64(i), diagnose(lines[i:], hashes[i:]))
 		}
 	}
-	if len(lines) > len(hashes) || !contiguous {
+	if len(lines) > len(hashes) || stored.ragged {
 		last := first + int64(len(hashes)) - 1
 		return lines[:len(hashes)], v.damaged(recheck, "something was added to the ledger's entries %d to %d", first, last)
 	}
@@ -52,21 +53,34 @@ func diagnose(found [][]byte, want []tlog.Hash) string {
 	return "was altered"
 }
 
-// readBundle returns what is stored for a bundle, unchecked. It is contiguous if each row begins where the
-// one before ends, and holds nothing but entries.
-func (v *view) readBundle(number int64) (lines [][]byte, contiguous bool, err error) {
-	contiguous = true
-	err = v.tx.Each(func(rows *sql.Rows) error {
+// storedBundle is what is stored for a bundle, unchecked.
+type storedBundle struct {
+	number int64
+	lines  [][]byte
+	rows   int
+	ragged bool // a row does not begin where the one before ends, or holds something but entries
+}
+
+func (v *view) readBundle(number int64) (storedBundle, error) {
+	if v.last.number == number && v.last.rows > 0 {
+		return v.last, nil
+	}
+	b := storedBundle{number: number}
+	err := v.tx.Each(func(rows *sql.Rows) error {
 		var first int64
 		var run []byte
 		scanned := rows.Scan(&first, &run) == nil // SQLite lets any column hold any type
 		more, whole := splitBundle(run)
-		contiguous = contiguous && scanned && whole && len(more) > 0 && first == number*tileWidth+int64(len(lines))
-		lines = append(lines, more...)
+		b.ragged = b.ragged || !scanned || !whole || len(more) == 0 || first != number*tileWidth+int64(len(b.lines))
+		b.lines = append(b.lines, more...)
+		b.rows++
 		return nil
 	}, `SELECT first_index, entries FROM ledger_entries WHERE first_index >= $1 AND first_index < $2 ORDER BY first_index`,
 		number*tileWidth, (number+1)*tileWidth)
-	return lines, contiguous, err
+	if err == nil {
+		v.last = b
+	}
+	return b, err
 }
 
 // leaves is bundle with the entries parsed.
@@ -85,7 +99,8 @@ func (v *view) leaf(index int64) (leaf, error) {
 	if err != nil {
 		return leaf{}, err
 	}
-	lines, _, err := v.readBundle(number)
+	stored, err := v.readBundle(number)
+	lines := stored.lines
 	if err == nil && (i >= len(lines) || tlog.RecordHash(lines[i]) != t.hashes()[i]) {
 		lines, err = v.bundle(number) // which names the damage
 	}
@@ -107,48 +122,42 @@ func (v *view) countWhile(early func(at string) bool) (count int64, err error) {
 	return count, err
 }
 
-// checkEnd refuses entries that lie outside the tree. They could never be proved, but they would be in
-// the way of the next append.
-func (v *view) checkEnd() error {
-	stray, err := db.Value[string](v.tx, `
-		SELECT first_index FROM ledger_entries WHERE first_index >= $1
-		UNION ALL SELECT first_index FROM ledger_entries WHERE first_index < 0 LIMIT 1`, v.head.size)
-	if stray != "" {
-		return v.damaged((*view).checkEnd, "entry %.20s was added to a ledger of %d entries", stray, v.head.size)
-	}
-	return err
+// askStray has the number of a row that lies outside the tree read along with the head. It stays empty if there is none.
+func askStray(tx *store.Tx) *string {
+	stray := new(string)
+	tx.Ask(func(row db.Scanner) error { return row.Scan(stray) }, `
+		SELECT CAST(n AS TEXT) FROM (
+			SELECT max(first_index) AS n FROM ledger_entries UNION ALL SELECT min(first_index) FROM ledger_entries
+		) AS ends WHERE n < 0 OR n >= (SELECT size FROM ledger WHERE id = 1)`)
+	return stray
 }
 
-// addRun appends a run: entries that all belong to one bundle, and are stored as one row. The run that fills the bundle takes in the
-// earlier ones, so a full bundle is one row however slowly it grew.
-func (v *view) addRun(run []leaf) error {
-	first, number := v.head.size, v.head.size/tileWidth
-	stored := run
-	if earlier := first % tileWidth; earlier > 0 && int(earlier)+len(run) == tileWidth {
-		leaves, err := v.leaves(number)
-		if err != nil {
-			return err
-		}
-		first, stored = number*tileWidth, append(leaves, run...)
-		if _, err := v.tx.Exec(`DELETE FROM ledger_entries WHERE first_index >= $1 AND first_index < $2`, first, first+tileWidth); err != nil {
-			return err
-		}
+// refuseStray refuses entries that lie outside the tree. They could never be proved, but they would be in
+// the way of the next append.
+func (v *view) refuseStray(stray string) error {
+	if stray == "" {
+		return nil
 	}
-	for _, l := range run {
-		v.addHash(tlog.RecordHash(l.line))
+	return v.damaged((*view).checkEnd, "entry %.20s was added to a ledger of %d entries", stray, v.head.size)
+}
+
+func (v *view) checkEnd() error {
+	stray := askStray(v.tx)
+	if err := v.tx.Flush(); err != nil {
+		return err
 	}
-	if len(stored) == tileWidth {
-		if err := summaries.SaveAll(v.tx, []*summary{summarize(number, ofSigners, stored), summarize(number, ofSnapshots, stored)}); err != nil {
-			return err
-		}
-	}
+	return v.refuseStray(*stray)
+}
+
+// joinLines returns entries as one row holds them.
+func joinLines(leaves []leaf) []byte {
 	size := 0
-	for _, l := range stored {
+	for _, l := range leaves {
 		size += 2 + len(l.line)
 	}
 	data := make([]byte, 0, size)
-	for _, l := range stored {
+	for _, l := range leaves {
 		data = appendToBundle(data, l.line)
 	}
-	return v.tx.Queue(`INSERT INTO ledger_entries (first_index, entries) VALUES ($1, $2)`, [][]any{{first, data}})
+	return data
 }

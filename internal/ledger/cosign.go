@@ -78,11 +78,11 @@ func (l *Ledger) SaveCosigned(ctx context.Context, c Cosigned) error {
 // cosigned. That may be one from before the ledger took its present name.
 func (l *Ledger) WitnessedReceipt(ctx context.Context, project, sig, witness string) (receipt string, err error) {
 	err = l.readWithin(ctx, l.anonymous, func(v *view, _ *checkpointKey) error {
-		index, entry, err := v.firstEntry(project, sig)
+		entry, err := l.firstEntry(v, project, sig)
 		if err != nil {
 			return err
 		}
-		rows, err := cosignatures.Select(v.tx, `WHERE witness = $1 AND size > $2 ORDER BY size LIMIT $3`, witness, index, cosignedTries)
+		rows, err := cosignatures.Select(v.tx, `WHERE witness = $1 AND size > $2 ORDER BY size LIMIT $3`, witness, entry.index, cosignedTries)
 		if err != nil {
 			return err
 		}
@@ -96,8 +96,8 @@ func (l *Ledger) WitnessedReceipt(ctx context.Context, project, sig, witness str
 				return err
 			}
 			if extends {
-				proof, err := tlog.ProveRecord(tree.N, index, v)
-				receipt = formatReceipt(entry.line, index, proof, []byte(c.Checkpoint))
+				proof, err := tlog.ProveRecord(tree.N, entry.index, v)
+				receipt = formatReceipt(entry.line, entry.index, proof, []byte(c.Checkpoint))
 				return err
 			}
 		}

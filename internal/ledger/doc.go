@@ -17,47 +17,52 @@
 //
 // # Storage
 //
-// The database is not trusted. One authenticated row, the head, holds two hashes, and nothing is used
-// until it has been checked against one of them or its own MAC:
+// The database is not trusted. One authenticated row, the head, holds the tree's root, and nothing is used
+// until it has been checked against that or its own MAC:
 //
-//	ledger            the head: name, salt, size, the tree's root, the index's root
-//	ledger_tiles      up to 256 hashes a row; the partial tiles must give the tree's root, and a
-//	                  full tile must give its hash in the tile above
-//	ledger_entries    a full bundle of 256 entries a row, and the last bundle as it was appended;
-//	                  each entry must give its hash in the bundle's tile
-//	ledger_index      where each signature was first recorded: a trie in which each node holds the
-//	                  hashes of its children, so even "not recorded" is authenticated
-//	ledger_summaries  what each full bundle holds, so that a search can skip it; each row has a MAC
+//	ledger            the head: name, salt, size and root
+//	ledger_entries    consecutive entries of one bundle of 256 a row; each must give its hash in the bundle's tile
+//	ledger_tiles      up to 256 hashes a row; the partial tiles must give the tree's root, and a full tile must
+//	                  give its hash in the tile above. The last may lack the hashes of the last second
 //
 // So whoever writes the database can destroy the ledger or put an older one back, but cannot add to it
-// or alter it.
+// or alter it. The other tables follow from the entries. Servers fill them in the background, a bundle at a
+// time, and make them again if they are damaged. Readers read through the entries that they do not cover yet:
+//
+//	ledger_index      where each signature was first recorded: a trie in which each node holds the
+//	                  hashes of its children, so even "not recorded" is authenticated
+//	ledger_indexed    the trie's root, and the tree whose entries it holds
+//	ledger_summaries  what each full bundle holds, so that a search can skip it; each row has a MAC
+//
+// # Appending
+//
+// An append is one transaction, and no signature is given out until that has committed. If the reply to the commit
+// is lost, the callers are refused and their entries stay. A signature may therefore be recorded twice.
+//
+// The head's row is the append lock. Under it, an append reads which projects and tokens have changed since its
+// requests were checked, and refuses those requests as stale. It writes an entry for each new audit record before
+// any signature. So a revocation's own entry comes after every entry that it would have forbidden.
+//
+// A server that is the only one appending skips the reading. It writes the entries and the new head, on the
+// condition that the head and the store's serial are as it remembers them.
+//
+// No change to the store takes the append lock or waits for it, and an append never takes the change lock. So nothing
+// that happens to the ledger can keep a key from being revoked. Only the change that creates or restores a store
+// writes the ledger, in a database that nobody else is using yet.
 //
 // # What a process signs
 //
-// A process remembers the largest tree that it has seen. Every transaction begins by proving that the
-// stored tree extends that one, and a tree is remembered only after it is committed. A checkpoint is
-// signed only for the remembered tree or a prefix of it, so any two that a process signs are consistent.
+// A process remembers the largest tree that it has read, and the largest that it has appended. Every transaction that
+// reads begins by proving that the stored tree extends both. A checkpoint is signed only for the tree that was read,
+// or a prefix of it, so any two that a process signs are consistent.
 //
-// Damage, which is any row that fails its check, stops appends and checkpoints. A patrol looks for it in
-// the background. The check that failed is repeated at the start of every later transaction, so the
+// Damage, which is a head, a tile or an entry that fails its check, stops appends and checkpoints. A patrol looks for
+// it in the background. The check that failed is repeated at the start of every later transaction, so the
 // ledger resumes by itself when the damage is undone.
-//
-// # Locks
-//
-// The head's row is the append lock. No change to the store takes it or waits for it, and an append never
-// takes the change lock: an audit entry is appended after its change has committed, by whichever process
-// appends next. So nothing that happens to the ledger can keep a key from being revoked. Only the change
-// that creates or restores a store writes the ledger, in a database that nobody else is using yet.
 //
 // # Outside the store
 //
 // This package makes and checks what a mirror or a witness is given, and reads a mirror back. Packages
 // mirror and witness do the I/O. A ledger that was restored or adopted may grow differently from the one that
 // they saw, so it always goes on under a new name and key.
-//
-// # Failures
-//
-// An append is one transaction. If the reply to its commit is lost, those who waited for it are refused,
-// and the other entries are appended again. A signature may therefore be recorded twice, and its first
-// entry is the one that counts.
 package ledger

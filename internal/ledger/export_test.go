@@ -1,9 +1,14 @@
 package ledger
 
+import (
+	"context"
+	"errors"
+)
+
 // The limits that tests fill.
 const (
-	MaxQueued = maxQueued
-	NodeItems = nodeItems
+	NodeItems    = nodeItems
+	MaxUnindexed = maxUnindexed
 )
 
 // FillAnonymousBound takes every turn of the open routes, until release is called.
@@ -16,4 +21,17 @@ func (l *Ledger) FillAnonymousBound() (release func()) {
 			<-l.anonymous
 		}
 	}
+}
+
+// FillLookupBound takes the turn of lookups for good.
+func (l *Ledger) FillLookupBound() { l.lookups <- struct{}{} }
+
+// Patrol does what a server does in some seconds.
+func (l *Ledger) Patrol(ctx context.Context, rounds int64) error {
+	for round := range rounds {
+		if err := errors.Join(l.checkOneMore(ctx, round), l.Index(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -19,23 +19,25 @@ import (
 
 // head is the one row from which the rest of the ledger is authenticated.
 type head struct {
-	id        int64
-	name      string
-	salt      []byte
-	previous  string // a JSON list of Identity, oldest first
-	namedAt   int64  // the size when the ledger took its present name
-	size      int64
-	root      []byte
-	indexRoot []byte
-	lastAt    time.Time // of the last entry
-	auditSeq  int64     // of the last audit record that has an entry
+	id       int64
+	name     string
+	salt     []byte
+	previous string // a JSON list of Identity, oldest first
+	namedAt  int64  // the size when the ledger took its present name
+	size     int64
+	root     []byte
+	lastAt   time.Time // of the last entry
+	auditSeq int64     // of the last audit record that has an entry
+	untiled  int64     // how many of the last entries have hashes that are not in a tile yet
+
+	unused []byte // format 2 kept the index's root here, and the MAC covers it
 }
 
 var heads = seal.NewTable("ledger", 1, func(h *head) []seal.Column {
 	return []seal.Column{
 		seal.Col("id", &h.id), seal.Col("name", &h.name), seal.Col("salt", &h.salt), seal.Col("previous", &h.previous),
-		seal.Col("named_at", &h.namedAt), seal.Col("size", &h.size), seal.Col("root", &h.root), seal.Col("index_root", &h.indexRoot),
-		seal.Col("last_at", db.Time(&h.lastAt)), seal.Col("audit_seq", &h.auditSeq),
+		seal.Col("named_at", &h.namedAt), seal.Col("size", &h.size), seal.Col("root", &h.root), seal.Col("index_root", &h.unused),
+		seal.Col("last_at", db.Time(&h.lastAt)), seal.Col("audit_seq", &h.auditSeq), seal.Added("untiled", &h.untiled),
 	}
 })
 
@@ -44,11 +46,18 @@ func (h *head) tree() Tree { return Tree{N: h.size, Hash: [sha256.Size]byte(h.ro
 // errNoLedger means that the store comes from a release without a ledger, and has yet to be given one.
 var errNoLedger = errors.New("the store has no ledger")
 
-// readHead takes the append lock if lock is tx.ForUpdate().
-func readHead(tx *store.Tx, lock string) (head, error) {
-	h, found, err := heads.One(tx, `WHERE id = 1 `+lock)
-	if found || err != nil {
-		return h, err
+func readHead(tx *store.Tx) (head, error) {
+	rows, err := heads.Select(tx, `WHERE id = 1`)
+	if err != nil {
+		return head{}, err
+	}
+	return headIn(tx, rows)
+}
+
+// headIn returns the head among the rows that a query for it gave.
+func headIn(tx *store.Tx, rows []seal.Row[head]) (h head, err error) {
+	if len(rows) > 0 {
+		return rows[0].Value, rows[0].Err
 	}
 	// The statement looks at the head again, since another process may have begun a ledger just now.
 	orphans, err := db.Value[int](tx, `
@@ -65,7 +74,7 @@ func readHead(tx *store.Tx, lock string) (head, error) {
 
 // newHead returns an empty ledger, which has yet to be named.
 func newHead() head {
-	h := head{id: 1, salt: []byte{}, previous: "[]"}
+	h := head{id: 1, salt: []byte{}, previous: "[]", unused: make([]byte, sha256.Size)}
 	h.empty()
 	return h
 }
@@ -73,7 +82,7 @@ func newHead() head {
 // empty forgets every entry.
 func (h *head) empty() {
 	nothing := sha256.Sum256(nil)
-	h.size, h.root, h.indexRoot, h.auditSeq = 0, nothing[:], make([]byte, sha256.Size), 0
+	h.size, h.root, h.auditSeq, h.untiled = 0, nothing[:], 0, 0
 }
 
 // Create gives a store a ledger, unless it has one. An empty name has one made up.

@@ -35,7 +35,7 @@ var errOtherTree = errors.New("the mirror's entries do not give the checkpoint's
 // root that they give in the end, so after an error the transaction holds entries that must not be committed.
 func copyFrom(tx *store.Tx, h *head, s *Source, tree Tree, progress Progress) error {
 	for {
-		v, err := openView(tx, *h)
+		v, err := openView(tx, *h, nil)
 		if err != nil {
 			return err
 		}
@@ -198,11 +198,11 @@ func Adopt(tx *store.Tx, name string, a *Adoption) (Info, error) {
 		return Info{}, err
 	}
 	h.auditSeq = 0 // the new store has a chain of its own
-	return h.saveAs(tx, name)
+	return h.saveAs(tx, name, a.Progress)
 }
 
-// saveAs saves the ledger under a name and a key that it has never had.
-func (h *head) saveAs(tx *store.Tx, name string) (Info, error) {
+// saveAs saves the ledger under a name and a key that it has never had, and indexes it.
+func (h *head) saveAs(tx *store.Tx, name string, progress Progress) (Info, error) {
 	if err := h.rename(tx.Key, name); err != nil {
 		return Info{}, err
 	}
@@ -214,5 +214,8 @@ func (h *head) saveAs(tx *store.Tx, name string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	return Info{key.identity, h.size, previous}, heads.Save(tx, h)
+	if err := heads.Save(tx, h); err != nil {
+		return Info{}, err
+	}
+	return Info{key.identity, h.size, previous}, indexAll(tx, *h, progress)
 }

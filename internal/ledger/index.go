@@ -1,17 +1,20 @@
 package ledger
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
 // The index finds a signature's first entry. A row for each signature would touch a random page of the
-// database at each append, which costs more than the signature does, and more as the ledger grows.
+// database each time, which costs more than the signature does, and more as the ledger grows.
 //
 // So it is a trie of large rows. A node is named by a prefix in hex, and holds items whose tags begin
 // with it. New items join the root. A node that is full passes all of its items down to its 16
@@ -63,35 +66,70 @@ func absent(hash []byte) bool { return [sha256.Size]byte(hash) == [sha256.Size]b
 
 const hexDigits = "0123456789abcdef"
 
+// trie is the index as one transaction sees it.
+type trie struct {
+	tx    *store.Tx
+	root  []byte
+	nodes map[[sha256.Size]byte]node // that have been checked, by their hashes
+}
+
+func newTrie(tx *store.Tx, root []byte) *trie { return &trie{tx, root, map[[sha256.Size]byte]node{}} }
+
+// brokenNode is the prefix of a node that is altered or missing.
+type brokenNode string
+
+func (b brokenNode) Error() string {
+	return fmt.Sprintf("row %q of the ledger's index is altered or missing", string(b))
+}
+
+const nodeQuery = `SELECT node FROM ledger_index WHERE prefix = $1`
+
 // node returns the node with a prefix, which must have the hash that its parent holds.
-func (v *view) node(prefix string, hash []byte) (node, error) {
+func (t *trie) node(prefix string, hash []byte) (node, error) {
 	if absent(hash) {
 		return make(node, childrenSize), nil
 	}
-	data, err := db.Value[[]byte](v.tx, `SELECT node FROM ledger_index WHERE prefix = $1`, prefix)
+	if n := t.nodes[[sha256.Size]byte(hash)]; n != nil {
+		return n, nil
+	}
+	data, err := db.Value[[]byte](t.tx, nodeQuery, prefix)
 	if err != nil {
 		return nil, err
 	}
 	if sha256.Sum256(data) != [sha256.Size]byte(hash) {
-		recheck := func(v *view) error { return v.descend(prefix, func(node) {}) }
-		return nil, v.damaged(recheck, "row %q of the ledger's index is altered or missing", prefix)
+		return nil, brokenNode(prefix)
 	}
 	return data, nil
 }
 
-// descend visits the nodes from the root along a path of hex digits, as far as there are any.
-func (v *view) descend(path string, visit func(node)) error {
-	hash := v.head.indexRoot
-	for depth := 0; !absent(hash); depth++ {
-		n := v.nodes[[sha256.Size]byte(hash)]
-		if n == nil {
-			var err error
-			n, err = v.node(path[:depth], hash)
-			if err != nil {
-				return err
-			}
-			v.nodes[[sha256.Size]byte(hash)] = n
+// readChildren reads the children of a node in one round trip.
+func (t *trie) readChildren(prefix string, n node) error {
+	for digit := range fanOut {
+		if absent(n.child(digit)) {
+			continue
 		}
+		t.tx.Ask(func(row db.Scanner) error {
+			var data []byte
+			if row.Scan(&data) == nil {
+				t.nodes[sha256.Sum256(data)] = data
+			}
+			return nil
+		}, nodeQuery, childPrefix(prefix, digit))
+	}
+	return t.tx.Flush()
+}
+
+func childPrefix(prefix string, digit int) string { return prefix + hexDigits[digit:digit+1] }
+
+// descend visits the nodes from the root along a path of hex digits, as far as there are any.
+func (t *trie) descend(path string, visit func(node)) error {
+	hash := t.root
+	for depth := 0; !absent(hash); depth++ {
+		n, err := t.node(path[:depth], hash)
+		if err != nil {
+			return err
+		}
+		t.nodes[[sha256.Size]byte(hash)] = n
 		visit(n)
 		if depth == len(path) {
 			break
@@ -102,44 +140,45 @@ func (v *view) descend(path string, visit func(node)) error {
 }
 
 // find returns the index of a signature's first entry.
-func (v *view) find(project, sig string) (index int64, found bool, err error) {
+func (t *trie) find(project, sig string) (index int64, found bool, err error) {
 	wanted := newItem(project, sig, 0)
-	err = v.descend(hex.EncodeToString(wanted[:tagSize]), func(n node) {
+	err = t.descend(hex.EncodeToString(wanted[:tagSize]), func(n node) {
 		// Items only ever move down, so a deeper one is older.
-		for it := range slices.Chunk(n[childrenSize:], itemSize) {
-			if sameTag(item(it), wanted) {
-				index, found = item(it).index(), true
-				return
-			}
+		if at := bytes.Index(n[childrenSize:], wanted[:tagSize]); at%itemSize == 0 {
+			index, found = item(n[childrenSize+at:]).index(), true
 		}
 	})
 	return index, found, err
 }
 
-// addItems adds items to the node that has a prefix and a hash, and returns its new hash.
-func (v *view) addItems(prefix string, hash []byte, items []item) ([]byte, error) {
-	n, err := v.node(prefix, hash)
+// add adds items to the node that has a prefix and a hash, and returns its new hash.
+func (t *trie) add(prefix string, hash []byte, items []item) ([]byte, error) {
+	n, err := t.node(prefix, hash)
 	if err != nil {
 		return nil, err
 	}
+	delete(t.nodes, [sha256.Size]byte(hash))
 	n = slices.Grow(n, len(items)*itemSize)
 	for _, it := range items {
 		n = append(n, it[:]...)
 	}
 	if len(n) >= childrenSize+nodeItems*itemSize {
-		if err := v.passDown(prefix, n); err != nil {
+		if err := t.passDown(prefix, n); err != nil {
 			return nil, err
 		}
 		n = n[:childrenSize]
 	}
 	sum := sha256.Sum256(n)
-	return sum[:], v.tx.Queue(`INSERT INTO ledger_index (prefix, node) VALUES ($1, $2)
+	return sum[:], t.tx.Queue(`INSERT INTO ledger_index (prefix, node) VALUES ($1, $2)
 		ON CONFLICT (prefix) DO UPDATE SET node = excluded.node`, [][]any{{prefix, []byte(n)}})
 }
 
 // passDown gives a node's items to its children, and notes their new hashes in it. Of the items with
 // one tag it passes on only the first, so signing one snapshot again and again does not deepen the trie.
-func (v *view) passDown(prefix string, n node) error {
+func (t *trie) passDown(prefix string, n node) error {
+	if err := t.readChildren(prefix, n); err != nil {
+		return err
+	}
 	var shares [fanOut][]item
 	items := n.items()
 	seen := make(map[[tagSize]byte]bool, len(items))
@@ -154,7 +193,7 @@ func (v *view) passDown(prefix string, n node) error {
 		if len(share) == 0 {
 			continue
 		}
-		hash, err := v.addItems(prefix+hexDigits[digit:digit+1], n.child(digit), share)
+		hash, err := t.add(childPrefix(prefix, digit), n.child(digit), share)
 		if err != nil {
 			return err
 		}
@@ -163,21 +202,14 @@ func (v *view) passDown(prefix string, n node) error {
 	return nil
 }
 
-// checkIndex checks a node and all below it, and returns how many they are.
-func (v *view) checkIndex(prefix string, hash []byte) (nodes int64, err error) {
+// check checks a node and all below it.
+func (t *trie) check(prefix string, hash []byte) error {
 	if absent(hash) {
-		return 0, nil
+		return nil
 	}
-	n, err := v.node(prefix, hash)
-	if err != nil {
-		return 0, err
+	n, err := t.node(prefix, hash)
+	for digit := 0; digit < fanOut && err == nil; digit++ {
+		err = t.check(childPrefix(prefix, digit), n.child(digit))
 	}
-	for digit := range fanOut {
-		below, err := v.checkIndex(prefix+hexDigits[digit:digit+1], n.child(digit))
-		if err != nil {
-			return 0, err
-		}
-		nodes += below
-	}
-	return nodes + 1, nil
+	return err
 }

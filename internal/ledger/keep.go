@@ -58,14 +58,14 @@ func (l *Ledger) Extends(ctx context.Context, tree Tree) (extends bool, err erro
 // Extends reports whether the ledger, as a transaction sees it, begins with a tree. It vouches for
 // nothing, so it may be asked of a ledger that is not committed yet.
 func Extends(tx *store.Tx, tree Tree) (bool, error) {
-	h, err := readHead(tx, "")
+	h, err := readHead(tx)
 	if errors.Is(err, errNoLedger) {
 		return false, nil
 	}
 	if err != nil {
 		return false, err
 	}
-	v, err := openView(tx, h)
+	v, err := openView(tx, h, nil)
 	if err != nil {
 		return false, err
 	}

@@ -8,22 +8,28 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
 
 // Ledger is the ledger of one store, as one process knows it.
 type Ledger struct {
-	store  *store.Store
-	seen   atomic.Pointer[seen]   // nil until the first transaction
-	damage atomic.Pointer[damage] // nil unless the ledger is known to be damaged
+	store    *store.Store
+	seen     atomic.Pointer[seen]   // nil until the first reading
+	appended atomic.Pointer[head]   // after this process's latest append, or nil
+	damage   atomic.Pointer[damage] // nil unless the ledger is known to be damaged
+	upkeep   upkeep
 
-	// Between them these leave one of SQLite's four readers, and most of PostgreSQL's connections, to
-	// changes. Callers who have a token do not queue behind those who have none.
-	anonymous, authenticated bound
+	// Between them these leave one of SQLite's readers, and most of PostgreSQL's connections, to changes.
+	// No kind of request queues behind another.
+	anonymous, lookups, authenticated, receipts bound
 }
 
 // New returns the ledger of a store. It reads nothing, so it cannot fail or wait.
 func New(s *store.Store) *Ledger {
-	return &Ledger{store: s, anonymous: make(bound, 2), authenticated: make(bound, 1)}
+	return &Ledger{
+		store: s, upkeep: newUpkeep(),
+		anonymous: make(bound, 2), lookups: make(bound, 1), authenticated: make(bound, 1), receipts: make(bound, 1),
+	}
 }
 
 // seen is the largest committed tree that this process has seen, and the key that may vouch for it.
@@ -55,80 +61,129 @@ func (l *Ledger) Damage() error {
 }
 
 // Size is the number of entries in the largest tree that this process has seen.
-func (l *Ledger) Size() int64 {
+func (l *Ledger) Size() (size int64) {
 	if s := l.seen.Load(); s != nil {
-		return s.tree.N
+		size = s.tree.N
 	}
-	return 0
+	if h := l.appended.Load(); h != nil {
+		size = max(size, h.size)
+	}
+	return size
+}
+
+// noteAppended remembers a head that this process has committed.
+func (l *Ledger) noteAppended(h *head) {
+	for own := *h; ; {
+		before := l.appended.Load()
+		if before != nil && before.size >= own.size || l.appended.CompareAndSwap(before, &own) {
+			break
+		}
+	}
+	l.upkeep.grown(h.size)
 }
 
 // errOvertaken means that this process saw a newer tree while a transaction was checking an older one.
 var errOvertaken = errors.New("another transaction has seen a newer tree")
 
-// open begins every transaction on the ledger, and must be its first statement. With lock it takes the
-// append lock. When it returns, the view's tree is one that this process may vouch for.
-func (l *Ledger) open(tx *store.Tx, lock string) (*view, *seen, error) {
-	// These are loaded first, so that whatever the transaction reads is at least as new.
-	before, known := l.seen.Load(), l.damage.Load()
-	h, err := readHead(tx, lock)
-	if errors.Is(err, errNoLedger) && before != nil {
-		err = tx.Key.Tampered("the ledger is gone, and had %d entries", before.tree.N)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	v, err := openView(tx, h)
-	if err != nil {
-		return nil, nil, err
-	}
-	now, err := v.follow(before)
-	if err == nil && known != nil && known.recheck != nil {
-		err = known.recheck(v)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	if !l.advance(before, now) {
-		return nil, nil, errOvertaken
-	}
-	if known != nil && l.damage.CompareAndSwap(known, nil) {
-		l.store.Log().Info("the ledger is whole again")
-	}
-	return v, now, nil
+// opening is a view whose rows have been asked for, with what this process knew before that.
+type opening struct {
+	ledger *Ledger
+	tx     *store.Tx
+	rows   []seal.Row[head]
+	edge   edge
+
+	seen     *seen
+	appended *head
+	damage   *damage
 }
 
-// follow refuses a ledger that has not grown from the one seen before.
-func (v *view) follow(before *seen) (*seen, error) {
+// askView begins every transaction on the ledger. With lock it takes the append lock.
+func (l *Ledger) askView(tx *store.Tx, lock string) *opening {
+	// These are loaded first, so that whatever the transaction reads is at least as new.
+	o := &opening{ledger: l, tx: tx, seen: l.seen.Load(), appended: l.appended.Load(), damage: l.damage.Load()}
+	heads.Ask(tx, &o.rows, `WHERE id = 1 `+lock)
+	o.edge = askEdge(tx)
+	return o
+}
+
+// open refuses a ledger that is damaged, or has not grown from what this process has seen and appended.
+func (o *opening) open() (*view, error) {
+	if err := o.tx.Flush(); err != nil {
+		return nil, err
+	}
+	h, err := headIn(o.tx, o.rows)
+	if errors.Is(err, errNoLedger) && (o.seen != nil || o.appended != nil) {
+		err = o.tx.Key.Tampered("the ledger is gone, and had %d entries", o.ledger.Size())
+	}
+	if err != nil {
+		return nil, err
+	}
+	v, err := openView(o.tx, h, o.edge)
+	if err == nil && o.seen != nil {
+		err = v.follows(o.seen.key.Name(), o.seen.salt, o.seen.tree)
+	}
+	if err == nil && o.appended != nil {
+		err = v.follows(o.appended.name, string(o.appended.salt), o.appended.tree())
+	}
+	if err == nil && o.damage != nil && o.damage.recheck != nil {
+		err = o.damage.recheck(v)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if o.damage != nil && o.ledger.damage.CompareAndSwap(o.damage, nil) {
+		o.ledger.store.Log().Info("the ledger is whole again")
+	}
+	v.lacksSummary = o.ledger.upkeep.doubtSummary
+	return v, nil
+}
+
+// follows refuses a ledger that has not grown from one that had a name, a salt and a tree.
+func (v *view) follows(name, salt string, tree Tree) error {
 	h, tampered := &v.head, v.tx.Key.Tampered
 	switch {
-	case before == nil:
-		key, err := newCheckpointKey(v.tx.Key, h.name, h.salt)
-		return &seen{h.tree(), string(h.salt), key}, err
-	case before.salt != string(h.salt):
-		return nil, tampered("the ledger %q was replaced by %q", before.key.Name(), h.name)
-	case before.tree == h.tree():
-		return before, nil
-	case before.tree.N > h.size:
-		return nil, tampered("the ledger was cut back from %d entries to %d", before.tree.N, h.size)
+	case salt != string(h.salt):
+		return tampered("the ledger %q was replaced by %q", name, h.name)
+	case tree == h.tree():
+		return nil
+	case tree.N > h.size:
+		return tampered("the ledger was cut back from %d entries to %d", tree.N, h.size)
 	}
-	extends, err := v.extends(before.tree)
+	extends, err := v.extends(tree)
 	if err == nil && !extends {
-		err = tampered("the ledger's first %d entries are not those that this process has seen", before.tree.N)
+		err = tampered("the ledger's first %d entries are not those that this process has seen", tree.N)
 	}
-	return &seen{h.tree(), before.salt, before.key}, err
+	return err
+}
+
+// vouch makes an opened view's tree the one that this process has seen, and returns the key that may sign for it.
+func (o *opening) vouch(v *view) (key *checkpointKey, err error) {
+	h := &v.head
+	switch {
+	case o.seen == nil:
+		key, err = newCheckpointKey(o.tx.Key, h.name, h.salt)
+	case o.seen.tree == h.tree():
+		return o.seen.key, nil
+	default:
+		key = o.seen.key
+	}
+	if err == nil && !o.ledger.advance(o.seen, &seen{h.tree(), string(h.salt), key}) {
+		err = errOvertaken
+	}
+	return key, err
 }
 
 // advance remembers a committed tree that extends the one seen before. It reports false if another has
 // been remembered meanwhile, since nothing has compared those two.
 func (l *Ledger) advance(before, now *seen) bool {
-	if now == before || l.seen.CompareAndSwap(before, now) {
+	if l.seen.CompareAndSwap(before, now) {
 		return true
 	}
 	current := l.seen.Load()
 	return current.tree == now.tree && current.salt == now.salt
 }
 
-// transact runs a transaction that begins with open, as often as open asks, and notes the damage that it finds.
+// transact runs a transaction that begins with askView, as often as it asks, and notes the damage that it finds.
 func (l *Ledger) transact(ctx context.Context, run func() error) error {
 	err := run()
 	for errors.Is(err, errOvertaken) || errors.Is(err, errNoLedger) {
@@ -163,11 +218,16 @@ func (l *Ledger) noteDamage(err error) {
 func (l *Ledger) read(ctx context.Context, fn func(*view, *checkpointKey) error) error {
 	return l.transact(ctx, func() error {
 		return l.store.Read(ctx, func(tx *store.Tx) error {
-			v, now, err := l.open(tx, "")
+			o := l.askView(tx, "")
+			v, err := o.open()
 			if err != nil {
 				return err
 			}
-			return fn(v, now.key)
+			key, err := o.vouch(v)
+			if err != nil {
+				return err
+			}
+			return fn(v, key)
 		})
 	})
 }

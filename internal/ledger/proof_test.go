@@ -37,7 +37,7 @@ func TestTransparencyDevAcceptsReceiptsCheckpointsAndTiles(t *testing.T) {
 		}
 		for i, n := range slices.Concat([]int{1, 1, 2, 247, 1, 255, 1, 256, 513}, slices.Repeat([]int{4000}, 16), []int{254, 300}) {
 			batch := made(len(all), len(all)+n)
-			receipts := Must(replicas[i%2].Receipts(ctx, batch))
+			receipts := Must(replicas[i%2].CommitWithReceipts(ctx, Unchecked(batch)))
 			for _, j := range []int{0, random.IntN(n), n - 1} {
 				prove(receipts[j], batch[j])
 			}
@@ -103,13 +103,15 @@ func TestFirstEntryOfASignatureCounts(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		ctx, r, same := t.Context(), s.Replica().Ledger, made(0, 1)
 		key := Must(r.Info(ctx)).Key
-		first := Must(ledgertest.Receipt(key, Must(r.RecordOnce(ctx, same[0])))).Index
+		check(t, r.Commit(ctx, Unchecked(same[:1])))
+		first := Must(ledgertest.Receipt(key, Must(r.Receipt(ctx, "void", same[0].Sig, ledger.Latest)))).Index
 		for _, again := range []int{1, 20 * ledger.NodeItems, 1} {
 			for batch := range slices.Chunk(slices.Repeat(same, again), 4000) {
-				check(t, r.Commit(ctx, batch))
+				check(t, r.Commit(ctx, Unchecked(batch)))
 			}
 			size := r.Size()
-			if got := Must(ledgertest.Receipt(key, Must(r.RecordOnce(ctx, same[0])))).Index; got != first || r.Size() != size {
+			check(t, r.Index(ctx))
+			if got := Must(ledgertest.Receipt(key, Must(r.Receipt(ctx, "void", same[0].Sig, ledger.Latest)))).Index; got != first || r.Size() != size {
 				t.Fatalf("after %d more, the receipt is of entry %d, want %d", again, got, first)
 			}
 		}
@@ -121,7 +123,7 @@ func TestFirstEntryOfASignatureCounts(t *testing.T) {
 
 func TestOnlyTilesThatExistAreServedAndEntriesNeedReadOfEveryProject(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
-		check(t, s.Replica().Ledger.Commit(t.Context(), made(0, 300)))
+		check(t, s.Replica().Ledger.Commit(t.Context(), Unchecked(made(0, 300))))
 		for _, path := range strings.Fields(`tile/0/001 tile/0/001.p/200 tile/0/002.p/1 tile/1/000.p/2 tile/2/000.p/1 tile/63/000 tile/0/0 tile/00/000
 			tile/0/x000/000 tile/0/000.p/0 tile/0/000.p/256 tile/0/000.p/01 tile/data/000 tile/8/0/000 tile/-1/000 tile/0/000/ tile/entries/001
 			tile/0/x999/x999/x999/x999/x999/x999/999 0/000`) {
@@ -143,7 +145,7 @@ func TestSearchAndCountAgreeWithReadingEveryEntry(t *testing.T) {
 			for i := range batch {
 				batch[i].Project, batch[i].KeyID, batch[i].Actor = pick("void", "news"), pick("k1", "k2"), actor
 			}
-			check(t, r.Commit(ctx, batch))
+			check(t, r.Commit(ctx, Unchecked(batch)))
 			s.Advance(time.Minute)
 		}
 		all := entries(t, s.Ledger)

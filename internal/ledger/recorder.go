@@ -1,212 +1,306 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
-	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store"
-	"github.com/voidkeys/voidkeys/internal/wait"
 )
 
 const (
-	appendEvery   = 250 * time.Millisecond // when nobody is waiting, and after a failure
-	overdueAfter  = 500 * time.Millisecond
-	appendTimeout = 5 * time.Second
-	maxRest       = 50 * time.Millisecond
-	stopPatience  = 5 * time.Second  // at a stop, for appends that keep failing
-	stopTimeout   = 25 * time.Second // at a stop, for appends that succeed
-	reportEvery   = time.Minute      // for a gap that goes on growing
+	// Patience is how long a caller waits for its entry before it is refused.
+	Patience = 4 * time.Second
+
+	// batchSize is how many signatures an append aims for at most. It bounds how long the append lock is held.
+	batchSize = 2048
+	// tipLife is how long appends go on from memory before one reads the ledger, and the database's clock, again.
+	tipLife   = time.Second
+	tidyEvery = 250 * time.Millisecond
+	// failureMemory is how long a recorder that nobody asks for anything goes on saying that it is failing.
+	failureMemory = 10 * time.Second
+)
+
+var (
+	errStopping = acl.Refuse(acl.StoreUnavailable, "the server is stopping, and records no more signatures; try again")
+	// ErrSlow refuses a caller whose Patience has run out.
+	ErrSlow = acl.Refuse(acl.StoreUnavailable, "the ledger did not record the signature in time, so it was not given out; check the database, then try again")
 )
 
 // Recorder appends a server's signatures. All that arrive while one append is under way share the next.
 type Recorder struct {
 	*Ledger
-	queue *queue
+	waiting chan *waiter
+	stopped chan struct{}
+	failing atomic.Bool
 
 	// These belong to the goroutine that appends.
-	auditSeq int64 // of the last audit record that an append is known to have seen
-	reported time.Time
+	tip      *tip // after the last append, or nil if that failed
+	alone    bool // nobody else had appended before the last append that looked
+	failedAt time.Time
+}
+
+// waiter is a request whose caller waits for the commit.
+type waiter struct {
+	Request
+	ctx          context.Context
+	wantsReceipt bool
+	done         chan answer // has room for the one answer
+}
+
+type answer struct {
+	receipts []string
+	err      error
 }
 
 // NewRecorder returns a recorder that has yet to Start.
-func NewRecorder(l *Ledger) *Recorder { return &Recorder{Ledger: l, queue: newQueue()} }
+func NewRecorder(l *Ledger) *Recorder {
+	return &Recorder{Ledger: l, waiting: make(chan *waiter, batchSize), stopped: make(chan struct{})}
+}
 
-// Start records signatures, follows the audit chain and patrols the ledger, until stop has been called
-// and what was queued is committed. The store must be following its database.
+// Start records signatures, follows the audit chain, and indexes and patrols the ledger, until stop is called.
+// The store must be following its database.
 func (r *Recorder) Start() (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { r.run(ctx) })
 	running.Go(func() { r.patrol(ctx) })
 	return func() {
-		r.queue.close()
 		cancel()
 		running.Wait()
 	}
 }
 
-// Record has signatures recorded within a second, and waits only if signing has run too far ahead.
-// After an error they are not recorded, and must not be given out.
-func (r *Recorder) Record(ctx context.Context, signatures []Signature) error {
-	return r.queue.add(ctx, request{signatures: signatures}, r.store.Now)
-}
+// Failing reports whether the last append failed.
+func (r *Recorder) Failing() bool { return r.failing.Load() }
 
-// Omit counts signatures as a gap: they are given out, and the store has no room for their entries.
-func (r *Recorder) Omit(signatures []Signature) { r.queue.omit(signatures, r.store.Now()) }
-
-// Commit returns nil once the signatures' entries are committed.
-func (r *Recorder) Commit(ctx context.Context, signatures []Signature) error {
-	_, err := r.await(ctx, request{signatures: signatures})
+// Commit returns nil once the request's entries are committed. After an error, which may be ErrStale,
+// the signatures must not be given out.
+func (r *Recorder) Commit(ctx context.Context, req Request) error {
+	_, err := r.await(&waiter{Request: req, ctx: ctx})
 	return err
 }
 
-// CommitOnce is Commit for signatures that are made again and again, as for each attempt at a delivery.
-func (r *Recorder) CommitOnce(ctx context.Context, signatures []Signature) error {
-	_, err := r.await(ctx, request{signatures: signatures, once: true})
-	return err
+// CommitWithReceipts is Commit that also returns a receipt for each signature.
+func (r *Recorder) CommitWithReceipts(ctx context.Context, req Request) ([]string, error) {
+	return r.await(&waiter{Request: req, ctx: ctx, wantsReceipt: true})
 }
 
-// Receipts is Commit that also returns a receipt for each signature.
-func (r *Recorder) Receipts(ctx context.Context, signatures []Signature) ([]string, error) {
-	return r.await(ctx, request{signatures: signatures, receipts: true})
-}
-
-func (r *Recorder) await(ctx context.Context, req request) ([]string, error) {
+func (r *Recorder) await(w *waiter) ([]string, error) {
 	if err := r.Damage(); err != nil {
 		return nil, err
 	}
-	req.done = make(chan answer, 1)
-	if err := r.queue.add(ctx, req, r.store.Now); err != nil {
-		return nil, err
-	}
-	select {
-	case got := <-req.done:
-		return got.receipts, got.err
-	case <-ctx.Done():
-		return nil, errSlow
+	w.done = make(chan answer, 1)
+	for queue := r.waiting; ; queue = nil {
+		select {
+		case queue <- w:
+		case got := <-w.done:
+			return got.receipts, got.err
+		case <-w.ctx.Done():
+			return nil, ErrSlow
+		case <-r.stopped:
+			return nil, errStopping
+		}
 	}
 }
-
-// Backlog returns the present state of recording.
-func (r *Recorder) Backlog() Backlog { return r.queue.backlog() }
 
 func (r *Recorder) run(ctx context.Context) {
-	tick := time.NewTicker(appendEvery)
+	defer close(r.stopped)
+	tick := time.NewTicker(tidyEvery)
 	defer tick.Stop()
-	for ctx.Err() == nil {
-		if r.due() {
-			began := time.Now()
-			// A stop lets the append finish, since one that is cut short leaves its outcome unknown.
-			err := r.appendNext(context.WithoutCancel(ctx))
-			// SQLite has one lock for all writers, which another process takes by trying again and again.
-			// Resting for as long as the lock was held leaves it free for a revocation half of the time.
-			rest := min(time.Since(began), maxRest)
-			if err != nil {
-				rest = appendEvery
-			}
-			if err == nil && r.store.CheckRoom() == nil || time.Since(r.reported) > reportEvery {
-				r.reportGaps(ctx)
-			}
-			wait.For(ctx, rest)
-		}
+	for idle := true; ; {
 		select {
+		case first := <-r.waiting:
+			idle = false
+			if batch := r.gather([]*waiter{first}); len(batch) > 0 {
+				r.serve(batch)
+			}
 		case <-tick.C:
-		case <-r.queue.urgent:
+			if idle {
+				r.tidy()
+			}
+			idle = true
 		case <-ctx.Done():
+			if !r.Failing() {
+				r.tidy()
+			}
+			return
 		}
 	}
-	r.finish(context.WithoutCancel(ctx))
 }
 
-func (r *Recorder) due() bool {
-	b := r.Backlog()
-	return b.Queued > 0 || b.Failing || r.store.AuditSeq() != r.auditSeq || len(r.queue.unreported()) > 0
+// gather adds those who are waiting to a batch, and takes out those who have given up.
+func (r *Recorder) gather(batch []*waiter) []*waiter {
+	size := 0
+	for _, w := range batch {
+		size += len(w.Signatures)
+	}
+	for size < batchSize && len(r.waiting) > 0 {
+		w := <-r.waiting
+		batch = append(batch, w)
+		size += len(w.Signatures)
+	}
+	return slices.DeleteFunc(batch, func(w *waiter) bool { return w.ctx.Err() != nil })
 }
 
-// appendNext appends the oldest signatures, and answers those who wait.
-func (r *Recorder) appendNext(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
+// tidy makes an append of no signatures, if there are audit records or hashes for it to write.
+func (r *Recorder) tidy() {
+	current := r.tip != nil && r.tip.position.AuditSeq() == r.store.AuditSeq() && r.tip.head.untiled == 0
+	if !current && time.Since(r.failedAt) > failureMemory {
+		r.serve(nil)
+	}
+}
+
+// serve makes one append, and answers those who wait for it. A stop does not cut it short, since that would
+// leave its outcome unknown.
+func (r *Recorder) serve(batch []*waiter) {
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
-	requests, once, signatures := r.queue.next()
-	auditSeq, wasFailing := r.store.AuditSeq(), r.Backlog().Failing
-	overdue := time.AfterFunc(overdueAfter, r.queue.stall)
-	c, err := r.append(ctx, once, signatures)
-	overdue.Stop()
+	leaves, err := r.appendFromMemory(ctx, batch)
+	if leaves == nil && err == nil {
+		batch, leaves, err = r.appendUnderLock(ctx, batch)
+	}
+	r.noteOutcome(err)
 	if err != nil {
-		if !wasFailing {
-			r.store.Log().Error("cannot append to the ledger; entries wait in memory", "error", err)
+		for _, w := range batch {
+			w.done <- answer{err: err}
 		}
-		r.queue.failed(err)
-		return err
-	}
-	if wasFailing {
-		r.store.Log().Info("appending to the ledger again")
-	}
-	r.auditSeq = auditSeq
-	r.queue.committed(len(requests), len(once)+len(signatures))
-	from := 0
-	for _, req := range requests {
-		var got answer
-		if req.receipts {
-			got.receipts, got.err = c.receipts(from, from+len(req.signatures))
-		}
-		if req.awaited() {
-			req.done <- got
-		}
-		if !req.once {
-			from += len(req.signatures)
-		}
-	}
-	return nil
-}
-
-// finish commits what is left at a stop, or reports it as lost. Running out of time cuts short
-// neither an append nor the report, which each have a limit of their own.
-func (r *Recorder) finish(ctx context.Context) {
-	began, succeeded := time.Now(), time.Now()
-	inTime := func() bool { return time.Since(began) < stopTimeout && time.Since(succeeded) < stopPatience }
-	for r.Backlog().Queued > 0 && inTime() && r.Damage() == nil {
-		if r.appendNext(ctx) == nil {
-			succeeded = time.Now()
-		} else {
-			time.Sleep(appendEvery)
-		}
-	}
-	if r.Backlog().Queued > 0 {
-		r.queue.failed(errStopping)
-		r.queue.abandon(r.store.Now())
-	}
-	r.reportGaps(ctx)
-}
-
-// reportGaps logs what has been lost, and writes an audit record for each project if it can. This is a
-// change, so it is made between appends, while the append lock is free.
-func (r *Recorder) reportGaps(ctx context.Context) {
-	gaps := r.queue.unreported()
-	if len(gaps) == 0 {
 		return
 	}
-	r.reported = time.Now()
-	projects := slices.Sorted(maps.Keys(gaps))
-	for _, project := range projects {
-		g := gaps[project]
-		r.store.Log().Error("signatures were given out and not recorded", "project", project, "lost", g.lost, "first", g.first, "last", g.last)
+	r.answer(batch, leaves)
+	r.tip.forgetFullTiles()
+}
+
+// appendFromMemory builds on the last append and reads nothing, so it is two statements and one round trip. They
+// take effect only if the head and the store's serial are still as remembered. Otherwise it returns no leaves.
+func (r *Recorder) appendFromMemory(ctx context.Context, batch []*waiter) (leaves []leaf, err error) {
+	t, now := r.tip, r.store.Now()
+	if t == nil || !r.alone || len(batch) == 0 || now.Sub(t.at).Abs() > tipLife {
+		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
-	defer cancel()
-	err := r.store.Change(ctx, acl.System, func(c *store.Change) error {
-		for _, project := range projects {
-			g := gaps[project]
-			c.Record(project, "ledger.gap", "ledger", store.Detail{"lost": strconv.Itoa(g.lost), "first": formatTime(g.first), "last": formatTime(g.last)})
+	if slices.ContainsFunc(batch, func(w *waiter) bool { return w.Checked != t.position.Serial }) {
+		return nil, nil
+	}
+	was := heads.MAC(r.store.Key(), &t.head)
+	leaves, err = t.newLeaves(now, nil, requestsOf(batch))
+	if err != nil {
+		return nil, err
+	}
+	g, err := t.grow(leaves, false)
+	if err != nil {
+		return nil, err
+	}
+	var swapped int64
+	err = r.store.Write(ctx, func(tx *store.Tx) error {
+		t.tx = tx
+		if err := heads.Swap(tx, &t.head, was, &swapped, store.AtSerial, t.position.Serial); err != nil {
+			return err
 		}
-		return nil
+		return t.save(g)
 	})
-	if err == nil {
-		r.queue.reported(gaps)
+	switch {
+	case err == nil && swapped == 1:
+		r.noteAppended(&t.head)
+		return leaves, nil
+	case err == nil, acl.CodeOf(err) == acl.StoreRejected: // a row is in the way, which an append that looks will name
+		r.tip = nil
+		return nil, nil
+	}
+	return nil, err
+}
+
+// appendUnderLock reads the ledger and appends to it. It takes in those who come while it waits for the lock,
+// refuses those who are stale, and returns the rest.
+func (r *Recorder) appendUnderLock(ctx context.Context, batch []*waiter) (_ []*waiter, leaves []leaf, err error) {
+	last := r.tip
+	r.tip, leaves, err = r.appendLocked(ctx, func(t *tip) ([]Request, error) {
+		r.alone = last != nil && last.head.size == t.head.size
+		batch = r.gather(batch)
+		isStale, err := t.staleTest(requestsOf(batch))
+		if err != nil {
+			return nil, err
+		}
+		var fresh []*waiter
+		for _, w := range batch {
+			if isStale(w.Request) {
+				w.done <- answer{err: ErrStale}
+			} else {
+				fresh = append(fresh, w)
+			}
+		}
+		batch = fresh
+		return requestsOf(batch), nil
+	})
+	return batch, leaves, err
+}
+
+func requestsOf(batch []*waiter) []Request {
+	requests := make([]Request, len(batch))
+	for i, w := range batch {
+		requests[i] = w.Request
+	}
+	return requests
+}
+
+func (r *Recorder) noteOutcome(err error) {
+	wasFailing := r.failing.Swap(err != nil)
+	if err != nil {
+		r.tip, r.failedAt = nil, time.Now()
+	} else {
+		r.failedAt = time.Time{}
+	}
+	switch {
+	case err != nil && !wasFailing:
+		r.store.Log().Error("cannot append to the ledger; signing has stopped", "error", err)
+	case err == nil && wasFailing:
+		r.store.Log().Info("appending to the ledger again")
+	}
+}
+
+// answer tells a batch that its entries, which are the last of the tree, are committed.
+func (r *Recorder) answer(batch []*waiter, leaves []leaf) {
+	tree := r.tip.head.tree()
+	index := tree.N - int64(len(leaves))
+	proved := map[*waiter]answer{}
+	for _, w := range batch {
+		own := leaves[:len(w.Signatures)]
+		if w.wantsReceipt {
+			proved[w] = r.tip.prove(own, index)
+		} else {
+			w.done <- answer{}
+		}
+		leaves, index = leaves[len(own):], index+int64(len(own))
+	}
+	if len(proved) > 0 {
+		go r.addCheckpoint(tree, proved)
+	}
+}
+
+// prove returns receipts that lack their checkpoint, for leaves that have just been appended from an index on.
+func (t *tip) prove(leaves []leaf, first int64) (got answer) {
+	for i, l := range leaves {
+		proof, err := tlog.ProveRecord(t.head.size, first+int64(i), t.view)
+		if err != nil {
+			return answer{err: err}
+		}
+		got.receipts = append(got.receipts, formatReceipt(l.line, first+int64(i), proof, nil))
+	}
+	return got
+}
+
+// addCheckpoint finishes receipts. It takes a reading of the ledger, which the next append need not wait for.
+func (r *Recorder) addCheckpoint(tree Tree, proved map[*waiter]answer) {
+	checkpoint, err := r.checkpointOf(context.Background(), tree)
+	for w, got := range proved {
+		for i := range got.receipts {
+			got.receipts[i] += string(checkpoint)
+		}
+		w.done <- answer{got.receipts, cmp.Or(got.err, err)}
 	}
 }

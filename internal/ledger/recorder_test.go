@@ -2,21 +2,20 @@ package ledger_test
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/api"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keyring"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 // takeAway makes every append fail as it would in an outage, and leaves the rest of the store working.
@@ -31,112 +30,93 @@ func countSignatures(t *testing.T, s *Fixture) int64 {
 	return all
 }
 
-func reportedLost(t *testing.T, s *Fixture) (lost int) {
-	for _, record := range Must(s.Store.ListAudit(t.Context(), acl.Operator, "void", store.AuditFilter{Action: "ledger.gap"}, db.Page{})).Items {
-		lost += Must(strconv.Atoi(record.Detail["lost"]))
-	}
-	return lost
-}
-
-func TestLoadAloneLosesNothingAndACleanStopCommitsTheRest(t *testing.T) {
-	Each(t, func(t *testing.T, s *Fixture) {
-		replica, stop, err := s.Open().Start(t.Context(), instance.DefaultRunOptions())
-		check(t, err)
-		const producers, each = 8, ledger.MaxQueued / 6
-		var running sync.WaitGroup
-		for p := range producers {
-			running.Go(func() {
-				for batch := range slices.Chunk(made(p*each, (p+1)*each), 100) {
-					if err := replica.Ledger.Record(t.Context(), batch); err != nil {
-						t.Error(err)
-					}
-				}
-			})
-		}
-		running.Wait()
-		stop()
-		if got, backlog := countSignatures(t, s), replica.Ledger.Backlog(); got != producers*each || backlog != (ledger.Backlog{}) {
-			t.Errorf("recorded %d of %d, with %+v", got, producers*each, backlog)
-		}
-		Refused(t, replica.Ledger.Record(t.Context(), made(0, 1)), acl.StoreUnavailable, "stopping")
-	})
-}
-
-func TestStopThatGivesUpOnEntriesReportsThemAsAGap(t *testing.T) {
-	Each(t, func(t *testing.T, s *Fixture) {
-		replica, stop, err := s.Open().Start(t.Context(), instance.DefaultRunOptions())
-		check(t, err)
-		takeAway(s)
-		check(t, replica.Ledger.Record(t.Context(), made(0, 30)))
-		stop()
-		if lost := reportedLost(t, s); lost != 30 {
-			t.Errorf("%d of 30 were reported lost", lost)
-		}
-	})
-}
-
-func TestOutageKeepsWhatFitsAndReportsTheSizeOfTheGap(t *testing.T) {
-	Each(t, func(t *testing.T, s *Fixture) {
-		ctx, r := t.Context(), s.Replica().Ledger
-		bringBack := takeAway(s)
-		Refused(t, r.Commit(ctx, made(0, 1)), acl.StoreUnavailable)
-		for batch := range slices.Chunk(made(1, 1+ledger.MaxQueued+700), 100) {
-			check(t, r.Record(ctx, batch))
-		}
-		if got := r.Backlog(); got != (ledger.Backlog{Queued: ledger.MaxQueued, Lost: 700, Failing: true}) {
-			t.Fatalf("the backlog is %+v", got)
-		}
-		Refused(t, r.Commit(ctx, made(0, 1)), acl.StoreUnavailable)
-		bringBack()
-		bintest.Eventually(t, "the backlog to be committed and the gap reported", func() bool {
-			return reportedLost(t, s) == 700 && r.Backlog().Queued == 0
-		})
-		if got := countSignatures(t, s); got != ledger.MaxQueued || !strings.Contains(s.Log(), "given out and not recorded") {
-			t.Errorf("recorded %d, and logged\n%s", got, s.Log())
-		}
-	})
-}
-
-func TestEachModeSignsAndRecordsAsItSays(t *testing.T) {
+func TestNoSignatureIsGivenOutWithoutItsEntryUnlessTheLedgerIsOff(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		ctx, replica := t.Context(), s.Replica()
 		sign := replica.Signer
-		setMode := func(mode keyring.LedgerMode) {
-			Must(replica.Projects.Update(ctx, acl.Operator, "void", keyring.PolicyChange{Ledger: &mode}))
-		}
 		recorded := func(sig string) bool {
 			_, err := s.Ledger.Receipt(ctx, "void", sig, ledger.Latest)
 			return err == nil
 		}
+		if !recorded(Must(sign.Snapshot(ctx, acl.Operator, "void", snapshot("by default"))).Sig) {
+			t.Error("a signature was given out before its entry")
+		}
+		s.Advance(2 * time.Second) // so that the next append reads the ledger
+		bringBack := takeAway(s)
+		_, err := sign.Snapshot(ctx, acl.Operator, "void", snapshot("refused"))
+		Refused(t, err, acl.StoreUnavailable)
+		if !replica.Ledger.Failing() {
+			t.Error("the recorder does not say that it is failing")
+		}
 
-		setMode(keyring.Off)
+		Must(replica.Projects.Update(ctx, acl.Operator, "void", keyring.PolicyChange{Ledger: new(keyring.Off)}))
 		unrecorded := Must(sign.Snapshot(ctx, acl.Operator, "void", snapshot("off")))
-		Must(sign.SnapshotForDelivery(ctx, acl.Operator, "void", snapshot("off")))
-		_, _, err := sign.SnapshotWithReceipt(ctx, acl.Operator, "void", snapshot("off"))
+		_, _, err = sign.SnapshotWithReceipt(ctx, acl.Operator, "void", snapshot("off"))
 		Refused(t, err, acl.LedgerOff)
 		_, err = sign.RecordOlder(ctx, acl.Operator, "void", snapshot("off"), unrecorded)
 		Refused(t, err, acl.LedgerOff)
-
-		setMode(keyring.Require)
-		if !recorded(Must(sign.Snapshot(ctx, acl.Operator, "void", snapshot("require"))).Sig) {
-			t.Error("a signature was given out before its entry")
-		}
-		bringBack := takeAway(s)
-		_, err = sign.Snapshot(ctx, acl.Operator, "void", snapshot("refused"))
-		Refused(t, err, acl.StoreUnavailable)
-
-		setMode(keyring.Record)
-		waiting := Must(sign.Snapshot(ctx, acl.Operator, "void", snapshot("record")))
-		_, err = sign.SnapshotForDelivery(ctx, acl.Operator, "void", snapshot("not sent"))
-		Refused(t, err, acl.StoreUnavailable)
 		bringBack()
-		bintest.Eventually(t, "the entry", func() bool { return recorded(waiting.Sig) })
-		if !recorded(Must(sign.SnapshotForDelivery(ctx, acl.Operator, "void", snapshot("sent"))).Sig) {
-			t.Error("a delivery was signed before its entry")
-		}
 		Must(sign.Webhook(ctx, acl.Operator, "void", []byte("headers are not recorded")))
-		if got := countSignatures(t, s); got != 3 || recorded(unrecorded.Sig) {
-			t.Errorf("recorded %d signatures, want 3", got)
+		if got := countSignatures(t, s); got != 1 || recorded(unrecorded.Sig) {
+			t.Errorf("recorded %d signatures, want 1", got)
+		}
+	})
+}
+
+// Each signature is asked for on a replica that has not polled since the change, and that appends from memory.
+func TestAppendSeesEveryRevocationThatWasCommittedBeforeIt(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		ctx := t.Context()
+		leaked, _ := s.Token(acl.Operator, "void", acl.Sign, acl.Publish)
+		sign := s.Replica().Signer
+		warmUp := func() (keyID string) {
+			for range 3 {
+				keyID = Must(sign.Snapshot(ctx, leaked, "void", snapshot("before"))).KeyID
+			}
+			return keyID
+		}
+		for _, ask := range []func() string{
+			func() string { return Must(sign.Snapshot(ctx, leaked, "void", snapshot("after"))).KeyID },
+			func() string {
+				_, keyID := wire.SignedWith(Must(sign.Webhook(ctx, leaked, "void", []byte("after"))))
+				return keyID
+			},
+		} {
+			s.Advance(time.Second)
+			stolen := warmUp()
+			Must(s.Projects.Revoke(ctx, acl.Operator, "void", stolen, "stolen"))
+			if ask() == stolen {
+				t.Error("the revoked key signed")
+			}
+		}
+		warmUp()
+		Must(s.Tokens.Revoke(ctx, acl.Operator, leaked.ID, false))
+		_, err := sign.Snapshot(ctx, leaked, "void", snapshot("after"))
+		Refused(t, err, acl.InvalidToken, "revoked")
+		if got := countSignatures(t, s); got != 10 {
+			t.Errorf("recorded %d signatures, and gave out 10", got)
+		}
+	})
+}
+
+func TestReplicasThatAppendFromMemoryLoseNothingAndEachProvesTheOthersSignatures(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		ctx, replicas := t.Context(), []api.Backend{s.Replica(), s.Replica()}
+		const turns, each = 6, 70
+		for turn := range turns {
+			var last wire.Signature
+			for i := range each {
+				last = Must(replicas[turn%2].Signer.Snapshot(ctx, acl.Operator, "void", snapshot(fmt.Sprint(turn, i))))
+			}
+			Must(replicas[1-turn%2].Ledger.Receipt(ctx, "void", last.Sig, ledger.Latest))
+			Must(verify(t, s.Ledger))
+		}
+		bintest.Eventually(t, "the last tile to be written, and the first bundle's rows joined", func() bool {
+			return Must(db.Value[int](s.Store.DB().Direct(ctx), `SELECT untiled + (SELECT count(*) FROM ledger_entries WHERE first_index < 256) FROM ledger`)) == 1
+		})
+		Must(verify(t, s.Ledger))
+		if got := countSignatures(t, s); got != turns*each {
+			t.Errorf("recorded %d of %d", got, turns*each)
 		}
 	})
 }
@@ -154,10 +134,10 @@ func TestTimeNeverGoesBackAndIsNotDraggedForwardByAFastClock(t *testing.T) {
 			t.Cleanup(func() { stop(); stopFollowing(); _ = in.Close() })
 			return r
 		}
-		check(t, withClock(0).Commit(ctx, made(0, 1)))
-		check(t, withClock(-time.Hour).Commit(ctx, made(1, 2)))
+		check(t, withClock(0).Commit(ctx, Unchecked(made(0, 1))))
+		check(t, withClock(-time.Hour).Commit(ctx, Unchecked(made(1, 2))))
 		if s.Config.DatabaseURL != "" { // SQLite has no clock of its own
-			Refused(t, withClock(time.Hour).Commit(ctx, made(2, 3)), acl.StoreUnavailable, "clock", "ahead")
+			Refused(t, withClock(time.Hour).Commit(ctx, Unchecked(made(2, 3))), acl.StoreUnavailable, "clock", "ahead")
 		}
 		all := entries(t, s.Ledger)
 		sorted := slices.IsSortedFunc(all, func(a, b ledger.Entry) int { return cmp.Compare(a.At, b.At) })

@@ -32,7 +32,7 @@ type Restored struct {
 //
 // A damaged ledger keeps the entries before the damage. That needs AcceptLoss, unless the mirror has the rest.
 func Restore(tx *store.Tx, opts RestoreOptions) (result Restored, err error) {
-	saved, err := readHead(tx, "")
+	saved, err := readHead(tx)
 	h, headRead := saved, err == nil
 	if headRead {
 		err = checkAll(tx, h, opts.Progress)
@@ -74,7 +74,7 @@ func Restore(tx *store.Tx, opts RestoreOptions) (result Restored, err error) {
 	if _, err := tx.Exec(`DELETE FROM cosignatures WHERE size > $1`, h.size); err != nil {
 		return result, err
 	}
-	result.Info, err = h.saveAs(tx, opts.Name)
+	result.Info, err = h.saveAs(tx, opts.Name, opts.Progress)
 	return result, err
 }
 
@@ -82,7 +82,7 @@ func Restore(tx *store.Tx, opts RestoreOptions) (result Restored, err error) {
 func eachStep(tx *store.Tx, h head, check func(v *view, from, to int64) error) error {
 	end := bundleCount(h.size)
 	for from := int64(0); from < end; from += verifyStep {
-		v, err := openView(tx, h)
+		v, err := openView(tx, h, nil)
 		if err == nil {
 			err = check(v, from, min(from+verifyStep, end))
 		}
@@ -95,14 +95,17 @@ func eachStep(tx *store.Tx, h head, check func(v *view, from, to int64) error) e
 
 // checkAll is Verify within one transaction.
 func checkAll(tx *store.Tx, h head, progress Progress) error {
-	err := eachStep(tx, h, func(v *view, from, to int64) error {
-		defer progress.Tell("Entries checked", min(to*tileWidth, h.size), h.size)
-		return v.checkBundles(from, to)
+	err := eachStep(tx, h, func(v *view, from, to int64) (err error) {
+		for number := from; number < to && err == nil; number++ {
+			_, err = v.bundle(number)
+		}
+		progress.Tell("Entries checked", min(to*tileWidth, h.size), h.size)
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	v, err := openView(tx, h)
+	v, err := openView(tx, h, nil)
 	if err != nil {
 		return err
 	}
@@ -136,22 +139,22 @@ func dropDamaged(tx *store.Tx, h head) (head, error) {
 
 // rebuild makes a whole ledger of the first entries, which must have been proved.
 func rebuild(tx *store.Tx, h head, size int64) (head, error) {
-	for _, table := range []string{"ledger", "ledger_tiles", "ledger_index", "ledger_summaries"} {
+	for _, table := range []string{"ledger", "ledger_tiles"} {
 		if _, err := tx.Exec(`DELETE FROM ` + table); err != nil {
 			return h, err
 		}
 	}
 	h.empty()
 	for h.size < size {
-		v, err := openView(tx, h)
+		v, err := openView(tx, h, nil)
 		if err != nil {
 			return h, err
 		}
-		lines, _, err := v.readBundle(h.size / tileWidth)
+		stored, err := v.readBundle(h.size / tileWidth)
 		if err != nil {
 			return h, err
 		}
-		leaves, err := parseLeaves(lines[:min(tileWidth, size-h.size)])
+		leaves, err := parseLeaves(stored.lines[:min(tileWidth, size-h.size)])
 		if err != nil {
 			return h, err
 		}

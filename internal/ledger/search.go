@@ -62,8 +62,8 @@ func (l *Ledger) Signatures(ctx context.Context, caller acl.Caller, project stri
 // Find returns the first entry of a signature, in padded standard base64.
 func (l *Ledger) Find(ctx context.Context, project, sig string) (found Listed, err error) {
 	err = l.readWithin(ctx, l.authenticated, func(v *view, _ *checkpointKey) error {
-		index, entry, err := v.firstEntry(project, sig)
-		found = Listed{index, entry.Entry}
+		first, err := l.firstEntry(v, project, sig)
+		found = Listed{first.index, first.Entry}
 		return err
 	})
 	return found, err

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"math"
 	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -36,72 +35,16 @@ func (l *Ledger) Checkpoint(ctx context.Context) (checkpoint []byte, err error) 
 	return checkpoint, err
 }
 
-// Latest, in place of a size, asks for the whole ledger.
-const Latest = math.MinInt64
-
-var errNotRecorded = acl.Refuse(acl.NotRecorded, "the ledger has no entry for this signature in this project and tree; "+
-	"one that was made in the last second may not have its entry yet")
-
-// Receipt proves the first entry of a signature, in padded standard base64, to be in the tree of a size.
-// It needs no permission: only someone who holds the signature can ask.
-func (l *Ledger) Receipt(ctx context.Context, project, sig string, size int64) (string, error) {
-	return l.receipt(ctx, l.anonymous, project, sig, size)
-}
-
-func (l *Ledger) receipt(ctx context.Context, b bound, project, sig string, size int64) (receipt string, err error) {
-	err = l.readWithin(ctx, b, func(v *view, key *checkpointKey) error {
-		if size == Latest {
-			size = v.head.size
-		}
-		index, entry, err := v.firstEntry(project, sig)
-		if err != nil {
+// checkpointOf signs a tree that this process has just committed.
+func (l *Ledger) checkpointOf(ctx context.Context, tree Tree) (checkpoint []byte, err error) {
+	err = l.readWithin(ctx, l.receipts, func(v *view, key *checkpointKey) error {
+		if err := v.follows(v.head.name, string(v.head.salt), tree); err != nil {
 			return err
 		}
-		if index >= size || size > v.head.size {
-			return errNotRecorded
-		}
-		proof, err := tlog.ProveRecord(size, index, v)
-		if err != nil {
-			return err
-		}
-		tree, err := v.prefix(size)
-		if err != nil {
-			return err
-		}
-		checkpoint, err := key.checkpoint(tree)
-		receipt = formatReceipt(entry.line, index, proof, checkpoint)
+		checkpoint, err = key.checkpoint(tree)
 		return err
 	})
-	return receipt, err
-}
-
-// firstEntry returns the entry of a signature that counts.
-func (v *view) firstEntry(project, sig string) (index int64, entry leaf, err error) {
-	index, found, err := v.find(project, sig)
-	if err != nil {
-		return 0, entry, err
-	}
-	if !found {
-		return 0, entry, errNotRecorded
-	}
-	entry, err = v.leaf(index)
-	if err == nil && (entry.Project != project || entry.Sig != sig) {
-		err = errNotRecorded
-	}
-	return index, entry, err
-}
-
-// RecordOnce returns the receipt of a signature's first entry, which it makes now if there is none.
-func (r *Recorder) RecordOnce(ctx context.Context, s Signature) (string, error) {
-	receipt, err := r.receipt(ctx, r.authenticated, s.Project, s.Sig, Latest)
-	if acl.CodeOf(err) != acl.NotRecorded {
-		return receipt, err
-	}
-	receipts, err := r.Receipts(ctx, []Signature{s})
-	if err != nil {
-		return "", err
-	}
-	return receipts[0], nil
+	return checkpoint, err
 }
 
 var errNoTile = acl.Refuse(acl.TileNotFound, "the ledger has no such tile; a path is like tile/0/x001/234 or tile/0/005.p/17, "+

@@ -163,7 +163,7 @@ func (s *Source) Expect(sigs iter.Seq[string]) {
 			break // A search that gets this far meets the error itself.
 		}
 		for _, line := range lines {
-			_, sig, _ := bytes.Cut(line, []byte(`"sig":"`))
+			sig := sigIn(line)
 			if s.firstBundle[startOf(sig)] == notFound {
 				s.firstBundle[startOf(sig)] = number
 			}

@@ -40,8 +40,6 @@ const (
 	ofSnapshots = "snapshots"
 )
 
-var summaryKinds = []string{ofSigners, ofSnapshots}
-
 // kind returns the kind of summary that has the selector's term.
 func (s selector) kind() string {
 	if s.sha256 != "" {
@@ -65,6 +63,10 @@ var summaries = seal.NewTable("ledger_summaries", 2, func(s *summary) []seal.Col
 		seal.Col("first_at", &s.firstAt), seal.Col("last_at", &s.lastAt), seal.Col("terms", &s.terms),
 	}
 })
+
+func summariesOf(number int64, leaves []leaf) []*summary {
+	return []*summary{summarize(number, ofSigners, leaves), summarize(number, ofSnapshots, leaves)}
+}
 
 func summarize(number int64, kind string, leaves []leaf) *summary {
 	s := &summary{number: number, kind: kind, terms: []byte{}}
@@ -121,31 +123,31 @@ func (s *summary) count(t term) int64 {
 	return int64(s.terms[i*size+len(t)]) + 1
 }
 
-// summaries returns one of a kind for each bundle from one number up to another. That of a partial bundle is
-// not stored, and is made here.
+// summaries returns one of a kind for each bundle from one number up to another. Where none is stored, or that
+// is damaged, it is made from the entries.
 func (v *view) summaries(kind string, from, to int64) ([]*summary, error) {
-	full := min(to, v.head.size/tileWidth)
-	rows, err := summaries.Select(v.tx, `WHERE number >= $1 AND number < $2 AND kind = $3 ORDER BY number`, from, full, kind)
+	full := v.head.size / tileWidth
+	rows, err := summaries.Select(v.tx, `WHERE number >= $1 AND number < $2 AND kind = $3`, from, min(to, full), kind)
 	if err != nil {
 		return nil, err
 	}
-	found := seal.Good(rows)
-	for number := from; number < full; number++ {
-		if i := int(number - from); i >= len(found) || found[i].number != number {
-			return nil, v.damagedSummary(kind, number)
+	found := make([]*summary, max(to-from, 0))
+	for _, s := range seal.Good(rows) {
+		found[s.number-from] = s
+	}
+	for i, s := range found {
+		if s != nil {
+			continue
+		}
+		number := from + int64(i)
+		leaves, err := v.leaves(number)
+		if err != nil {
+			return nil, err
+		}
+		found[i] = summarize(number, kind, leaves)
+		if v.lacksSummary != nil {
+			v.lacksSummary(number)
 		}
 	}
-	if full == to {
-		return found, nil
-	}
-	leaves, err := v.leaves(full)
-	return append(found, summarize(full, kind, leaves)), err
-}
-
-func (v *view) damagedSummary(kind string, number int64) error {
-	recheck := func(v *view) error {
-		_, err := v.summaries(kind, number, number+1)
-		return err
-	}
-	return v.damaged(recheck, "the summary of the ledger's entries %d to %d is altered or missing", number*tileWidth, (number+1)*tileWidth-1)
+	return found, nil
 }

@@ -20,7 +20,7 @@ func TestTallyEqualsACountOfTheEntries(t *testing.T) {
 				signatures[i].Project = []string{"void", "void", "other"}[random.IntN(3)]
 				signatures[i].Actor = fmt.Sprint("tok_", random.IntN(3+3*(11-round))) // more than a tally tells apart, in the end
 			}
-			check(t, recorder.Commit(t.Context(), signatures))
+			check(t, recorder.Commit(t.Context(), Unchecked(signatures)))
 			s.Advance(time.Hour)
 		}
 		all, hours := entries(t, s.Ledger), []int{1, 2, 5, 6, 11}

@@ -20,7 +20,7 @@ import (
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
 
-var tables = []string{"ledger", "ledger_entries", "ledger_tiles", "ledger_index", "ledger_summaries"}
+var tables = []string{"ledger", "ledger_entries", "ledger_tiles", "ledger_index", "ledger_indexed", "ledger_summaries"}
 
 // edit changes the bytes of one value.
 func edit(table, column, where string, change func([]byte) []byte) func(*testing.T, *Fixture) {
@@ -51,7 +51,8 @@ func fill(t *testing.T, s *Fixture, signatures []ledger.Signature) {
 	defer stopFollowing()
 	r := ledger.NewRecorder(in.Ledger)
 	defer r.Start()()
-	check(t, r.Commit(t.Context(), signatures))
+	check(t, r.Commit(t.Context(), Unchecked(signatures)))
+	check(t, r.Index(t.Context()))
 }
 
 func TestDamageIsNamedNeverVouchedForAndStopsNoRevocation(t *testing.T) {
@@ -81,10 +82,6 @@ func TestDamageIsNamedNeverVouchedForAndStopsNoRevocation(t *testing.T) {
 			{"tile/1/000.p/5 has 192 bytes", edit("ledger_tiles", "hashes", "level = 1", func(b []byte) []byte { return append(b, b[:32]...) })},
 			{"tile/0/002 has 0 bytes", run(`DELETE FROM ledger_tiles WHERE level = 0 AND number = 2`)},
 			{"added to table ledger_tiles", run(`INSERT INTO ledger_tiles SELECT 0, 99, hashes FROM ledger_tiles WHERE level = 1`)},
-			{`row "" of the ledger's index`, edit("ledger_index", "node", "prefix = ''", flip(0))},
-			{`row "a" of the ledger's index`, run(`DELETE FROM ledger_index WHERE prefix = 'a'`)},
-			{"summary of the ledger's entries 256 to 511", edit("ledger_summaries", "terms", "number = 1 AND kind = 'signers'", flip(0))},
-			{"summary of the ledger's entries 0 to 255", run(`DELETE FROM ledger_summaries WHERE number = 0`)},
 			{"table ledger fails authentication", run(`UPDATE ledger SET size = size - 1`)},
 			{"the row of table ledger is gone", run(`DELETE FROM ledger`)},
 		} {
@@ -158,26 +155,20 @@ func TestRunningServerSignsNothingThatContradictsWhatItHasSeen(t *testing.T) {
 func TestDamageStopsOnlyProjectsThatRequireTheLedger(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		ctx := t.Context()
-		Must(s.Projects.Create(ctx, acl.Operator, project.Spec{Name: "strict", Policy: keyring.PolicyChange{Ledger: new(keyring.Require)}}))
+		Must(s.Projects.Create(ctx, acl.Operator, project.Spec{Name: "lax", Policy: keyring.PolicyChange{Ledger: new(keyring.Off)}}))
 		replica := s.Replica()
-		check(t, replica.Ledger.Commit(ctx, made(0, 10)))
+		check(t, replica.Ledger.Commit(ctx, Unchecked(made(0, 10))))
 		putBack := s.Keep("ledger_entries")
 		edit("ledger_entries", "entries", "first_index = 0", flip(20))(t, s)
 		bintest.Eventually(t, "the patrol to find the damage", func() bool { return replica.Ledger.Damage() != nil })
 
-		signed := Must(replica.Signer.Snapshot(ctx, acl.Operator, "void", snapshot("signed")))
-		delivered := Must(replica.Signer.SnapshotForDelivery(ctx, acl.Operator, "void", snapshot("delivered")))
-		_, _, err := replica.Signer.SnapshotWithReceipt(ctx, acl.Operator, "void", snapshot("refused"))
+		Must(replica.Signer.Snapshot(ctx, acl.Operator, "lax", snapshot("signed")))
+		_, err := replica.Signer.Snapshot(ctx, acl.Operator, "void", snapshot("refused"))
 		Refused(t, err, acl.IntegrityFailure)
-		_, err = replica.Signer.SnapshotForDelivery(ctx, acl.Operator, "strict", snapshot("refused"))
-		Refused(t, err, acl.IntegrityFailure)
-		Refused(t, replica.Signer.Ready(ctx, "strict"), acl.IntegrityFailure)
 
 		putBack()
-		bintest.Eventually(t, "the entries that waited", func() bool { return replica.Ledger.Backlog().Queued == 0 })
-		Must(s.Ledger.Receipt(ctx, "void", signed.Sig, ledger.Latest))
-		Must(s.Ledger.Receipt(ctx, "void", delivered.Sig, ledger.Latest))
-		Must(replica.Signer.Snapshot(ctx, acl.Operator, "strict", snapshot("again")))
+		bintest.Eventually(t, "the patrol to find it whole", func() bool { return replica.Ledger.Damage() == nil })
+		Must(replica.Signer.Snapshot(ctx, acl.Operator, "void", snapshot("again")))
 		if log := s.Log(); strings.Count(log, "the ledger is damaged") != 1 || !strings.Contains(log, "the ledger is whole again") {
 			t.Errorf("the log is\n%s", log)
 		}
@@ -233,5 +224,13 @@ func TestOpenRoutesShareABoundThatHoldsUpNobodyElse(t *testing.T) {
 		check(t, Must(replica.Projects.RevokeKeeping(ctx, acl.Operator, "void", signature.KeyID, "stolen", project.Keep{Until: new(s.Now().Add(-time.Second))})).Unkept)
 		release()
 		Must(replica.Ledger.Info(ctx))
+	})
+}
+
+func TestLookupsDoNotStarveWhoeverFetchesOneReceipt(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		fill(t, s, made(0, 1))
+		s.Ledger.FillLookupBound()
+		Must(s.Ledger.Receipt(t.Context(), "void", made(0, 1)[0].Sig, ledger.Latest))
 	})
 }

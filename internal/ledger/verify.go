@@ -2,20 +2,14 @@ package ledger
 
 import (
 	"context"
-	"reflect"
-	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store/db"
-	"github.com/voidkeys/voidkeys/internal/wait"
 )
 
-const (
-	// verifyStep is how many bundles are checked under one view. It bounds memory, and keeps transactions
-	// short, since SQLite cannot clear deleted keys out of its log while an old reader lasts.
-	verifyStep  = 64
-	patrolEvery = time.Second
-)
+// verifyStep is how many bundles are checked under one view. It bounds memory, and keeps transactions
+// short, since SQLite cannot clear deleted keys out of its log while an old reader lasts.
+const verifyStep = 64
 
 // Verified describes an intact ledger.
 type Verified struct {
@@ -24,8 +18,8 @@ type Verified struct {
 	Root string `json:"root"`
 }
 
-// Verify checks every row of the ledger, and names the first that is altered, missing or added. It tells
-// progress how many entries it has checked, out of how many.
+// Verify checks every row of the ledger, and names the first that is altered, missing or added. The index and
+// the summaries it mends. It tells progress how many entries it has checked, out of how many.
 func (l *Ledger) Verify(ctx context.Context, caller acl.Caller, progress func(done, total int64)) (result Verified, err error) {
 	if err := caller.May(acl.Read, acl.AllProjects); err != nil {
 		return result, err
@@ -39,73 +33,69 @@ func (l *Ledger) Verify(ctx context.Context, caller acl.Caller, progress func(do
 	end := bundleCount(result.Size)
 	for from := int64(0); from < end && err == nil; from += verifyStep {
 		progress(from*tileWidth, result.Size)
-		err = l.read(ctx, func(v *view, _ *checkpointKey) error { return v.checkBundles(from, min(from+verifyStep, end)) })
+		err = l.verifyBundles(ctx, from, min(from+verifyStep, end))
 	}
 	if err != nil {
 		return result, err
 	}
 	progress(result.Size, result.Size)
-	return result, l.read(ctx, func(v *view, _ *checkpointKey) error { return v.checkRest() })
-}
-
-// checkBundles checks the entries, the tiles and the summaries from one bundle up to another.
-func (v *view) checkBundles(from, to int64) error {
-	for number := from; number < to; number++ {
-		leaves, err := v.leaves(number)
-		if err != nil {
-			return err
-		}
-		for _, kind := range summaryKinds {
-			stored, err := v.summaries(kind, number, number+1)
-			if err != nil {
-				return err
-			}
-			if !reflect.DeepEqual(stored[0], summarize(number, kind, leaves)) {
-				return v.damagedSummary(kind, number)
-			}
-		}
+	if err := l.read(ctx, func(v *view, _ *checkpointKey) error { return v.checkRest() }); err != nil {
+		return result, err
 	}
-	return nil
+	return result, l.verifyIndex(ctx)
 }
 
-// checkRest checks the index, and looks for rows that are no part of the ledger. It comes after
-// checkBundles, which has found every row that should be there.
-func (v *view) checkRest() error {
-	nodes, err := v.checkIndex("", v.head.indexRoot)
+func (l *Ledger) verifyBundles(ctx context.Context, from, to int64) error {
+	var mended []*summary
+	err := l.read(ctx, func(v *view, _ *checkpointKey) error {
+		index, err := v.readIndex()
+		for number := from; number < to && err == nil; number++ {
+			var more []*summary
+			more, err = v.checkBundle(number, index.size)
+			mended = append(mended, more...)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	var tiles int64
-	for hashes := v.head.size; hashes > 0; hashes /= tileWidth {
-		tiles += bundleCount(hashes)
-	}
-	for _, table := range []struct {
-		name string
-		rows int64
-	}{{"ledger", 1}, {"ledger_tiles", tiles}, {"ledger_index", nodes}, {"ledger_summaries", v.head.size / tileWidth * int64(len(summaryKinds))}} {
-		rows, err := db.Value[int64](v.tx, `SELECT count(*) FROM `+table.name)
+	return l.saveMended(ctx, mended)
+}
+
+func (l *Ledger) verifyIndex(ctx context.Context) error {
+	var unusable bool
+	found := l.read(ctx, func(v *view, _ *checkpointKey) error {
+		index, err := v.readIndex()
 		if err != nil {
 			return err
 		}
-		if rows != table.rows {
-			return v.damaged((*view).checkRest, "a row was added to table %s, which has %d in place of %d", table.name, rows, table.rows)
+		unusable = index.unusable
+		return newTrie(v.tx, index.indexRoot).check("", index.indexRoot)
+	})
+	if found == nil && !unusable {
+		return nil
+	}
+	if err := l.mendIndex(ctx, found); err != nil {
+		return err
+	}
+	return l.Index(ctx)
+}
+
+// checkRest looks for rows that are no part of the ledger. It comes after the check of the bundles, which has
+// found every row that should be there.
+func (v *view) checkRest() error {
+	tiles := bundleCount(v.head.size - v.head.untiled)
+	for hashes := v.head.size / tileWidth; hashes > 0; hashes /= tileWidth {
+		tiles += bundleCount(hashes)
+	}
+	for table, wanted := range map[string]int64{"ledger": 1, "ledger_tiles": tiles} {
+		rows, err := db.Value[int64](v.tx, `SELECT count(*) FROM `+table)
+		if err != nil {
+			return err
+		}
+		if rows != wanted {
+			return v.damaged((*view).checkRest, "a row was added to table %s, which has %d in place of %d", table, rows, wanted)
 		}
 	}
 	return v.checkEnd()
-}
-
-// patrol finds damage that no request has met, and notices when damage has been undone. Each round
-// checks the ledger's end and one more bundle, so it costs the same however large the ledger is.
-func (l *Ledger) patrol(ctx context.Context) {
-	for round := int64(0); wait.For(ctx, patrolEvery); round++ {
-		// Damage is noted by read, and an outage is reported by the store.
-		_ = l.read(ctx, func(v *view, _ *checkpointKey) error {
-			bundles := bundleCount(v.head.size)
-			if err := v.checkEnd(); err != nil || bundles == 0 {
-				return err
-			}
-			_, err := v.bundle(bundles - 1 - round%bundles)
-			return err
-		})
-	}
 }

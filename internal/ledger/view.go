@@ -1,8 +1,8 @@
 package ledger
 
 import (
-	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,13 +18,42 @@ type view struct {
 	tx    *store.Tx
 	head  head
 	tiles map[tileID]*tile
-	nodes map[[sha256.Size]byte]node // of the index, that searches have passed through
+
+	edge edge
+	last storedBundle // the one that was read last
+	// lacksSummary, if set, hears of a full bundle whose summary had to be made from its entries.
+	lacksSummary func(number int64)
+}
+
+// edge holds tiles from the right of the tree, as they are stored and unchecked.
+type edge map[tileID][]byte
+
+// askEdge has the tiles that most views need read along with the head: the partial ones of a tree of up to 16 million
+// entries, and the last full one.
+func askEdge(tx *store.Tx) edge {
+	e := edge{}
+	tx.Ask(func(row db.Scanner) error {
+		var id tileID
+		var hashes []byte
+		if row.Scan(&id.level, &id.number, &hashes) == nil { // SQLite lets any column hold any type
+			e[id] = hashes
+		}
+		return nil
+	}, edgeQuery)
+	return e
+}
+
+var edgeQuery = strings.Join([]string{edgeTile(0, "256 - 1"), edgeTile(0, "256"), edgeTile(1, "65536"), edgeTile(2, "16777216")}, " UNION ALL ")
+
+func edgeTile(level int, divisor string) string {
+	return fmt.Sprintf(`SELECT level, number, hashes FROM ledger_tiles WHERE level = %d AND number = (SELECT size FROM ledger WHERE id = 1) / %s`, level, divisor)
 }
 
 // openView reads the partial tiles, which are the tree's right edge, and checks that they give its root.
-func openView(tx *store.Tx, h head) (*view, error) {
-	v := &view{tx: tx, head: h, tiles: map[tileID]*tile{}, nodes: map[[sha256.Size]byte]node{}}
-	var paths []string
+// It reads none that is in e, which may be nil.
+func openView(tx *store.Tx, h head, e edge) (*view, error) {
+	v := &view{tx: tx, head: h, tiles: map[tileID]*tile{}, edge: e}
+	var places []string
 	for level := range maxLevel + 1 {
 		id := lastTile(level, h.size)
 		if id.width(h.size) == 0 {
@@ -35,25 +64,51 @@ func openView(tx *store.Tx, h head) (*view, error) {
 			return nil, err
 		}
 		v.tiles[id] = t
-		paths = append(paths, id.path(id.width(h.size)))
+		places = append(places, id.path(id.width(h.size)))
+	}
+	if h.untiled > 0 {
+		if err := v.addUntiled(); err != nil {
+			return nil, err
+		}
+		places = append(places, fmt.Sprintf("entries %d to %d", h.size-h.untiled, h.size-1))
 	}
 	tree, err := v.prefix(h.size)
 	if err != nil {
 		return nil, err
 	}
 	if tree != h.tree() {
-		return nil, tx.Key.Tampered("the ledger has an altered hash in %s", strings.Join(paths, " or "))
+		return nil, tx.Key.Tampered("the ledger has an altered hash in %s", strings.Join(places, " or "))
 	}
 	return v, nil
 }
 
-// readTile checks only the tile's length.
-func (v *view) readTile(id tileID) (*tile, error) {
-	data, err := db.Value[[]byte](v.tx, `SELECT hashes FROM ledger_tiles WHERE level = $1 AND number = $2`, id.level, id.number)
+// addUntiled completes the last tile from the entries that it lacks.
+func (v *view) addUntiled() error {
+	id := lastTile(0, v.head.size)
+	stored, err := v.readBundle(id.number)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	width := id.width(v.head.size)
+	t, width := v.tiles[id], id.width(v.head.size)
+	if len(stored.lines) < width {
+		return v.tx.Key.Tampered("one of the ledger's entries %d to %d is missing", id.number*tileWidth, v.head.size-1)
+	}
+	for _, line := range stored.lines[len(t.hashes()):width] {
+		t.add(tlog.RecordHash(line))
+	}
+	return nil
+}
+
+// readTile checks only the tile's length.
+func (v *view) readTile(id tileID) (_ *tile, err error) {
+	data, read := v.edge[id]
+	if !read {
+		data, err = db.Value[[]byte](v.tx, `SELECT hashes FROM ledger_tiles WHERE level = $1 AND number = $2`, id.level, id.number)
+		if err != nil {
+			return nil, err
+		}
+	}
+	width := id.width(v.head.size - v.head.untiled)
 	if len(data) != width*tlog.HashSize {
 		return nil, v.damagedTile(id, fmt.Sprintf("has %d bytes in place of %d hashes", len(data), width))
 	}
@@ -143,12 +198,7 @@ func (v *view) addHash(hash tlog.Hash) {
 	v.head.size++
 }
 
-// saveTiles writes the tiles that have grown since the tree had an earlier size.
-func (v *view) saveTiles(since int64) error {
-	var rows [][]any
-	for _, t := range tlog.NewTiles(tileHeight, since, v.head.size) {
-		rows = append(rows, []any{t.L, t.N, v.tiles[tileID{t.L, t.N}].bytes()})
-	}
-	return v.tx.Queue(`INSERT INTO ledger_tiles (level, number, hashes) VALUES ($1, $2, $3)
-		ON CONFLICT (level, number) DO UPDATE SET hashes = excluded.hashes`, rows)
+// forgetFullTiles keeps a view that goes on being appended to from growing.
+func (v *view) forgetFullTiles() {
+	maps.DeleteFunc(v.tiles, func(_ tileID, t *tile) bool { return t.full() })
 }

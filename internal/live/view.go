@@ -64,6 +64,15 @@ func (v *View) AuthenticateID(ctx context.Context, id string) (acl.Caller, error
 	return t.Caller(v.Now())
 }
 
+// Recheck refuses a caller whose token has ended since it was authenticated.
+func (v *View) Recheck(ctx context.Context, caller acl.Caller) error {
+	if !caller.IsToken() {
+		return nil
+	}
+	_, err := v.AuthenticateID(ctx, caller.ID)
+	return err
+}
+
 // AuthenticateGrant returns the tenant that a portal link let in, while the token that made the link stands.
 func (v *View) AuthenticateGrant(ctx context.Context, g token.Grant) (acl.Caller, error) {
 	if !g.Until.IsZero() && !v.Now().Before(g.Until) {

@@ -171,7 +171,7 @@ func scrapeWithSlowedToken(t *testing.T) scraper {
 	Refused(t, r.Store.TakeRoom(acl.Caller{ID: "tok_runaway", Project: "void"}, used*3/4), acl.RateLimited)
 
 	m := metrics.New()
-	deliveries := queue.New(r.Store, r.View, r.Signer, opts.Delivery)
+	deliveries := queue.New(r.Store, r.View, r.Signer, r.Ledger.Ledger, opts.Delivery)
 	m.Attach(metrics.Replica{View: r.View, Signer: r.Signer, Ledger: r.Ledger, Queue: deliveries, Store: r.Store})
 	server := httptest.NewServer(m.Handler())
 	t.Cleanup(server.Close)

@@ -62,7 +62,7 @@ func (r *rig) grow(n int) {
 	backend, stop, err := r.Open().Start(r.t.Context(), instance.DefaultRunOptions())
 	Must(0, err)
 	defer stop()
-	Must(0, backend.Ledger.Commit(r.t.Context(), signatures))
+	Must(0, backend.Ledger.Commit(r.t.Context(), Unchecked(signatures)))
 }
 
 func (r *rig) export() (int64, error) {

@@ -87,7 +87,7 @@ func (r *replica) million() string {
 				SHA256: hex.EncodeToString(random[:32]), Sig: base64.StdEncoding.EncodeToString(random[:]),
 			}
 		}
-		Must(0, r.ledger.Commit(r.t.Context(), batch))
+		Must(0, r.ledger.Commit(r.t.Context(), Unchecked(batch)))
 		r.Advance(40 * time.Minute)
 	}
 	return batch[0].Sig

@@ -50,7 +50,7 @@ func showSignatures(c *call) error {
 // outside is how much of the ledger its mirror and its witnesses have.
 type outside struct {
 	Size      int64
-	Backlog   ledger.Backlog
+	Failing   bool      // this server's last append failed
 	Mirror    *follower // nil if there is none
 	Witnesses []follower
 }
@@ -68,7 +68,7 @@ func (c *call) outside() (outside, error) {
 	if err != nil {
 		return outside{}, err
 	}
-	o := outside{Size: info.Size, Backlog: c.Ledger.Backlog()}
+	o := outside{Size: info.Size, Failing: c.Ledger.Failing()}
 	if c.Mirror != nil {
 		o.Mirror = &follower{Behind: max(info.Size-c.Mirror.Size(), 0), Failing: c.Mirror.Failing()}
 	}

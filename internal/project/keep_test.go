@@ -28,7 +28,7 @@ func TestBadKeptOrModeRowWidensNothingAndStopsNoRevocation(t *testing.T) {
 				switch damage {
 				case "altered":
 					s.SQL(`UPDATE kept SET size = size + 1`, `UPDATE ledger_modes SET mode = 2`)
-					if cold := ring(t, s, "void"); cold.Keys[0].Kept != nil || cold.Policy.Ledger != keyring.Record || len(s.Damage(ctx)) != 2 {
+					if cold := ring(t, s, "void"); cold.Keys[0].Kept != nil || cold.Policy.Ledger != keyring.Require || len(s.Damage(ctx)) != 2 {
 						t.Errorf("a command reads %+v", cold)
 					}
 				case "deleted":

@@ -19,12 +19,22 @@ import (
 
 type modeRow struct {
 	project string
-	mode    keyring.LedgerMode
+	number  int64
 	changed int64
 }
 
+// modeNumbers is part of the store's format. Format 2 also had 0, for a mode that recorded without waiting.
+var modeNumbers = map[keyring.LedgerMode]int64{keyring.Require: 1, keyring.Off: 2}
+
+func (m *modeRow) mode() keyring.LedgerMode {
+	if m.number == modeNumbers[keyring.Off] {
+		return keyring.Off
+	}
+	return keyring.Require
+}
+
 var modeRows = seal.NewTable("ledger_modes", 1, func(m *modeRow) []seal.Column {
-	return []seal.Column{seal.Col("project", &m.project), seal.Col("mode", (*int64)(&m.mode)), seal.Col("changed_serial", &m.changed)}
+	return []seal.Column{seal.Col("project", &m.project), seal.Col("mode", &m.number), seal.Col("changed_serial", &m.changed)}
 })
 
 var modeSource = store.Source[modeRow]{
@@ -77,7 +87,7 @@ func (p *Project) attachLedgerRows(tx *store.Tx) error {
 		return err
 	}
 	for _, row := range seal.Good(modes) {
-		p.Ring.Policy.Ledger = row.mode
+		p.Ring.Policy.Ledger = row.mode()
 	}
 	kept, err := keptRows.Select(tx, `WHERE project = $1`, p.Name())
 	p.attachKept(seal.Good(kept))
@@ -99,7 +109,7 @@ func (ps *Projects) LedgerRowsVersion() int64 { return ps.modes.Version() + ps.k
 // WithLedgerRows returns a cached project with the last good mode and kept trees that this server has read.
 func (ps *Projects) WithLedgerRows(p Project) *Project {
 	if entry := ps.modes.Get(p.Name()); entry != nil && entry.Value != nil {
-		p.Ring.Policy.Ledger = entry.Value.mode
+		p.Ring.Policy.Ledger = entry.Value.mode()
 	}
 	p.Ring.Keys = slices.Clone(p.Ring.Keys)
 	for i, k := range p.Ring.Keys {

@@ -165,7 +165,7 @@ func save(c *store.Change, p Project, ring keyring.Ring) (Project, error) {
 		}
 	}
 	if mode := ring.Policy.Ledger; mode != p.Ring.Policy.Ledger {
-		if err := modeRows.Save(c.Tx, &modeRow{ring.Project, mode, c.Serial}); err != nil {
+		if err := modeRows.Save(c.Tx, &modeRow{ring.Project, modeNumbers[mode], c.Serial}); err != nil {
 			return Project{}, err
 		}
 	}

@@ -15,6 +15,7 @@ package rollback
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -78,7 +79,7 @@ func (g *Guard) checkEnd(ctx context.Context) error {
 		if lost != 0 {
 			return store.RolledBack(tx.Key, "audit record %d, which this server has seen, is gone or was replaced", lost)
 		}
-		newest, err := store.AuditHeads(tx, 0, 1)
+		newest, err := store.AuditHeads(tx, 0, math.MaxInt64, 1)
 		if len(newest) > 0 {
 			g.newest = newest
 		}

@@ -1,6 +1,6 @@
 // Package signer holds the unwrapped keys and signs with them. It signs only the two messages of
 // package wire, only with the key that is active now, and logs each signature. A snapshot's signature
-// also goes to the ledger, as its project's mode says.
+// is given out only once the ledger has committed its entry, unless the project's ledger is off.
 package signer
 
 import (
@@ -35,8 +35,7 @@ type Config struct {
 	Observe  Observer      // optional
 }
 
-// Signer signs for every project. Once warm it never waits for KMS, and waits for the database only
-// when an entry must be committed first.
+// Signer signs for every project. Once warm it never waits for KMS.
 type Signer struct {
 	config Config
 	keys   *cache.Cache // public key → ed25519.PrivateKey, or the error of a recent attempt to unwrap it
@@ -62,6 +61,9 @@ func (s *Signer) Webhook(ctx context.Context, caller acl.Caller, project string,
 	if len(body) == 0 {
 		return nil, acl.Refuse(acl.InvalidRequest, "the body is empty; send the exact bytes that you will deliver")
 	}
+	if err := s.hearOfRevocations(ctx, caller, project); err != nil {
+		return nil, err
+	}
 	key, err := s.active(ctx, project)
 	if err != nil {
 		return nil, err
@@ -70,6 +72,18 @@ func (s *Signer) Webhook(ctx context.Context, caller acl.Caller, project string,
 		return nil, err
 	}
 	return wire.SignWebhook(key.id, key.private, key.at, body), nil
+}
+
+// hearOfRevocations stands in for the ledger's check, for a signature that gets no entry. The queue has made its own.
+func (s *Signer) hearOfRevocations(ctx context.Context, caller acl.Caller, project string) error {
+	p, err := s.config.View.Project(ctx, project)
+	if err != nil || p.Ring.Policy.Ledger == keyring.Off || caller.IsQueue() {
+		return err
+	}
+	if err := s.config.Store.CatchUp(ctx); err != nil {
+		return err
+	}
+	return s.config.View.Recheck(ctx, caller)
 }
 
 // activeKey is a key that may sign at one moment.
@@ -95,9 +109,6 @@ func (s *Signer) allowed(ctx context.Context, project string) (p *live.Project, 
 	}
 	now = view.Now()
 	if err := cmp.Or(view.Current(p, now), s.permitted(now)); err != nil {
-		return nil, key, now, err
-	}
-	if err := s.config.Ledger.Damage(); err != nil && p.Ring.Policy.Ledger == keyring.Require {
 		return nil, key, now, err
 	}
 	key, ok := p.Ring.Active(now)

@@ -66,8 +66,8 @@ func TestRevokedKeyNeverSignsAfterTheRevocationReturns(t *testing.T) {
 
 func TestLogHasEverySignatureButNoContentAndNoRefusal(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
-		signer := s.Replica().Signer
 		producer, _ := s.Token(acl.Operator, "void", acl.Sign)
+		signer := s.Replica().Signer
 		_, err := signer.Batch(t.Context(), producer, "void", []wire.Snapshot{snapshot, {}})
 		Refused(t, err, acl.EmptySnapshot, "snapshots[1]")
 		_, err = signer.Webhook(t.Context(), producer, "void", []byte(content))

@@ -5,92 +5,124 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keyring"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
-// need is what a caller needs of the ledger, beyond what the project's mode asks.
-type need int
-
-const (
-	needNothing need = iota
-	needCommit
-	needReceipt
-)
+// entrySize is about what one signature adds to the store.
+const entrySize = 400
 
 var errEmpty = acl.Refuse(acl.EmptySnapshot, "the snapshot is empty; send the document's bytes")
 
 // Snapshot signs one snapshot.
 func (s *Signer) Snapshot(ctx context.Context, caller acl.Caller, project string, snapshot wire.Snapshot) (wire.Signature, error) {
-	signature, _, err := s.one(ctx, caller, project, snapshot, needNothing)
-	return signature, err
+	signatures, err := s.Batch(ctx, caller, project, []wire.Snapshot{snapshot})
+	if err != nil {
+		return wire.Signature{}, err
+	}
+	return signatures[0], nil
 }
 
-// SnapshotWithReceipt is Snapshot that waits for the entry's commit.
+// SnapshotWithReceipt is Snapshot that also returns the receipt of the entry.
 func (s *Signer) SnapshotWithReceipt(ctx context.Context, caller acl.Caller, project string, snapshot wire.Snapshot) (wire.Signature, string, error) {
-	return s.one(ctx, caller, project, snapshot, needReceipt)
-}
-
-// SnapshotForDelivery is Snapshot for a signature that is about to be sent, in the name of whoever
-// published it. It returns only once the signature has a committed entry, and adds no second entry.
-// There are two exceptions. A project whose mode is off records nothing. One whose mode is record goes on
-// delivering while the ledger is damaged, and its entries wait in memory.
-func (s *Signer) SnapshotForDelivery(ctx context.Context, publisher acl.Caller, project string, snapshot wire.Snapshot) (wire.Signature, error) {
-	signature, _, err := s.one(ctx, publisher, project, snapshot, needCommit)
-	return signature, err
+	signatures, receipts, err := s.BatchWithReceipts(ctx, caller, project, []wire.Snapshot{snapshot})
+	if err != nil {
+		return wire.Signature{}, "", err
+	}
+	return signatures[0], receipts[0], nil
 }
 
 // Batch signs every snapshot with one key, or none of them.
 func (s *Signer) Batch(ctx context.Context, caller acl.Caller, project string, snapshots []wire.Snapshot) ([]wire.Signature, error) {
-	signatures, _, err := s.sign(ctx, caller, project, snapshots, needNothing)
-	return signatures, err
+	return s.Sign(ctx, caller, project, snapshots, func(ctx context.Context, made Made) error {
+		if len(made.Entries) == 0 {
+			return nil
+		}
+		return s.config.Ledger.Commit(ctx, made.Entries[0])
+	})
 }
 
-// BatchWithReceipts is Batch that waits for the entries' commit.
-func (s *Signer) BatchWithReceipts(ctx context.Context, caller acl.Caller, project string, snapshots []wire.Snapshot) ([]wire.Signature, []string, error) {
-	return s.sign(ctx, caller, project, snapshots, needReceipt)
+// BatchWithReceipts is Batch that also returns the receipts of the entries.
+func (s *Signer) BatchWithReceipts(ctx context.Context, caller acl.Caller, project string, snapshots []wire.Snapshot) (signatures []wire.Signature, receipts []string, err error) {
+	signatures, err = s.Sign(ctx, caller, project, snapshots, func(ctx context.Context, made Made) (err error) {
+		if len(made.Entries) == 0 {
+			return errLedgerOff(project)
+		}
+		receipts, err = s.config.Ledger.CommitWithReceipts(ctx, made.Entries[0])
+		return err
+	})
+	return signatures, receipts, err
 }
 
-func (s *Signer) one(ctx context.Context, caller acl.Caller, project string, snapshot wire.Snapshot, n need) (wire.Signature, string, error) {
-	if len(snapshot.Bytes()) == 0 {
-		return wire.Signature{}, "", cmp.Or(caller.May(acl.Sign, project), error(errEmpty))
-	}
-	signatures, receipts, err := s.sign(ctx, caller, project, []wire.Snapshot{snapshot}, n)
-	switch {
-	case err != nil:
-		return wire.Signature{}, "", err
-	case n == needReceipt:
-		return signatures[0], receipts[0], nil
-	}
-	return signatures[0], "", nil
+// Made is signatures that may not leave the process yet.
+type Made struct {
+	Signatures []wire.Signature
+	// Entries is what the ledger must commit first: one request, or none if the project's ledger is off.
+	Entries []ledger.Request
 }
 
-// sign is the one way to a snapshot's signature. None leaves it before the ledger has taken its entry,
-// or counted it as lost.
-func (s *Signer) sign(ctx context.Context, caller acl.Caller, project string, snapshots []wire.Snapshot, n need) (_ []wire.Signature, receipts []string, err error) {
+// Sign is the one way to a snapshot's signature. It returns the signatures once commit has had them recorded.
+// If the ledger finds that the key or the token has changed meanwhile, they are dropped, and all begins again.
+func (s *Signer) Sign(ctx context.Context, caller acl.Caller, project string, snapshots []wire.Snapshot,
+	commit func(context.Context, Made) error,
+) (_ []wire.Signature, err error) {
 	if s.config.Observe != nil {
 		defer s.observed(KindSnapshot, len(snapshots), time.Now(), &err)
 	}
 	if err := cmp.Or(caller.May(acl.Sign, project), checkBatch(snapshots)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+	if _, err := s.active(ctx, project); err != nil { // this may wait for KMS, which has a time limit of its own
+		return nil, err
+	}
+	var made Made
+	err = s.untilFresh(ctx, caller, func(ctx context.Context, checked int64) (err error) {
+		made, err = s.make(ctx, caller, project, snapshots, checked)
+		if err != nil {
+			return err
+		}
+		return commit(ctx, made)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return made.Signatures, nil
+}
+
+// untilFresh checks the caller and runs an attempt, and does both again for as long as the ledger finds it stale.
+// The attempt is given the store's serial from before any check.
+func (s *Signer) untilFresh(ctx context.Context, caller acl.Caller, attempt func(ctx context.Context, checked int64) error) error {
+	ctx, cancel := context.WithTimeout(ctx, ledger.Patience)
+	defer cancel()
+	for {
+		checked := s.config.Store.Serial()
+		if err := s.config.View.Recheck(ctx, caller); err != nil {
+			return err
+		}
+		if err := attempt(ctx, checked); !errors.Is(err, ledger.ErrStale) {
+			return err
+		}
+		if err := s.config.Store.Sync(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Signer) make(ctx context.Context, caller acl.Caller, project string, snapshots []wire.Snapshot, checked int64) (made Made, err error) {
 	key, err := s.active(ctx, project)
 	if err != nil {
-		return nil, nil, err
+		return made, err
 	}
-	if n == needReceipt && key.mode == keyring.Off {
-		return nil, nil, errLedgerOff(project)
-	}
-	// A delivery's entry is still recorded, since its event was accepted.
-	noRoom := n != needCommit && key.mode != keyring.Off && s.config.Store.CheckRoom() != nil
-	if noRoom && (n == needReceipt || key.mode == keyring.Require) {
-		return nil, nil, store.ErrStorageLow
+	if key.mode == keyring.Require {
+		if err := s.mayRecord(caller, len(snapshots)); err != nil {
+			return made, err
+		}
 	}
 	entries, lines := make([]ledger.Signature, len(snapshots)), make([]slog.Record, len(snapshots))
 	for i, snapshot := range snapshots {
@@ -98,27 +130,33 @@ func (s *Signer) sign(ctx context.Context, caller acl.Caller, project string, sn
 		lines[i] = logLine(KindSnapshot, caller, project, key, len(snapshot.Bytes()), entries[i].SHA256)
 	}
 	if err := s.log(ctx, lines...); err != nil {
-		return nil, nil, err
+		return made, err
 	}
-	signatures := make([]wire.Signature, len(snapshots))
+	made.Signatures = make([]wire.Signature, len(snapshots))
 	for i, snapshot := range snapshots {
-		signatures[i] = wire.SignSnapshot(key.id, key.private, snapshot)
-		entries[i].Sig = signatures[i].Sig
+		made.Signatures[i] = wire.SignSnapshot(key.id, key.private, snapshot)
+		entries[i].Sig = made.Signatures[i].Sig
 	}
-	if noRoom {
-		s.config.Ledger.Omit(entries)
-		return signatures, nil, nil
+	if key.mode == keyring.Require {
+		made.Entries = []ledger.Request{{Signatures: entries, Checked: checked}}
 	}
-	receipts, err = s.record(ctx, entries, key.mode, n)
-	if err != nil {
-		return nil, nil, err
+	return made, nil
+}
+
+func (s *Signer) mayRecord(caller acl.Caller, signatures int) error {
+	// What the queue signs is for an event that was accepted, and the room that is left is there for that.
+	if err := s.config.Ledger.Damage(); err != nil || caller.IsQueue() {
+		return err
 	}
-	return signatures, receipts, nil
+	return s.config.Store.TakeRoom(caller, int64(signatures)*entrySize)
 }
 
 func checkBatch(snapshots []wire.Snapshot) error {
 	if len(snapshots) == 0 {
 		return acl.Refuse(acl.InvalidRequest, `"snapshots" is missing or empty; send one or more, each in base64`)
+	}
+	if len(snapshots) == 1 && len(snapshots[0].Bytes()) == 0 {
+		return errEmpty
 	}
 	for i, snapshot := range snapshots {
 		if len(snapshot.Bytes()) == 0 {
@@ -128,26 +166,8 @@ func checkBatch(snapshots []wire.Snapshot) error {
 	return nil
 }
 
-func (s *Signer) record(ctx context.Context, entries []ledger.Signature, mode keyring.LedgerMode, n need) (receipts []string, err error) {
-	recorder := s.config.Ledger
-	switch {
-	case mode == keyring.Off:
-		return nil, nil
-	case n == needReceipt:
-		return recorder.Receipts(ctx, entries)
-	case n == needCommit:
-		err := recorder.CommitOnce(ctx, entries)
-		if mode == keyring.Require || acl.CodeOf(err) != acl.IntegrityFailure {
-			return nil, err
-		}
-	case mode == keyring.Require:
-		return nil, recorder.Commit(ctx, entries)
-	}
-	return nil, recorder.Record(ctx, entries)
-}
-
 func errLedgerOff(project string) error {
-	return acl.Refuse(acl.LedgerOff, `project %q records nothing, so there can be no receipt; an admin can set its ledger mode to "record"`, project)
+	return acl.Refuse(acl.LedgerOff, `project %q records nothing, so there can be no receipt; an admin can set its ledger mode to "require"`, project)
 }
 
 func digestOf(content []byte) string {

@@ -75,10 +75,10 @@ type AuditHead struct {
 	MAC []byte
 }
 
-// AuditHeads returns the heads of the newest records after a number, oldest first. It leaves out a
-// record that fails authentication.
-func AuditHeads(tx *Tx, after int64, limit int) (heads []AuditHead, err error) {
-	rows, err := auditTable.Select(tx, `WHERE seq > $1 AND seq <= `+maxNumber+` ORDER BY seq DESC LIMIT $2`, after, limit)
+// AuditHeads returns the heads of the newest records after one number and up to another, oldest first.
+// It leaves out a record that fails authentication.
+func AuditHeads(tx *Tx, after, last int64, limit int) (heads []AuditHead, err error) {
+	rows, err := auditTable.Select(tx, `WHERE seq > $1 AND seq <= $2 AND seq <= `+maxNumber+` ORDER BY seq DESC LIMIT $3`, after, last, limit)
 	for _, row := range slices.Backward(rows) {
 		if row.Err == nil {
 			heads = append(heads, AuditHead{row.Value.Seq, row.MAC})

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"log/slog"
@@ -76,19 +77,13 @@ func (s *Store) ChangeHolding(ctx context.Context, caller acl.Caller, lock func(
 // CheckClock refuses a host whose clock is fast. It would take the active key for expired, erase it,
 // and start one that the other replicas cannot use yet.
 func (c *Change) CheckClock() error {
-	return c.store.CheckClock(c.Tx, c.At, "rotate keys or change a project")
+	ahead, err := c.ClockLead(c.At)
+	return cmp.Or(err, c.store.CheckLead(ahead, "rotate keys or change a project"))
 }
 
-// CheckClock refuses an action if now, which this host's clock gave, is well ahead of the database's.
-func (s *Store) CheckClock(tx *Tx, now time.Time, action string) error {
-	if s.clock.Simulated {
-		return nil
-	}
-	ahead, err := tx.ClockLead(now)
-	if err != nil {
-		return err
-	}
-	if ahead > maxClockLead {
+// CheckLead refuses an action if this host's clock is well ahead of the database's.
+func (s *Store) CheckLead(ahead time.Duration, action string) error {
+	if ahead > maxClockLead && !s.clock.Simulated {
 		return acl.Refuse(acl.StoreUnavailable,
 			"this host's clock is %s ahead of the database's, so it may not %s; set whichever clock is wrong", ahead.Round(time.Second), action)
 	}

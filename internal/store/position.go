@@ -3,6 +3,9 @@ package store
 import (
 	"context"
 	"database/sql"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
@@ -16,13 +19,47 @@ type Position struct {
 	head string
 }
 
-// ReadPosition returns the position that a transaction sees. The casts keep a value of the wrong
-// type, which SQLite allows, from stopping every refresh.
+// AuditSeq returns the number of the last audit record.
+func (p Position) AuditSeq() int64 { return p.seq }
+
+// The casts keep a value of the wrong type, which SQLite allows, from stopping every refresh.
+const positionQuery = `
+	SELECT CAST(serial AS BIGINT), coalesce(CAST(seq AS BIGINT), 0), coalesce(mac, '')
+	FROM changes LEFT JOIN (SELECT seq, mac FROM audit WHERE seq <= ` + maxNumber + ` ORDER BY seq DESC LIMIT 1) AS last ON true`
+
+func (p *Position) scan(row db.Scanner) error {
+	var head []byte
+	err := row.Scan(&p.Serial, &p.seq, &head)
+	p.head = string(head)
+	return err
+}
+
+// ReadPosition returns the position that a transaction sees.
 func ReadPosition(tx db.Querier) (p Position, err error) {
-	err = tx.Each(func(rows *sql.Rows) error { return rows.Scan(&p.Serial, &p.seq, &p.head) }, `
-		SELECT CAST(serial AS BIGINT), coalesce(CAST(seq AS BIGINT), 0), coalesce(mac, '')
-		FROM changes LEFT JOIN (SELECT seq, mac FROM audit WHERE seq <= `+maxNumber+` ORDER BY seq DESC LIMIT 1) AS last ON true`)
+	err = tx.Each(func(rows *sql.Rows) error { return p.scan(rows) }, positionQuery)
 	return p, err
+}
+
+// AskPosition is ReadPosition for a query that shares its round trip with others.
+func AskPosition(tx *Tx, p *Position) { tx.Ask(p.scan, positionQuery) }
+
+// AtSerial is a condition in SQL, for seal.Table.Swap, that the latest change has the serial in its parameter.
+const AtSerial = `(SELECT serial FROM changes WHERE id = 1) = $?`
+
+// ChangedBetween returns the serial at which each project and token was last written, if that is after one
+// serial and up to another. It is not authenticated, and says only whose rows to check again.
+func ChangedBetween(tx *Tx, after, last int64) (map[string]int64, error) {
+	const between = ` WHERE changed_serial > $1 AND changed_serial <= $2`
+	changed := map[string]int64{} // no project's name can be a token's id
+	return changed, tx.Each(func(rows *sql.Rows) error {
+		var id string
+		var serial int64
+		if rows.Scan(&id, &serial) == nil { // a row of the wrong types is for the caches to refuse
+			changed[id] = max(changed[id], serial)
+		}
+		return nil
+	}, `SELECT name, changed_serial FROM projects`+between+` UNION ALL SELECT id, changed_serial FROM tokens`+between+
+		` UNION ALL SELECT id, changed_serial FROM stopped_tokens`+between, after, last)
 }
 
 // follows reports whether the database got to p by going forwards from an earlier position.
@@ -34,14 +71,36 @@ func (p Position) follows(tx *Tx, earlier Position) (bool, error) {
 	return p.Serial > earlier.Serial && head == earlier.head, err
 }
 
-// CatchUp returns once the caches hold every change that was committed before the call. It costs one
-// statement if they do already.
+// catchUps lets callers of CatchUp take turns, and counts them.
+type catchUps struct {
+	turn   *semaphore.Weighted
+	asked  atomic.Int64
+	served int64 // the callers up to this one had asked before a check that succeeded began
+}
+
+// CatchUp returns once the caches hold every change that was committed before the call. If they do already
+// it costs one statement, which callers who wait together share.
 func (s *Store) CatchUp(ctx context.Context) error {
-	current, err := s.isCurrent(ctx)
-	if err != nil || current {
-		return err
+	c := &s.catchUps
+	number := c.asked.Add(1)
+	ctx, cancel := context.WithTimeout(ctx, syncWait)
+	defer cancel()
+	if c.turn.Acquire(ctx, 1) != nil {
+		return errNoAnswer
 	}
-	return s.Sync(ctx)
+	defer c.turn.Release(1)
+	if number <= c.served {
+		return nil
+	}
+	waiting := c.asked.Load()
+	current, err := s.isCurrent(ctx)
+	if err == nil && !current {
+		err = s.Sync(ctx)
+	}
+	if err == nil {
+		c.served = waiting
+	}
+	return err
 }
 
 func (s *Store) isCurrent(ctx context.Context) (bool, error) {

@@ -79,6 +79,9 @@ func (s *Store) Confirmed() time.Time { return s.refresher.last.Load().at }
 // AuditSeq returns the number of the last audit record that a store which follows its database has seen.
 func (s *Store) AuditSeq() int64 { return s.refresher.last.Load().position.seq }
 
+// Serial returns that of a change up to which the caches hold every one.
+func (s *Store) Serial() int64 { return s.refresher.last.Load().position.Serial }
+
 var errNoAnswer = acl.Refuse(acl.StoreUnavailable, "the database is not answering, so what is not in memory cannot be looked up; try again")
 
 // Sync waits for a refresh that begins after the call. Unless the store follows its database, there is none to wait for.

@@ -14,16 +14,13 @@ import (
 	"github.com/voidkeys/voidkeys/internal/keyring"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/secret"
-	"github.com/voidkeys/voidkeys/internal/store"
-	"github.com/voidkeys/voidkeys/internal/store/db"
-	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/webhook/endpoint"
 	"github.com/voidkeys/voidkeys/internal/webhook/event"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
-func TestFullStoreTakesNoEventsOrEntriesAndStillSignsDeliversAndRevokes(t *testing.T) {
+func TestFullStoreTakesNoEventsOrEntriesAndStillSignsForDeliveriesAndRevokes(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		opts := instance.DefaultRunOptions()
 		opts.MaxStoreSize = 1
@@ -39,20 +36,15 @@ func TestFullStoreTakesNoEventsOrEntriesAndStillSignsDeliversAndRevokes(t *testi
 		_, _, err = r.Signer.SnapshotWithReceipt(ctx, acl.Operator, "void", snapshot)
 		Refused(t, err, acl.StorageLow)
 
-		signature := Must(r.Signer.Snapshot(ctx, acl.Operator, "void", snapshot))
-		_, err = r.Signer.RecordOlder(ctx, acl.Operator, "void", snapshot, signature)
-		Refused(t, err, acl.StorageLow)
-		_, err = r.Ledger.Receipt(ctx, "void", signature.Sig, ledger.Latest)
-		Refused(t, err, acl.NotRecorded)
-		bintest.Eventually(t, "the gap's audit record", func() bool {
-			gaps := Must(s.Store.ListAudit(ctx, acl.Operator, "void", store.AuditFilter{Action: "ledger.gap"}, db.Page{})).Items
-			return len(gaps) == 1 && gaps[0].Detail["lost"] == "1"
-		})
-
-		Must(r.Projects.Update(ctx, acl.Operator, "void", keyring.PolicyChange{Ledger: new(keyring.Require)}))
 		_, err = r.Signer.Snapshot(ctx, acl.Operator, "void", snapshot)
 		Refused(t, err, acl.StorageLow)
-		delivered := Must(r.Signer.SnapshotForDelivery(ctx, acl.Operator, "void", snapshot))
+
+		Must(r.Projects.Update(ctx, acl.Operator, "void", keyring.PolicyChange{Ledger: new(keyring.Off)}))
+		signature := Must(r.Signer.Snapshot(ctx, acl.Operator, "void", snapshot))
+		Must(r.Projects.Update(ctx, acl.Operator, "void", keyring.PolicyChange{Ledger: new(keyring.Require)}))
+		_, err = r.Signer.RecordOlder(ctx, acl.Operator, "void", snapshot, signature)
+		Refused(t, err, acl.StorageLow)
+		delivered := Must(r.Signer.Snapshot(ctx, acl.QueueFor("cli", "void"), "void", snapshot))
 		Must(r.Ledger.Receipt(ctx, "void", delivered.Sig, ledger.Latest))
 
 		Must(r.Projects.Revoke(ctx, acl.Operator, "void", signature.KeyID, "stolen"))

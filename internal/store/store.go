@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
@@ -39,6 +41,7 @@ type Store struct {
 
 	caches    []refreshable
 	refresher refresher
+	catchUps  catchUps
 	faults    atomic.Int64
 	room      room
 }
@@ -48,7 +51,10 @@ type Store struct {
 // admit checks the caller of every change again, under the write lock. A token revoked a moment ago
 // may still pass on another replica, but it cannot change anything.
 func New(d *db.DB, key *seal.Key, log *slog.Logger, clock Clock, admit func(*Change) error) *Store {
-	return &Store{db: d, key: key, log: log, clock: clock, admit: admit, refresher: refresher{wake: make(chan struct{}, 1)}}
+	return &Store{
+		db: d, key: key, log: log, clock: clock, admit: admit,
+		refresher: refresher{wake: make(chan struct{}, 1)}, catchUps: catchUps{turn: semaphore.NewWeighted(1)},
+	}
 }
 
 // DB returns the database, for work on the whole of it.

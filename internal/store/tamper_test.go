@@ -157,7 +157,7 @@ func (sc *scene) suffer(t *testing.T, attack func(), check func(*scene, *testing
 
 func (sc *scene) sign(ctx context.Context, v view, name string) error {
 	sign := signer.New(signer.Config{Store: v.Store, View: v.View, Ledger: ledger.NewRecorder(v.Ledger), Wrappers: v.Wrappers, MaxStale: time.Hour})
-	_, err := sign.Snapshot(ctx, acl.Operator, name, wire.SnapshotOf([]byte("hello")))
+	_, err := sign.Sign(ctx, acl.Operator, name, []wire.Snapshot{wire.SnapshotOf([]byte("hello"))}, func(context.Context, signer.Made) error { return nil })
 	return err
 }
 

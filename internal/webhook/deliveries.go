@@ -20,10 +20,7 @@ func (w *Webhooks) Publish(ctx context.Context, caller acl.Caller, project strin
 	if ev.HasSnapshot() && !caller.Has(acl.Sign) {
 		return queue.Receipt{}, acl.Refuse(acl.MissingScope, `an event with a snapshot gets it signed, so it needs the "sign" scope as well as "publish"; use a token that has both`)
 	}
-	if err := w.store.CheckRoom(); err != nil {
-		return queue.Receipt{}, err
-	}
-	return w.queue.Publish(ctx, caller.ID, project, ev)
+	return w.queue.Publish(ctx, caller, project, ev)
 }
 
 // SendTest publishes a test event to one endpoint, whatever types it asked for.

@@ -22,6 +22,11 @@ type Signature struct {
 	Sig   string `json:"sig"`
 }
 
+// NewSignature returns the object for a signature in padded standard base64.
+func NewSignature(keyID, sig string) Signature {
+	return Signature{Alg: algorithm, KeyID: keyID, Sig: sig}
+}
+
 // Snapshot holds a snapshot's bytes behind the signed prefix, in one buffer, so that a body can be
 // read into place and signed with no copy. The zero value is an empty snapshot.
 type Snapshot struct{ buf []byte }
@@ -90,5 +95,5 @@ func VerifySnapshot(key ed25519.PublicKey, s Snapshot, signature Signature) (sig
 // SignSnapshot signs s.
 func SignSnapshot(keyID string, key ed25519.PrivateKey, s Snapshot) Signature {
 	sig := ed25519.Sign(key, s.message())
-	return Signature{Alg: algorithm, KeyID: keyID, Sig: base64.StdEncoding.EncodeToString(sig)}
+	return NewSignature(keyID, base64.StdEncoding.EncodeToString(sig))
 }

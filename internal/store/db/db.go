@@ -2,7 +2,7 @@
 // rules. Queries are one text for both databases, with $1-style parameters.
 //
 // What differs between the two is in the engine type. An error of the database leaves this package as an
-// acl.Refusal that names its cause. Writes may be queued, and then share a round trip.
+// acl.Refusal that names its cause. Statements may be queued, and then share a round trip.
 package db
 
 import (
@@ -33,8 +33,13 @@ type DB struct {
 type engine struct {
 	name     string // goose's name for the dialect
 	hasTable string // counts the tables named $1
-	read     sql.TxOptions
 	clock    string // selects the time in Unix milliseconds
+
+	beginRead, beginWrite string
+	// impatient ends the transaction if this process then says nothing for two seconds.
+	impatient string
+	// pipelined says that queued statements travel together, and are one transaction even with no BEGIN.
+	pipelined bool
 
 	forUpdate, skipLocked string
 	rowsPerInsert         int
@@ -56,13 +61,16 @@ func (d *DB) Write(ctx context.Context, fn func(*Tx) error) error {
 	ctx, cancel := bounded(ctx)
 	defer cancel()
 	if d.writers == nil {
-		return d.transact(ctx, d.writer, nil, fn)
+		return d.transact(ctx, d.writer, d.engine.beginWrite, fn)
 	}
 	if err := d.writers.enter(ctx); err != nil {
 		return unavailable(err)
 	}
 	defer d.writers.leave()
-	return d.transact(ctx, d.writer, nil, func(tx *Tx) error {
+	return d.transact(ctx, d.writer, d.engine.beginWrite, func(tx *Tx) error {
+		if err := tx.Flush(); err != nil { // which takes SQLite's lock
+			return err
+		}
 		d.writers.begun()
 		return fn(tx)
 	})
@@ -72,7 +80,7 @@ func (d *DB) Write(ctx context.Context, fn func(*Tx) error) error {
 func (d *DB) Read(ctx context.Context, fn func(*Tx) error) error {
 	ctx, cancel := bounded(ctx)
 	defer cancel()
-	return d.transact(ctx, d.reader, &d.engine.read, fn)
+	return d.transact(ctx, d.reader, d.engine.beginRead, fn)
 }
 
 // Get is Read for a function with a result.
@@ -109,26 +117,23 @@ func bounded(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, Timeout)
 }
 
-func (d *DB) transact(ctx context.Context, pool *sql.DB, opts *sql.TxOptions, fn func(*Tx) error) error {
+// transact queues BEGIN and COMMIT like any other statements, so that they cost no round trips of their own.
+func (d *DB) transact(ctx context.Context, pool *sql.DB, begin string, fn func(*Tx) error) error {
 	conn, err := pool.Conn(ctx)
 	if err != nil {
 		return unavailable(err)
 	}
 	defer conn.Close()
-	tx, err := conn.BeginTx(ctx, opts)
-	if err != nil {
-		return unavailable(err)
-	}
-	defer func() { _ = tx.Rollback() }()
-	t := &Tx{ctx: ctx, tx: tx, conn: conn, engine: &d.engine}
+	t := &Tx{ctx: ctx, conn: conn, engine: &d.engine, queued: []run{{query: begin}}}
+	defer t.rollBack()
 	if err := fn(t); err != nil {
 		return err
 	}
-	if err := t.flush(); err != nil {
-		return err
+	if err := ctx.Err(); err != nil {
+		return unavailable(err)
 	}
-	err = tx.Commit()
-	if err != nil && opts == nil {
+	err = t.commit()
+	if err != nil && begin == d.engine.beginWrite {
 		return causeOf(err, errUnsure).Because(err)
 	}
 	return unavailable(err)

@@ -16,8 +16,11 @@ import (
 var dumped = []string{
 	"store", "projects", "keys", "tokens", "audit",
 	"endpoints", "stopped_tokens", "events", "event_summaries", "deliveries", "outbox", "lanes",
-	"ledger_modes", "kept", "ledger", "ledger_tiles", "ledger_entries", "ledger_summaries", "ledger_index", "cosignatures",
+	"ledger_modes", "kept", "ledger", "ledger_tiles", "ledger_entries", "cosignatures",
 }
+
+// derived lists the tables that are made again from others. Backups of format 2 hold their rows, which Load passes over.
+var derived = []string{"ledger_summaries", "ledger_index", "ledger_indexed"}
 
 // Row is a row of any table, by column name. A value is nil, an int64, a bool, a string or a []byte,
 // whichever database it came from, unless someone has put a float64 into SQLite.
@@ -92,6 +95,9 @@ func (d *DB) Load(tx *Tx, rows iter.Seq2[Row, error]) error {
 		if err != nil {
 			return err
 		}
+		if slices.Contains(derived, row.Table) {
+			continue
+		}
 		if err := tx.insert(row, schema[row.Table]); err != nil {
 			return fmt.Errorf("cannot load a row of table %.64q: %w", row.Table, err)
 		}
@@ -100,7 +106,10 @@ func (d *DB) Load(tx *Tx, rows iter.Seq2[Row, error]) error {
 }
 
 func (t *Tx) columns(table string) ([]string, error) {
-	rows, err := t.tx.QueryContext(t.ctx, "SELECT * FROM "+table+" LIMIT 0")
+	if err := t.Flush(); err != nil {
+		return nil, err
+	}
+	rows, err := t.conn.QueryContext(t.ctx, "SELECT * FROM "+table+" LIMIT 0")
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +132,7 @@ func (t *Tx) insert(row Row, known []string) error {
 		}
 		params[i], args[i] = fmt.Sprintf("$%d", i+1), row.Values[name]
 	}
-	_, err := t.tx.ExecContext(t.ctx,
+	_, err := t.conn.ExecContext(t.ctx,
 		fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", row.Table, strings.Join(names, ", "), strings.Join(params, ", ")), args...)
 	return err
 }

@@ -27,7 +27,7 @@ func TestEveryTableIsBackedUpOrLeftOutOnPurpose(t *testing.T) {
 			return rows.Scan(&tables[len(tables)-1])
 		}, `SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name`)
 	})
-	if want := slices.Sorted(slices.Values(slices.Concat(dumped, leftOut))); err != nil || !slices.Equal(tables, want) {
+	if want := slices.Sorted(slices.Values(slices.Concat(dumped, derived, leftOut))); err != nil || !slices.Equal(tables, want) {
 		t.Fatalf("the schema has %v (%v), and backups know of %v", tables, err, want)
 	}
 }

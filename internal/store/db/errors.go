@@ -74,3 +74,9 @@ func passwordRefused(err error) bool {
 	answer, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && (answer.Code == "28P01" || answer.Code == "08P01" && strings.Contains(answer.Message, "authentication failed"))
 }
+
+// rolledBackAlready reports whether ROLLBACK failed because SQLite had ended the transaction itself, as it does on a full disk.
+func rolledBackAlready(err error) bool {
+	answer, ok := errors.AsType[*sqlite.Error](err)
+	return ok && answer.Code() == sqlitecode.SQLITE_ERROR
+}

@@ -1,6 +1,8 @@
 package db
 
 import (
+	"context"
+	"database/sql"
 	"database/sql/driver"
 	"fmt"
 	"math/bits"
@@ -10,13 +12,33 @@ import (
 	"sync"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
 // run is one execution of a statement.
 type run struct {
-	query string
-	args  []any
+	query   string
+	args    []any
+	each    func(Scanner) error // for a query
+	changed *int64              // if set, gets the number of rows that the statement changed
+}
+
+// Scanner is one row of a result.
+type Scanner interface{ Scan(into ...any) error }
+
+// Ask queues a query. each is called for its rows by the next Flush, which reports any failure.
+func (t *Tx) Ask(each func(Scanner) error, query string, args ...any) {
+	t.queued = append(t.queued, run{query: query, args: args, each: each})
+}
+
+// QueueCounted is Queue for one run, which tells changed how many rows it changed.
+func (t *Tx) QueueCounted(changed *int64, query string, args ...any) error {
+	if err := t.Queue(query, [][]any{args}); err != nil {
+		return err
+	}
+	t.queued[len(t.queued)-1].changed = changed
+	return nil
 }
 
 // Queue runs a statement once for each list of arguments. The runs share a round trip with others that
@@ -32,7 +54,7 @@ func (t *Tx) Queue(query string, runs [][]any) (err error) {
 				return err
 			}
 		}
-		t.queued = append(t.queued, run{query, values})
+		t.queued = append(t.queued, run{query: query, args: values})
 	}
 	return nil
 }
@@ -80,38 +102,73 @@ func insertText(head, tail string, rows, columns int) string {
 	return text
 }
 
-func (t *Tx) flush() error {
+// Flush runs what is queued.
+func (t *Tx) Flush() error {
 	runs := t.queued
-	t.queued = nil
 	if len(runs) == 0 {
 		return nil
 	}
+	t.queued, t.open = nil, true
 	return unavailable(t.engine.execMany(t, runs))
 }
 
 func execOneByOne(t *Tx, runs []run) error {
+	// These are short, and a context that can end would cost a goroutine for each.
+	ctx := context.WithoutCancel(t.ctx)
 	for _, r := range runs {
-		// The transaction ends with its context all the same; one here would cost a goroutine a run.
-		if _, err := t.tx.Exec(r.query, r.args...); err != nil {
+		if err := r.on(ctx, t.conn); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// execPipelined takes one round trip, once the connection has prepared the statements.
+func (r run) on(ctx context.Context, conn *sql.Conn) error {
+	if r.each != nil {
+		rows, err := conn.QueryContext(ctx, r.query, r.args...)
+		return eachRow(rows, err, func(rows *sql.Rows) error { return r.each(rows) })
+	}
+	result, err := conn.ExecContext(ctx, r.query, r.args...)
+	if err == nil && r.changed != nil {
+		*r.changed, err = result.RowsAffected()
+	}
+	return err
+}
+
+// execPipelined takes one round trip, once the connection has met the statements.
 func execPipelined(t *Tx, runs []run) error {
 	return t.conn.Raw(func(driverConn any) error {
 		conn := driverConn.(*stdlib.Conn).Conn()
 		var batch pgx.Batch
 		for _, r := range runs {
+			queued := batch.Queue(r.query, r.args...)
+			if r.each != nil {
+				queued.Query(r.scanAll)
+				continue
+			}
 			if _, err := conn.Prepare(t.ctx, r.query, r.query); err != nil {
 				return err
 			}
-			batch.Queue(r.query, r.args...)
+			if r.changed != nil {
+				queued.Exec(r.count)
+			}
 		}
 		return conn.SendBatch(t.ctx, &batch).Close()
 	})
+}
+
+func (r run) scanAll(rows pgx.Rows) error {
+	for rows.Next() {
+		if err := r.each(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+func (r run) count(tag pgconn.CommandTag) error {
+	*r.changed = tag.RowsAffected()
+	return nil
 }
 
 // In returns the rest of a condition that a column has one of the values, of which there must be at

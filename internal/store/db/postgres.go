@@ -51,7 +51,10 @@ func OpenPostgres(ctx context.Context, url string, password Password, create boo
 		in:            inArray,
 		rowsPerInsert: 32,
 		execMany:      execPipelined,
-		read:          sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true},
+		beginRead:     `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`,
+		beginWrite:    `BEGIN`,
+		impatient:     `SET LOCAL idle_in_transaction_session_timeout = '2s'`,
+		pipelined:     true,
 		peek:          true,
 		lock:          func(ctx context.Context) (func(), error) { return advisoryLock(ctx, pool) },
 	}}

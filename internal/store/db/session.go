@@ -11,8 +11,12 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// pingTimeout leaves most of Timeout for the transaction, on a new connection.
-const pingTimeout = 2 * time.Second
+const (
+	// pingTimeout leaves most of Timeout for the transaction, on a new connection.
+	pingTimeout = 2 * time.Second
+	// pingGoodFor spares a busy connection a round trip for each use.
+	pingGoodFor = 100 * time.Millisecond
+)
 
 // sessions keeps dead connections to PostgreSQL out of use. A failover or a firewall silences all of
 // a pool's connections at once, and finding that out one timeout at a time would hide a revocation
@@ -21,7 +25,11 @@ const pingTimeout = 2 * time.Second
 // Nor is a read-only connection used twice: after a failover, a new one may reach the new primary.
 type sessions struct{ generation atomic.Int64 }
 
-const generationKey = "voidkeys.generation"
+// What is noted on each connection.
+const (
+	generationKey = "voidkeys.generation"
+	pingedKey     = "voidkeys.pinged"
+)
 
 func (s *sessions) options() []stdlib.OptionOpenDB {
 	// The driver's own ping would use up the transaction's whole deadline.
@@ -44,14 +52,18 @@ func (s *sessions) prepare(ctx context.Context, conn *pgx.Conn) error {
 
 // check runs before a connection is used again. On ErrBadConn the pool takes another, unseen by the caller.
 func (s *sessions) check(ctx context.Context, conn *pgx.Conn) error {
-	generation := s.generation.Load()
-	if conn.PgConn().CustomData()[generationKey] != generation {
+	generation, notes := s.generation.Load(), conn.PgConn().CustomData()
+	if notes[generationKey] != generation {
 		return driver.ErrBadConn
+	}
+	if pinged, _ := notes[pingedKey].(time.Time); time.Since(pinged) < pingGoodFor {
+		return nil
 	}
 	ping, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	readOnly, err := isReadOnly(ping, conn.PgConn())
 	if err == nil && !readOnly {
+		notes[pingedKey] = time.Now()
 		return nil
 	}
 	if err != nil && ctx.Err() == nil { // a caller that gave up says nothing about the database

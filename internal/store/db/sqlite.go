@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	busyMillis = "10000"
+	sqliteReaders = 6
+	busyMillis    = "10000"
 	// scrubMillis is how long Scrub may keep every writer waiting.
 	scrubMillis = "250"
 	// scrubWait is how long it waits for other writers, since a revocation's reply waits for it.
@@ -41,6 +42,8 @@ func OpenSQLite(ctx context.Context, path string, create bool) (*DB, error) {
 	d := &DB{file: path, engine: engine{
 		name:          "sqlite3",
 		hasTable:      `SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name = $1`,
+		beginRead:     `BEGIN`,
+		beginWrite:    `BEGIN IMMEDIATE`,
 		in:            inList,
 		rowsPerInsert: 1,
 		execMany:      execOneByOne,
@@ -57,8 +60,8 @@ func OpenSQLite(ctx context.Context, path string, create bool) (*DB, error) {
 	}
 	d.writers = newWriterQueue(path + ".write.lock")
 	d.writer.SetMaxOpenConns(1)
-	d.reader.SetMaxOpenConns(4)
-	d.reader.SetMaxIdleConns(4)
+	d.reader.SetMaxOpenConns(sqliteReaders)
+	d.reader.SetMaxIdleConns(sqliteReaders)
 	return d.migrated(ctx, create)
 }
 

@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"math"
 	"time"
 
@@ -17,10 +18,32 @@ type Querier interface {
 // Tx is a transaction. Its statements run under the context that began it.
 type Tx struct {
 	ctx    context.Context
-	tx     *sql.Tx
 	conn   *sql.Conn
 	engine *engine
-	queued []run
+	queued []run // until the transaction is open, these begin with its BEGIN
+	open   bool  // BEGIN has been sent, and no COMMIT has succeeded
+}
+
+func (t *Tx) commit() error {
+	if t.engine.pipelined && !t.open {
+		return t.engine.execMany(t, t.queued[1:])
+	}
+	t.open = true
+	err := t.engine.execMany(t, append(t.queued, run{query: "COMMIT"}))
+	t.open = err != nil
+	return err
+}
+
+// rollBack ends a transaction that is still open, or else keeps its connection from being used again.
+func (t *Tx) rollBack() {
+	if !t.open {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), pingTimeout)
+	defer cancel()
+	if _, err := t.conn.ExecContext(ctx, "ROLLBACK"); err != nil && !rolledBackAlready(err) {
+		_ = t.conn.Raw(func(any) error { return driver.ErrBadConn })
+	}
 }
 
 // Exec runs a statement and returns the number of rows that it changed.
@@ -28,7 +51,7 @@ func (t *Tx) Exec(query string, args ...any) (int64, error) {
 	if err := t.before(args); err != nil {
 		return 0, err
 	}
-	result, err := t.tx.ExecContext(t.ctx, query, args...)
+	result, err := t.conn.ExecContext(t.ctx, query, args...)
 	if err != nil {
 		return 0, unavailable(err)
 	}
@@ -41,7 +64,7 @@ func (t *Tx) Each(fn func(*sql.Rows) error, query string, args ...any) error {
 	if err := t.before(args); err != nil {
 		return err
 	}
-	rows, err := t.tx.QueryContext(t.ctx, query, args...)
+	rows, err := t.conn.QueryContext(t.ctx, query, args...)
 	return eachRow(rows, err, fn)
 }
 
@@ -82,13 +105,27 @@ func (t *Tx) ForUpdate() string { return t.engine.forUpdate }
 // SkipLocked is ForUpdate for a SELECT that leaves out the rows that others have locked.
 func (t *Tx) SkipLocked() string { return t.engine.skipLocked }
 
-// ClockLead returns how far a time is ahead of the database's clock. SQLite has no clock of its own.
-func (t *Tx) ClockLead(now time.Time) (time.Duration, error) {
-	if t.engine.clock == "" {
-		return 0, nil
+// AskClock has the database's time in now after the next Flush. SQLite has no clock of its own, and leaves it as it is.
+func (t *Tx) AskClock(now *time.Time) {
+	if t.engine.clock != "" {
+		t.Ask(func(row Scanner) error { return row.Scan(Time(now)) }, t.engine.clock)
 	}
-	millis, err := Value[int64](t, t.engine.clock)
-	return now.Sub(time.UnixMilli(millis)), err
+}
+
+// ClockLead returns how far a time is ahead of the database's clock.
+func (t *Tx) ClockLead(now time.Time) (time.Duration, error) {
+	theirs := now
+	t.AskClock(&theirs)
+	err := t.Flush()
+	return now.Sub(theirs), err
+}
+
+// Hurry is for a transaction that takes a lock which callers wait for. If this process freezes, PostgreSQL
+// ends the transaction within two seconds.
+func (t *Tx) Hurry() {
+	if t.engine.impatient != "" {
+		t.queued = append(t.queued, run{query: t.engine.impatient})
+	}
 }
 
 // Stored is text that was read from the database, and goes back as a parameter whatever it holds.
@@ -99,7 +136,7 @@ func (t *Tx) before(args []any) error {
 	if err := checkText(args); err != nil {
 		return err
 	}
-	return t.flush()
+	return t.Flush()
 }
 
 // checkText keeps a NUL in an id or a filter from looking like an outage on PostgreSQL.

@@ -38,6 +38,7 @@ type Table[T any] struct {
 	keyColumns             int
 	columns                func(*T) []Column
 	query, insert, replace string
+	update                 string // of the row with the same key and a given MAC
 }
 
 // Row is a row as it was found. Unless Err is nil, nothing in Value may be trusted.
@@ -50,9 +51,10 @@ type Row[T any] struct {
 // NewTable describes a table whose primary key is its first keyColumns columns. The order of the
 // columns is part of the store's format.
 func NewTable[T any](name string, keyColumns int, columns func(*T) []Column) *Table[T] {
-	var names, updates []string
+	var names, updates, params []string
 	for i, column := range append(columns(new(T)), Column{name: "mac"}) {
 		names = append(names, column.name)
+		params = append(params, fmt.Sprintf("%s = $%d", column.name, i+1))
 		if i >= keyColumns {
 			updates = append(updates, column.name+" = excluded."+column.name)
 		}
@@ -63,6 +65,7 @@ func NewTable[T any](name string, keyColumns int, columns func(*T) []Column) *Ta
 		query:   fmt.Sprintf("SELECT %s FROM %s ", list(names), name),
 		insert:  fmt.Sprintf("INSERT INTO %s (%s)", name, list(names)),
 		replace: fmt.Sprintf("ON CONFLICT (%s) DO UPDATE SET %s", list(names[:keyColumns]), list(updates)),
+		update:  fmt.Sprintf("UPDATE %s SET %s WHERE %s AND mac = $%d", name, list(params[keyColumns:]), strings.Join(params[:keyColumns], " AND "), len(params)+1),
 	}
 }
 
@@ -91,6 +94,14 @@ func (t *Table[T]) InsertAll(tx *Tx, values []*T) error {
 // Save adds a row, or replaces the one with its primary key.
 func (t *Table[T]) Save(tx *Tx, value *T) error { return t.write(tx, t.replace, value) }
 
+// Swap replaces the row with the value's key only if that still has a MAC, and a condition in SQL holds too.
+// The condition has one parameter, written $?. Once the statement has run, swapped is 1 if it did that.
+func (t *Table[T]) Swap(tx *Tx, value *T, was []byte, swapped *int64, condition string, arg any) error {
+	columns := t.columns(value)
+	args := append(fieldsOf(columns), tx.Key.sum(t.name, columns), was, arg)
+	return tx.QueueCounted(swapped, t.update+" AND "+strings.Replace(condition, "$?", fmt.Sprint("$", len(args)), 1), args...)
+}
+
 // SaveAll is Save for many rows with different keys.
 func (t *Table[T]) SaveAll(tx *Tx, values []*T) error { return t.write(tx, t.replace, values...) }
 
@@ -111,6 +122,16 @@ func (t *Table[T]) Select(tx *Tx, clause string, args ...any) ([]Row[T], error) 
 		rows[i].Err = t.check(tx.Key, &rows[i])
 	}
 	return rows, err
+}
+
+// Ask is Select for a query that shares its round trip with others. The rows are there after the next Flush.
+func (t *Table[T]) Ask(tx *Tx, rows *[]Row[T], clause string, args ...any) {
+	tx.Ask(func(from db.Scanner) error {
+		row := t.scan(from)
+		row.Err = t.check(tx.Key, row)
+		*rows = append(*rows, *row)
+		return nil
+	}, t.query+clause, args...)
 }
 
 // One returns the row that a clause picks, if there is one. A row that fails its check is an error.
@@ -156,14 +177,18 @@ func (t *Table[T]) Damage(tx *Tx) (found []error, err error) {
 
 func (t *Table[T]) each(tx db.Querier, fn func(*Row[T]), clause string, args ...any) error {
 	return tx.Each(func(rows *sql.Rows) error {
-		var row Row[T]
-		// SQLite lets any column hold any type. Such a row is an altered row, not an outage.
-		if rows.Scan(append(fieldsOf(t.columns(&row.Value)), &row.MAC)...) != nil {
-			row.MAC = nil
-		}
-		fn(&row)
+		fn(t.scan(rows))
 		return nil
 	}, t.query+clause, args...)
+}
+
+func (t *Table[T]) scan(from db.Scanner) *Row[T] {
+	var row Row[T]
+	// SQLite lets any column hold any type. Such a row is an altered row, not an outage.
+	if from.Scan(append(fieldsOf(t.columns(&row.Value)), &row.MAC)...) != nil {
+		row.MAC = nil
+	}
+	return &row
 }
 
 func (t *Table[T]) check(key *Key, row *Row[T]) error {

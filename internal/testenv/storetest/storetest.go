@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"log/slog"
+	"math"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/api"
 	"github.com/voidkeys/voidkeys/internal/instance"
+	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/secret"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
@@ -175,6 +177,11 @@ func (b *lockedBuffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buf.Write(p)
+}
+
+// Unchecked is a request to record made-up signatures, which no change to the store makes stale.
+func Unchecked(signatures []ledger.Signature) ledger.Request {
+	return ledger.Request{Signatures: signatures, Checked: math.MaxInt64}
 }
 
 // Refused fails the test unless err is a refusal with the code, whose text has each phrase.

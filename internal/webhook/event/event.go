@@ -42,7 +42,7 @@ type Event struct {
 	id, occurredAt string // empty where absent
 	members        []byte // all others, each after a comma
 	document       []byte // empty, "null", or "{" and each member but the snapshot's, each before a comma
-	snapshot       []byte
+	snapshot       wire.Snapshot
 }
 
 // Limits bounds an event.
@@ -114,8 +114,11 @@ func isRFC3339(text string) bool {
 	return json.Unmarshal(appendString(nil, "", text), new(time.Time)) == nil
 }
 
-// HasSnapshot reports whether the event's deliveries will be signed with a key.
-func (ev *Event) HasSnapshot() bool { return len(ev.snapshot) > 0 }
+// HasSnapshot reports whether publishing the event is a request to sign.
+func (ev *Event) HasSnapshot() bool { return len(ev.snapshot.Bytes()) > 0 }
+
+// Snapshot returns what is to be signed.
+func (ev *Event) Snapshot() wire.Snapshot { return ev.snapshot }
 
 func (ev *Event) hasDocument() bool { return bytes.HasPrefix(ev.document, []byte("{")) }
 
@@ -250,13 +253,13 @@ func (ev *Event) readSnapshot(value jsontext.Value, limit int64) error {
 		return invalidEvent("document.snapshotBytes must be a string that holds the snapshot's bytes in base64, or null")
 	}
 	snapshot, err := wire.DecodeSnapshot(value)
-	ev.snapshot = snapshot.Bytes()
+	ev.snapshot = snapshot
 	switch {
 	case err != nil:
 		return acl.Refuse(acl.InvalidBase64, "document.snapshotBytes %v", err)
-	case len(ev.snapshot) == 0:
+	case !ev.HasSnapshot():
 		return acl.Refuse(acl.EmptySnapshot, "document.snapshotBytes is empty, and an empty snapshot is never signed; send null for a document without one")
-	case int64(len(ev.snapshot)) > limit:
+	case int64(len(snapshot.Bytes())) > limit:
 		return acl.Refuse(acl.TooLarge, "document.snapshotBytes is larger than the limit of %d bytes; send less, or ask the operator to raise the limit", limit)
 	}
 	return nil
@@ -265,7 +268,7 @@ func (ev *Event) readSnapshot(value jsontext.Value, limit int64) error {
 // digest covers all that the producer said, but for the id and what we always replace.
 func (ev *Event) digest() []byte {
 	h := sha256.New()
-	for _, part := range [][]byte{[]byte(ev.Type), []byte(ev.occurredAt), ev.members, ev.document, ev.snapshot} {
+	for _, part := range [][]byte{[]byte(ev.Type), []byte(ev.occurredAt), ev.members, ev.document, ev.snapshot.Bytes()} {
 		h.Write(part)
 		h.Write([]byte{0}) // which only the last part can hold
 	}

@@ -59,8 +59,8 @@ func FuzzDeliveredEventIsWhatWasPublishedAndRouted(f *testing.F) {
 			ID: stored.ID, Type: ev.Type, OccurredAt: cmp.Or(ev.occurredAt, "2026-06-15T10:00:00.000Z"),
 			TenantID: ev.TenantID, HubID: ev.HubID, WebhookID: "endpoint",
 		}
-		if ev.snapshot != nil {
-			want.Document.SnapshotBytes, want.Document.SnapshotSignature = ev.snapshot, wire.Signature{Alg: "ed25519", KeyID: "key", Sig: "sig"}
+		if ev.HasSnapshot() {
+			want.Document.SnapshotBytes, want.Document.SnapshotSignature = ev.snapshot.Bytes(), wire.Signature{Alg: "ed25519", KeyID: "key", Sig: "sig"}
 		}
 		if tenantID, hubID, err := stored.Route(); err != nil || tenantID != ev.TenantID || hubID != ev.HubID {
 			t.Errorf("it is stored for %q and %q (%v)", tenantID, hubID, err)

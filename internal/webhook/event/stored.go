@@ -22,6 +22,7 @@ type Stored struct {
 	Document         []byte // as in Event
 	Snapshot         []byte
 	Tenants          []string // as in Event
+	KeyID, Sig       string   // of the snapshot's signature; empty if the event is from format 2 and has had no attempt since
 }
 
 const timeLayout = "2006-01-02T15:04:05.000Z"
@@ -35,13 +36,24 @@ type Variant struct {
 
 // Stored adds what the producer left out. ref is our own id for the event.
 func (ev *Event) Stored(project, ref string, now time.Time) *Stored {
-	s := &Stored{Ref: ref, Project: project, ID: cmp.Or(ev.id, ref), Digest: ev.digest(), Document: ev.document, Snapshot: ev.snapshot, Tenants: ev.Tenants}
+	s := &Stored{Ref: ref, Project: project, ID: cmp.Or(ev.id, ref), Digest: ev.digest(), Document: ev.document, Tenants: ev.Tenants}
+	if ev.HasSnapshot() {
+		s.Snapshot = ev.snapshot.Bytes()
+	}
 	s.Members = make([]byte, 0, len(ev.members)+128)
 	s.Members = appendString(s.Members, `"id":`, s.ID)
 	s.Members = appendString(s.Members, `,"type":`, ev.Type)
 	s.Members = appendString(s.Members, `,"occurredAt":`, cmp.Or(ev.occurredAt, now.Format(timeLayout)))
 	s.Members = append(s.Members, ev.members...)
 	return s
+}
+
+// Signature returns that of the snapshot, which is zero if there is none.
+func (s *Stored) Signature() wire.Signature {
+	if s.Sig == "" {
+		return wire.Signature{}
+	}
+	return wire.NewSignature(s.KeyID, s.Sig)
 }
 
 // Route returns the hub that the event was published for, and its tenant unless it has a list of them.

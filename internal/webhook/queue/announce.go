@@ -65,7 +65,7 @@ func (q *Queue) announce(ctx context.Context, last int64) (reached int64, err er
 				break
 			}
 		}
-		if err := storeEvents(tx, now, batch); err != nil {
+		if _, err := storeEvents(tx, now, batch); err != nil {
 			return err
 		}
 		// A replica that lags may move this mark back. Those records are then met again, and their events are
@@ -101,7 +101,7 @@ func (q *Queue) announcement(r store.Record, now time.Time) *publication {
 	if len(audience) == 0 {
 		return nil
 	}
-	return &publication{event: ev, stored: ev.Stored(r.Project, newID(now), now), caller: acl.System.ID, audience: audience}
+	return &publication{event: ev, stored: ev.Stored(r.Project, newID(now), now), caller: acl.System, audience: audience}
 }
 
 // Restored prepares a store that was just loaded from a backup, and that nothing else is using yet.

@@ -14,13 +14,12 @@ import (
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
-// send signs afresh and posts. An error is a fault of ours, and counts as no attempt.
+// send signs the headers afresh and posts. An error is a fault of ours, and counts as no attempt.
 func (q *Queue) send(ctx context.Context, o *outcome, e *endpoint.Endpoint, d *Delivery, ev *loadedEvent) (err error) {
-	// The scopes were checked when the delivery was queued. The signature's log line names who did that.
-	caller := acl.Caller{ID: d.queuedBy, Project: d.project, Scopes: []acl.Scope{acl.Sign, acl.Publish}}
+	caller := acl.QueueFor(d.queuedBy, d.project)
 	variant := event.Variant{TenantID: ev.tenantFor(e), NullDocument: e.Format == endpoint.Void || d.EventType == event.TestType}
 	if len(ev.Snapshot) > 0 {
-		variant.Signature, err = q.signer.SnapshotForDelivery(ctx, caller, d.project, wire.SnapshotOf(ev.Snapshot))
+		variant.Signature, err = q.signatureOf(ctx, caller, ev)
 		if err != nil {
 			return err
 		}

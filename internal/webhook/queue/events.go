@@ -20,7 +20,7 @@ var events = seal.NewTable("events", 1, func(s *event.Stored) []seal.Column {
 	return []seal.Column{
 		seal.Col("ref", &s.Ref), seal.Col("project", &s.Project), seal.Col("id", &s.ID), seal.Col("digest", &s.Digest),
 		seal.Col("members", &s.Members), seal.Col("document", &s.Document), seal.Col("snapshot", &s.Snapshot),
-		seal.Added("tenants", db.Lines(&s.Tenants)),
+		seal.Added("tenants", db.Lines(&s.Tenants)), seal.Added("key_id", &s.KeyID), seal.Added("sig", &s.Sig),
 	}
 })
 

@@ -1,9 +1,9 @@
 package queue
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,10 +11,13 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/signer"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/webhook/endpoint"
 	"github.com/voidkeys/voidkeys/internal/webhook/event"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 // What one transaction stores. An event that is more than this by itself has a transaction to itself.
@@ -22,6 +25,8 @@ const (
 	maxBatchRows  = 1000 // events and deliveries
 	maxBatchBytes = 4 << 20
 	timePerRow    = time.Millisecond // on top of db.Timeout
+
+	rowSize = 500 // about what an event or a delivery adds to the store, beside its content
 )
 
 // Receipt says that an event is stored.
@@ -30,34 +35,59 @@ type Receipt struct {
 	Deliveries int    `json:"deliveries"`
 	Duplicate  bool   `json:"duplicate,omitzero"`
 	Reason     string `json:"reason,omitzero"` // why there are no deliveries
+
+	SnapshotSignature wire.Signature `json:"snapshotSignature,omitzero"`
 }
 
 // publication is an event on its way into the store.
 type publication struct {
-	event    *event.Event
-	stored   *event.Stored
-	caller   string
-	audience []*endpoint.Endpoint
-	rows     int // that it is expected to write
+	event     *event.Event
+	stored    *event.Stored
+	caller    acl.Caller
+	entries   []ledger.Request // for its snapshot's signature
+	audience  []*endpoint.Endpoint
+	unmatched string // why it has no audience
+	rows      int    // that it is expected to write
 
 	receipt Receipt
-	refusal error      // of this event alone
-	done    chan error // the result of its transaction
+	refusal error // of this event alone
+	done    chan error
 }
 
-var errNotStored = acl.Refuse(acl.StoreUnavailable, "the database did not get to this event in time, so it was not stored; try again")
+var (
+	errNotStored   = acl.Refuse(acl.StoreUnavailable, "the database did not get to this event in time, so it was not stored; try again")
+	errUnconfirmed = acl.Refuse(acl.StoreUnavailable, "the database did not confirm this event in time, and may store it all the same; send it again with the same id")
+)
 
-// Publish stores an event, with a delivery for each endpoint that wants it. After an error with the
-// code StoreUnavailable it may be stored all the same; sending it again with the same id is safe.
-func (q *Queue) Publish(ctx context.Context, callerID, project string, ev *event.Event) (Receipt, error) {
+// Publish stores an event, with a delivery for each endpoint that wants it, and signs its snapshot. After an error
+// with the code StoreUnavailable it may be stored all the same; sending it again with the same id is safe.
+func (q *Queue) Publish(ctx context.Context, caller acl.Caller, project string, ev *event.Event) (receipt Receipt, err error) {
 	now := q.now()
+	stored := ev.Stored(project, newID(now), now)
 	audience, _ := q.Endpoints.Audience(project, ev)
-	p := &publication{event: ev, stored: ev.Stored(project, newID(now), now), caller: callerID, rows: 1 + len(audience), done: make(chan error, 1)}
+	rows := 1 + len(audience)
+	if err := q.store.TakeRoom(caller, int64(stored.Size()+rows*rowSize)); err != nil {
+		return Receipt{}, err
+	}
+	if !ev.HasSnapshot() {
+		return q.submit(ctx, &publication{event: ev, stored: stored, caller: caller, rows: rows})
+	}
+	_, err = q.signer.Sign(ctx, caller, project, []wire.Snapshot{ev.Snapshot()}, func(ctx context.Context, made signer.Made) (err error) {
+		signed := *stored
+		signed.KeyID, signed.Sig = made.Signatures[0].KeyID, made.Signatures[0].Sig
+		receipt, err = q.submit(ctx, &publication{event: ev, stored: &signed, caller: caller, rows: rows, entries: made.Entries})
+		return err
+	})
+	return receipt, err
+}
 
+// submit hands an event to the publisher, and waits for its commit.
+func (q *Queue) submit(ctx context.Context, p *publication) (Receipt, error) {
+	p.done = make(chan error, 1)
 	ctx, cancel := context.WithTimeout(ctx, db.Timeout)
 	defer cancel()
 	// A project has at most one transaction's worth of events in line, so it cannot keep another waiting.
-	found, _ := q.shares.LoadOrStore(project, semaphore.NewWeighted(maxBatchRows))
+	found, _ := q.shares.LoadOrStore(p.stored.Project, semaphore.NewWeighted(maxBatchRows))
 	share, weight := found.(*semaphore.Weighted), int64(min(p.rows, maxBatchRows))
 	if share.Acquire(ctx, weight) != nil {
 		return Receipt{}, errNotStored
@@ -68,16 +98,21 @@ func (q *Queue) Publish(ctx context.Context, callerID, project string, ev *event
 	case <-ctx.Done():
 		return Receipt{}, errNotStored
 	}
-	if err := cmp.Or(<-p.done, p.refusal); err != nil {
-		return Receipt{}, err
+	select {
+	case err := <-p.done:
+		if err != nil {
+			return Receipt{}, err
+		}
+		return p.receipt, nil
+	case <-ctx.Done():
+		return Receipt{}, errUnconfirmed
 	}
-	return p.receipt, nil
 }
 
-// PublishTo stores an event for one endpoint, whatever types it asked for, as part of a change.
+// PublishTo stores an event that has no snapshot for one endpoint, whatever types it asked for, as part of a change.
 func PublishTo(c *store.Change, e *endpoint.Endpoint, ev *event.Event) (Receipt, error) {
-	p := &publication{event: ev, stored: ev.Stored(e.Project, newID(c.At), c.At), caller: c.Caller.ID, audience: []*endpoint.Endpoint{e}}
-	err := storeEvents(c.Tx, c.At, []*publication{p})
+	p := &publication{event: ev, stored: ev.Stored(e.Project, newID(c.At), c.At), caller: c.Caller, audience: []*endpoint.Endpoint{e}}
+	_, err := storeEvents(c.Tx, c.At, []*publication{p})
 	return p.receipt, err
 }
 
@@ -96,7 +131,7 @@ func (q *Queue) runPublisher(ctx context.Context) {
 		batch, next = q.gather(next)
 		err := q.publishBatch(ctx, batch)
 		for _, p := range batch {
-			p.done <- err
+			p.done <- cmp.Or(p.refusal, err)
 		}
 	}
 }
@@ -127,6 +162,7 @@ func (q *Queue) publishBatch(ctx context.Context, batch []*publication) error {
 	}
 	timeout := db.Timeout
 	for _, p := range batch {
+		p.refusal = q.view.Recheck(ctx, p.caller)
 		p.route(q.Endpoints)
 		timeout += time.Duration(len(p.audience)) * timePerRow
 	}
@@ -136,7 +172,22 @@ func (q *Queue) publishBatch(ctx context.Context, batch []*publication) error {
 	})
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err := q.store.Write(ctx, func(tx *store.Tx) error { return storeEvents(tx, q.now(), batch) }); err != nil {
+	write := func() error {
+		batch = slices.DeleteFunc(slices.Clone(batch), func(p *publication) bool { return p.refusal != nil })
+		return q.ledger.Write(ctx, func(tx *store.Tx) ([]ledger.Request, error) { return storeEvents(tx, q.now(), batch) })
+	}
+	err := write()
+	// What the ledger refuses does not concern the events that need no entry.
+	if errors.Is(err, ledger.ErrStale) || acl.CodeOf(err) == acl.IntegrityFailure {
+		for _, p := range batch {
+			p.refusal = nil
+			if len(p.entries) > 0 {
+				p.refusal = err
+			}
+		}
+		err = write()
+	}
+	if err != nil {
 		return err
 	}
 	for _, p := range batch {
@@ -158,10 +209,10 @@ func (p *publication) route(endpoints *endpoint.Directory) {
 	if len(p.event.Tenants) > 0 {
 		tenant = "any tenantId of this list"
 	}
-	p.receipt.Reason = fmt.Sprintf("no endpoint of project %q takes events with %s and %s", p.stored.Project,
+	p.unmatched = fmt.Sprintf("no endpoint of project %q takes events with %s and %s", p.stored.Project,
 		tenant, describeID("hubId", p.event.HubID))
 	if sameRoute > 0 {
-		p.receipt.Reason = fmt.Sprintf("no endpoint for this tenant and hub has eventTypes that match %q", p.event.Type)
+		p.unmatched = fmt.Sprintf("no endpoint for this tenant and hub has eventTypes that match %q", p.event.Type)
 	}
 }
 
@@ -170,59 +221,4 @@ func describeID(name, id string) string {
 		return "no " + name
 	}
 	return fmt.Sprintf("%s %q", name, id)
-}
-
-func storeEvents(tx *store.Tx, now time.Time, batch []*publication) error {
-	if len(batch) == 0 {
-		return nil
-	}
-	rows, refs := make([]*event.Stored, len(batch)), make([]string, len(batch))
-	for i, p := range batch {
-		rows[i], refs[i] = p.stored, p.stored.Ref
-	}
-	if err := events.InsertAll(tx, rows); err != nil {
-		return err
-	}
-	in, args := tx.In(refs)
-	inserted, err := db.Strings(tx, `SELECT ref FROM events WHERE ref `+in, args...)
-	if err != nil {
-		return err
-	}
-	var made []*Delivery
-	var accepted []*EventSummary
-	for _, p := range batch {
-		p.receipt.ID = p.stored.ID
-		if !slices.Contains(inserted, p.stored.Ref) {
-			if err := p.compareWithFirst(tx); err != nil {
-				return err
-			}
-			continue
-		}
-		p.receipt.Deliveries = len(p.audience)
-		accepted = append(accepted, &EventSummary{
-			ID: p.stored.ID, Type: p.event.Type, TenantIDs: p.event.TenantIDs(), HubID: p.event.HubID, Actor: p.caller,
-			Deliveries: int64(len(p.audience)), Reason: p.receipt.Reason, ref: p.stored.Ref, project: p.stored.Project,
-		})
-		for _, e := range p.audience {
-			made = append(made, &Delivery{
-				ID: newDeliveryID(now, e), EndpointID: e.ID, EventID: p.stored.ID, EventType: p.event.Type, Status: Pending, CreatedAt: now,
-				project: e.Project, eventRef: p.stored.Ref, size: int64(p.stored.Size()), queuedAt: now, queuedBy: p.caller,
-			})
-		}
-	}
-	if err := summaries.InsertAll(tx, accepted); err != nil {
-		return err
-	}
-	return enqueue(tx, now, made)
-}
-
-// compareWithFirst answers for an event whose id is taken. The digest is read unchecked, to spare
-// reading the content: whoever could forge it could as well delete the deliveries.
-func (p *publication) compareWithFirst(tx *store.Tx) error {
-	first, err := db.Value[[]byte](tx, `SELECT digest FROM events WHERE project = $1 AND id = $2`, p.stored.Project, p.stored.ID)
-	p.receipt.Duplicate, p.receipt.Reason = true, "an event with this id and content was accepted before"
-	if !bytes.Equal(first, p.stored.Digest) {
-		p.refusal = acl.Refuse(acl.EventConflict, "an event with id %q was accepted before, with other content; give this one an id of its own", p.stored.ID)
-	}
-	return err
 }

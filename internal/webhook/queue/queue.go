@@ -8,7 +8,7 @@
 //
 // Every replica runs these loops, none of which waits for another:
 //
-//   - The publisher stores events. It only inserts rows, and concurrent events share a commit.
+//   - The publisher stores events, with their snapshots' entries in the ledger. Concurrent events share a commit.
 //   - The dispatcher locks the lanes of some endpoints, skipping those that another replica holds. It
 //     records their finished attempts, leases their due deliveries, commits, and sends those.
 //   - The sweeper applies the retention, cancels what may no longer be sent, and rebuilds outbox rows.
@@ -28,6 +28,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/connlimit"
 	"github.com/voidkeys/voidkeys/internal/egress"
+	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/live"
 	"github.com/voidkeys/voidkeys/internal/signer"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -77,6 +78,7 @@ type Queue struct {
 	store    *store.Store
 	view     *live.View
 	signer   *signer.Signer
+	ledger   *ledger.Ledger
 	stopped  *store.Cache[stoppedToken]
 
 	secrets             seal.Box
@@ -92,13 +94,13 @@ type Queue struct {
 }
 
 // New returns the queue of a store that has yet to follow its database. The options must be valid.
-func New(s *store.Store, view *live.View, sign *signer.Signer, options Options) *Queue {
+func New(s *store.Store, view *live.View, sign *signer.Signer, l *ledger.Ledger, options Options) *Queue {
 	// Half of the open files that deliveries may have are for attempts, and the rest for idle connections.
 	files := connlimit.ForDeliveries()
 	capacity, idle := min(files/2, maxInFlight), min(files/4, maxIdle)
 	q := &Queue{
 		capacity: int64(capacity),
-		options:  options, store: s, view: view, signer: sign, secrets: endpoint.Secrets(s.Key()),
+		options:  options, store: s, view: view, signer: sign, ledger: l, secrets: endpoint.Secrets(s.Key()),
 		public:       egress.NewClient(egress.Guard{Lookup: options.Lookup}, idle),
 		development:  egress.NewClient(egress.Guard{Lookup: options.Lookup, PlainHTTP: true, Networks: options.DevNetworks}, idle),
 		publications: make(chan *publication),

@@ -1,0 +1,204 @@
+package ledger
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+)
+
+// Latest, in place of a size, asks for the whole ledger.
+const Latest = math.MinInt64
+
+const (
+	// MaxLookup is the most signatures in one Lookup.
+	MaxLookup = 100
+	// maxUnindexed is the most entries that a request reads through because the index lacks them.
+	maxUnindexed = 256 * tileWidth
+)
+
+var (
+	errNotRecorded = acl.Refuse(acl.NotRecorded, "the ledger has no entry for this signature in this project and tree")
+	errIndexing    = acl.Refuse(acl.Busy, "the ledger's index is being built, so it cannot yet tell where this signature is; retry shortly")
+)
+
+// Receipt proves the first entry of a signature, in padded standard base64, to be in the tree of a size.
+// It needs no permission: only someone who holds the signature can ask.
+func (l *Ledger) Receipt(ctx context.Context, project, sig string, size int64) (string, error) {
+	return l.receipt(ctx, l.anonymous, project, sig, size)
+}
+
+// ReceiptForCaller is Receipt of the latest tree for a caller with a token, who does not queue behind those with none.
+func (l *Ledger) ReceiptForCaller(ctx context.Context, project, sig string) (string, error) {
+	return l.receipt(ctx, l.authenticated, project, sig, Latest)
+}
+
+func (l *Ledger) receipt(ctx context.Context, b bound, project, sig string, size int64) (string, error) {
+	receipts, err := l.lookup(ctx, b, project, []string{sig}, size)
+	switch {
+	case err != nil:
+		return "", err
+	case receipts[0] == "":
+		return "", errNotRecorded
+	}
+	return receipts[0], nil
+}
+
+// Lookup is Receipt for many signatures. It returns "" for each that has no entry in the tree.
+func (l *Ledger) Lookup(ctx context.Context, project string, sigs []string, size int64) ([]string, error) {
+	if len(sigs) > MaxLookup {
+		return nil, acl.Refuse(acl.TooLarge, "a lookup takes up to %d signatures; split it", MaxLookup)
+	}
+	return l.lookup(ctx, l.lookups, project, sigs, size)
+}
+
+func (l *Ledger) lookup(ctx context.Context, b bound, project string, sigs []string, size int64) ([]string, error) {
+	var bySig map[string]string
+	err := l.readWithin(ctx, b, func(v *view, key *checkpointKey) error {
+		if size == Latest {
+			size = v.head.size
+		}
+		if size <= 0 || size > v.head.size {
+			return nil
+		}
+		found, err := l.firstEntries(v, project, sigs)
+		if err != nil {
+			return err
+		}
+		bySig, err = v.prove(key, slices.DeleteFunc(found, func(e placed) bool { return e.index >= size }), size)
+		return err
+	})
+	receipts := make([]string, len(sigs))
+	for i, sig := range sigs {
+		receipts[i] = bySig[sig]
+	}
+	return receipts, err
+}
+
+// prove returns the receipts of some entries in the tree of a size, by their signatures.
+func (v *view) prove(key *checkpointKey, entries []placed, size int64) (map[string]string, error) {
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	tree, err := v.prefix(size)
+	if err != nil {
+		return nil, err
+	}
+	checkpoint, err := key.checkpoint(tree)
+	if err != nil {
+		return nil, err
+	}
+	receipts := make(map[string]string, len(entries))
+	for _, e := range entries {
+		proof, err := tlog.ProveRecord(size, e.index, v)
+		if err != nil {
+			return nil, err
+		}
+		receipts[e.Sig] = formatReceipt(e.line, e.index, proof, checkpoint)
+	}
+	return receipts, nil
+}
+
+// placed is an entry and its place.
+type placed struct {
+	leaf
+	index int64
+}
+
+// firstEntry returns the entry of a signature that counts.
+func (l *Ledger) firstEntry(v *view, project, sig string) (placed, error) {
+	found, err := l.firstEntries(v, project, []string{sig})
+	if len(found) == 0 || err != nil {
+		return placed{}, cmp.Or(err, error(errNotRecorded))
+	}
+	return found[0], nil
+}
+
+// firstEntries returns the first entry of each signature that has one. It never misses one: if the index
+// is damaged, or too far behind, it refuses.
+func (l *Ledger) firstEntries(v *view, project string, sigs []string) ([]placed, error) {
+	index, err := v.readIndex()
+	if err != nil {
+		return nil, err
+	}
+	wanted := map[string]bool{}
+	for _, sig := range sigs {
+		wanted[sig] = true
+	}
+	found, err := v.findIndexed(newTrie(v.tx, index.indexRoot), project, wanted)
+	if broken, is := errors.AsType[brokenNode](err); is {
+		offer(l.upkeep.brokenNodes, broken)
+		index.size, err = 0, nil
+	}
+	if err != nil || len(wanted) == 0 {
+		return found, err
+	}
+	if v.head.size-index.size > maxUnindexed {
+		return nil, errIndexing
+	}
+	rest, err := v.findByReading(index.size/tileWidth, project, wanted)
+	return append(found, rest...), err
+}
+
+// findIndexed takes the signatures that it finds out of wanted.
+func (v *view) findIndexed(t *trie, project string, wanted map[string]bool) (found []placed, err error) {
+	places := map[int64]string{}
+	for sig := range wanted {
+		index, has, err := t.find(project, sig)
+		if err != nil {
+			return nil, err
+		}
+		if has {
+			places[index] = sig
+		}
+	}
+	for _, index := range slices.Sorted(maps.Keys(places)) { // so that each bundle is read once
+		l, err := v.leaf(index)
+		if err != nil {
+			return nil, err
+		}
+		if l.Project == project && l.Sig == places[index] {
+			found = append(found, placed{l, index})
+			delete(wanted, l.Sig)
+		}
+	}
+	return found, nil
+}
+
+// findByReading is findIndexed for the bundles from a number on.
+func (v *view) findByReading(from int64, project string, wanted map[string]bool) (found []placed, err error) {
+	for number := from; number < bundleCount(v.head.size) && len(wanted) > 0; number++ {
+		lines, err := v.bundle(number)
+		if err != nil {
+			return nil, err
+		}
+		for i, line := range lines {
+			if !wanted[string(sigIn(line))] {
+				continue
+			}
+			l, err := parseLeaf(line)
+			if err != nil {
+				return nil, err
+			}
+			if l.Type == typeSnapshot && l.Project == project {
+				found = append(found, placed{l, number*tileWidth + int64(i)})
+				delete(wanted, l.Sig)
+			}
+		}
+	}
+	return found, nil
+}
+
+// sigIn returns an entry's signature without parsing the rest, or nothing if it has none.
+func sigIn(line []byte) []byte {
+	_, rest, _ := bytes.Cut(line, []byte(`"sig":"`))
+	sig, _, _ := bytes.Cut(rest, []byte(`"`))
+	return sig
+}
