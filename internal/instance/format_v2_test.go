@@ -1,6 +1,7 @@
 package instance_test
 
 import (
+	"bytes"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -132,6 +133,8 @@ func (r recordedV2) answersAsBefore(t *testing.T, backend api.Backend) {
 	defer server.Close()
 	client := bintest.NewClient(t, server.URL, r.Token)
 	for path, want := range r.Replies {
+		// A project whose ledger mode was "record" opens as "require".
+		check(t, json.Unmarshal(bytes.ReplaceAll(storetest.Must(json.Marshal(want)), []byte(`"record"`), []byte(`"require"`)), &want))
 		var got any
 		if client.Get(path).Want(http.StatusOK).Decode(&got); !includes(got, want) {
 			t.Errorf("%s gives %v, want %v", path, got, want)

@@ -57,7 +57,8 @@ func TestDamagedLedgerIsRestoredOnlyOnRequestAndUpToTheDamage(t *testing.T) {
 		size := storetest.Must(s.Ledger.Info(ctx)).Size
 		putBack := s.Keep("ledger", "ledger_entries", "ledger_index")
 		for damage, kept := range map[string]int64{
-			`DELETE FROM ledger_index`: size, `DELETE FROM ledger_entries WHERE first_index = 256`: 256, `UPDATE ledger SET size = 1`: 0,
+			`INSERT INTO ledger_entries SELECT 9000, entries FROM ledger_entries WHERE first_index = 256`: size,
+			`DELETE FROM ledger_entries WHERE first_index = 256`:                                          256, `UPDATE ledger SET size = 1`: 0,
 		} {
 			s.SQL(damage)
 			saved, c := backupOf(t, s.Instance), emptyLike(t, s)

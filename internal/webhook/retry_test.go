@@ -17,6 +17,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/webhook/endpoint"
+	"github.com/voidkeys/voidkeys/internal/webhook/event"
 	"github.com/voidkeys/voidkeys/internal/webhook/queue"
 )
 
@@ -213,7 +214,9 @@ func TestHavingNoKeyUsesUpNoRetry(t *testing.T) {
 		r := start(t, s)
 		rec := r.receiver(200, noRetries)
 		s.Advance(366 * 24 * time.Hour)
-		id := r.only(r.publish(`{"type":"a.b","document":{"snapshotBytes":"aGk="}}`))
+		_, err := r.Publish(t.Context(), acl.Operator, "void", Must(event.Parse([]byte(withSnapshot), event.Limits{Depth: 2, Snapshot: 2})))
+		Refused(t, err, acl.NoActiveKey)
+		id := r.only(r.publish(`{"type":"a.b"}`))
 		if d := Must(r.Delivery(t.Context(), acl.Operator, "void", id)); d.NextAttemptAt.IsZero() || len(rec.got()) != 0 {
 			t.Fatalf("%+v was handed out with no key to sign it", d)
 		}

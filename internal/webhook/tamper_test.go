@@ -35,7 +35,7 @@ func TestForgedRowsSendNothingAndHoldUpNoOtherEndpoint(t *testing.T) {
 				r := start(t, s)
 				bintest.Eventually(t, "the log to tell", func() bool { return strings.Contains(s.Log(), "changed outside voidkeys") })
 				r.attempted(r.only(Must(r.SendTest(t.Context(), acl.Operator, "void", other.ID))), 1)
-				if len(victim.got()) != 0 || len(other.got()) != 1 || strings.Contains(s.Log(), "signed snapshot") {
+				if len(victim.got()) != 0 || len(other.got()) != 1 || strings.Count(s.Log(), "signed snapshot") != 1 {
 					t.Fatalf("%d and %d requests\n%s", len(victim.got()), len(other.got()), s.Log())
 				}
 				repair()

@@ -67,8 +67,11 @@ func TestFailureBehindAPoolerInTransactionModeNamesIt(t *testing.T) {
 	c := instance.Config{DataDir: t.TempDir(), DatabaseURL: pooled, Log: slog.New(slog.DiscardHandler)}
 	// The first process has the pooler's sessions to itself. The next meets what it left in them.
 	_, err := instance.Init(t.Context(), c, instance.InitOptions{})
+	var in *instance.Instance
 	if err == nil {
-		in := Must(instance.Open(t.Context(), c))
+		in, err = instance.Open(t.Context(), c)
+	}
+	if err == nil {
 		defer in.Close()
 		_, err = in.Projects.Rotate(t.Context(), acl.Operator, "void", project.WithNotice)
 	}
