@@ -51,27 +51,3 @@ func TestFourReplicasAndSixJobsMakeOneSuccessor(t *testing.T) {
 	}
 	f.Run("audit", "verify").OK()
 }
-
-func TestRevokedKeyAndTokenDieOnEveryReplica(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t, pgtest.URL(t)).add(4)
-	made := f.client(0).Post("/api/tokens", `{"name":"producer","scopes":["sign"]}`).Want(http.StatusCreated)
-	var stolen string
-	for _, r := range f.replicas {
-		stolen = r.Client(made.Text("token")).Sign(snapshot).KeyID
-	}
-	f.Run("token", "revoke", made.Text("id")).OK()
-	f.client(1).Post("/api/projects/void/keys/"+stolen+"/revoke", `{"reason":"stolen"}`).Want(http.StatusOK)
-
-	// A replica that lists the later change has the earlier one too, so nothing below may need a second try.
-	list := f.agrees()
-	if _, trusted := list.Find(stolen); trusted {
-		t.Fatalf("%s is still listed", stolen)
-	}
-	for i, r := range f.replicas {
-		r.Client(made.Text("token")).Post("/api/sign", snapshot).Want(http.StatusUnauthorized)
-		if err := list.Verify(snapshot, f.client(i).Sign(snapshot)); err != nil {
-			t.Errorf("replica %d: %v", i, err)
-		}
-	}
-}

@@ -1,2 +1,2 @@
-// Package replicas tests several servers on one PostgreSQL, while the database and the servers fail.
+// Package replicas tests several servers on one store, while the database and the servers fail.
 package replicas

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	pgtest.Main(m)
 }
 
-// fleet is a store and its replicas. Commands always reach the database directly.
+// fleet is a store and its replicas, on SQLite if it has no database URL. Commands always reach the database directly.
 type fleet struct {
 	*bintest.Site
 	t        *testing.T
@@ -49,6 +49,18 @@ func (f *fleet) add(replicas int, args ...string) *fleet {
 }
 
 func (f *fleet) client(replica int) *bintest.Client { return f.replicas[replica].Client(f.admin) }
+
+// withLedgerOff has the default project record nothing, so that it can sign while the database is away.
+func (f *fleet) withLedgerOff() *fleet {
+	f.Run("project", "update", "void", "--ledger-mode", "off").OK()
+	return f
+}
+
+// newToken makes a producer's token.
+func (f *fleet) newToken() (id, token string) {
+	made := f.client(1).Post("/api/tokens", `{"name":"producer","scopes":["sign","publish"]}`).Want(http.StatusCreated)
+	return made.Text("id"), made.Text("token")
+}
 
 // agrees waits until every replica serves the stored list, byte for byte and under one ETag.
 func (f *fleet) agrees() bintest.KeyList {

@@ -29,10 +29,10 @@ func unavailable(t *testing.T, reply bintest.Reply) {
 	}
 }
 
-func TestDatabaseCrashFailsNoSignatureAndLosesNoAcknowledgedKey(t *testing.T) {
+func TestDatabaseCrashFailsNoUnrecordedSignatureAndLosesNoAcknowledgedKey(t *testing.T) {
 	t.Parallel()
 	postgres := pgtest.Start(t)
-	f := newFleet(t, postgres.URL(t)).add(2)
+	f := newFleet(t, postgres.URL(t)).withLedgerOff().add(2)
 	loads := f.loadAll()
 	acknowledged := f.client(0).Post(rotatePath, `{"now":true}`).Want(http.StatusOK).Text("active")
 
@@ -53,13 +53,18 @@ func TestDatabaseCrashFailsNoSignatureAndLosesNoAcknowledgedKey(t *testing.T) {
 	goOn(loads)
 }
 
-func TestFrozenConnectionsFailNoSignatureAndAreReplaced(t *testing.T) {
+func TestFrozenConnectionsFailOnlyRecordedSignaturesAndAreReplaced(t *testing.T) {
 	t.Parallel()
-	f, proxy := proxied(t)
+	url := pgtest.URL(t)
+	proxy := pgtest.NewProxy(t, url)
+	f := newFleet(t, url).withLedgerOff()
+	f.Run("project", "create", "recorded").OK()
+	f.add(2, "--database-url", proxy.URL)
 	loads := f.loadAll()
 
 	proxy.Freeze()
 	cold := f.StartServe("--database-url", proxy.URL)
+	refusesInTime(t, f.client(1), "recorded")
 	unavailable(t, f.client(0).Post(rotatePath, `{}`))
 	f.logs(outageLog)
 	goOn(loads)
@@ -70,14 +75,16 @@ func TestFrozenConnectionsFailNoSignatureAndAreReplaced(t *testing.T) {
 	f.replicas = append(f.replicas, cold.Listening().Ready())
 	f.agrees()
 	f.healed()
+	c := f.client(1)
+	bintest.Eventually(t, "recording to resume", func() bool { return c.Post("/api/projects/recorded/sign", snapshot).Status == http.StatusOK })
 	goOn(loads)
 }
 
-func TestSigningEndsAfterMaxStaleAndResumesWithTheDatabase(t *testing.T) {
+func TestUnrecordedSigningEndsAfterMaxStaleAndResumesWithTheDatabase(t *testing.T) {
 	t.Parallel()
 	url := pgtest.URL(t)
 	proxy := pgtest.NewProxy(t, url)
-	c := newFleet(t, url).add(1, "--database-url", proxy.URL, "--max-stale", "3s").client(0)
+	c := newFleet(t, url).withLedgerOff().add(1, "--database-url", proxy.URL, "--max-stale", "3s").client(0)
 	proxy.Freeze()
 	bintest.Eventually(t, "signing to stop", func() bool { return c.Post("/api/sign", snapshot).Text("code") == "store_unavailable" })
 	unavailable(t, c.Get("/readyz"))
