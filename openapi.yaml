@@ -226,7 +226,8 @@ paths:
       summary: Sign a webhook that you deliver yourself
       description: |
         The signed message is the server's time in Unix seconds, a dot, then the body. Receivers refuse a
-        timestamp more than 300 s from their clock, so sign again for each attempt.
+        timestamp more than 300 s from their clock, so sign again for each attempt. Unless the project's ledger is
+        off, the database is asked for revocations first, so the answer is 503 without it.
       security: [{bearer: [publish]}]
       requestBody:
         required: true
@@ -472,6 +473,54 @@ paths:
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /api/projects/{project}/receipts/lookup:
+    parameters:
+      - $ref: "#/components/parameters/Project"
+    post:
+      operationId: lookUpReceipts
+      tags: [ledger]
+      summary: Get the receipts of many signatures
+      description: It changes nothing, so it is safe to repeat. The body may be 16 KiB.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [sigs]
+              properties:
+                sigs:
+                  type: array
+                  maxItems: 100
+                  items: {type: string, description: "A signature's `sig`: 64 bytes in base64 or base64url, padded or not."}
+                size:
+                  type: [integer, "null"]
+                  minimum: 0
+                  description: Prove the entries in the tree of this size, such as the one that a revoked key keeps. By default the latest.
+            example: {sigs: ["zSSOiEzZCYioLc9E6qaDnwAeXQPWfgeMhHvoYqgbd1fi0fs2Klzda0gUCC6iEEbXCs06vz6k2j0+5hASZIj6Bw=="]}
+      responses:
+        "200":
+          description: The receipts, in the order of the signatures.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [receipts]
+                properties:
+                  receipts:
+                    type: array
+                    items:
+                      type: [string, "null"]
+                      description: A receipt, or null if the signature has no entry in that project and tree.
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "408": {$ref: "#/components/responses/Timeout"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/UnsupportedMediaType"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /api/projects/{project}/receipts:
     parameters:
       - $ref: "#/components/parameters/Project"
@@ -631,6 +680,10 @@ paths:
       description: |
         Stores the event, with one delivery for each endpoint that matches. An event with a snapshot needs the
         `sign` scope too. Give it an `id`, and it is safe to send again after any error.
+
+        Publishing a snapshot is a request to sign it. Its entry is committed to the ledger before the reply, even if
+        no endpoint matches, and the answer is 503 while the project cannot sign. A duplicate gets the same signature and
+        records nothing, nor does a refused event. Near the store's limit, the tokens that are filling it get 429.
       security: [{bearer: [publish]}]
       requestBody:
         required: true
@@ -1665,7 +1718,7 @@ components:
     WithReceipt:
       name: receipt
       in: query
-      description: Wait until the ledger has committed the entry, and add its receipt to the reply.
+      description: Add the entry's receipt to the reply.
       schema: {type: boolean, default: false}
     Sig:
       name: sig
@@ -1816,6 +1869,9 @@ components:
               deliveries: {type: integer, description: How many deliveries this request made.}
               duplicate: {type: boolean, description: "True if the event was accepted before, and otherwise absent."}
               reason: {type: string, description: Present when `deliveries` is 0. Its wording may change.}
+              snapshotSignature:
+                description: Present when the event has a snapshot. Its deliveries carry this signature.
+                $ref: "#/components/schemas/Signature"
           example: {id: msg_81, deliveries: 2}
 
     BadRequest:
@@ -1944,6 +2000,7 @@ components:
     RateLimited:
       description: |
         - `rate_limited`: the token is past its `rateLimit`. A tenant's tokens that have none share 10 requests a second.
+          Or the store is near its limit, and this token is among those that are filling it.
       headers:
         Retry-After: {required: true, description: Seconds to wait., schema: {type: integer}}
       content:
@@ -1969,12 +2026,12 @@ components:
             detail: the service failed unexpectedly; its log has the cause
     Unavailable:
       description: |
-        - `busy`: the memory for requests is in use, or too many requests are reading the ledger.
+        - `busy`: the memory for requests is in use, too many requests are reading the ledger, or its index is being rebuilt.
         - `not_ready`: the server is starting or shutting down.
         - `no_active_key`: no key may sign now; a rotation starts one.
         - `kms_unavailable`: KMS is not answering.
         - `kms_refused`: KMS refuses the wrapping key.
-        - `store_unavailable`: the database is not answering, or is read-only.
+        - `store_unavailable`: the database is not answering, or is read-only. No signature is given without its entry.
         - `store_rejected`: the database refused a statement, because of something that was added outside voidkeys.
         - `storage_low`: the store is full or nearly so.
         - `log_unavailable`: the server cannot write its log, and so does not sign.
@@ -2076,7 +2133,7 @@ components:
           properties:
             snapshotBytes: {type: [string, "null"], contentEncoding: base64}
             snapshotSignature:
-              description: By the key that is active at this attempt.
+              description: The one that publishing returned, unless its key has been revoked since.
               oneOf:
                 - $ref: "#/components/schemas/Signature"
                 - type: "null"
@@ -2273,8 +2330,8 @@ components:
         keysMaxAge: {type: string, description: How long receivers may cache the key list. A new project has `1h`.}
         ledger:
           type: string
-          enum: [record, require, "off"]
-          description: "`record`, the default, signs without waiting for the ledger; `require` waits; `off` records nothing."
+          enum: [require, "off"]
+          description: "`require`, the default, commits each signature's entry before the signature is given; `off` records nothing."
     Project:
       type: object
       required: [name, policy, active, nextRotation, createdAt, createdBy]
@@ -2288,7 +2345,7 @@ components:
         warning: {type: string, description: Present when the policy suits only a drill.}
       examples:
         - name: void
-          policy: {keyLifetime: 365d, renewBefore: 30d, publishLead: 3h, keysMaxAge: 1h, ledger: record}
+          policy: {keyLifetime: 365d, renewBefore: 30d, publishLead: 3h, keysMaxAge: 1h, ledger: require}
           active: void-2026-05
           nextRotation: "2027-05-29T00:00:00Z"
           createdAt: "2026-05-29T00:00:00Z"
@@ -2498,7 +2555,7 @@ components:
               type: [string, "null"]
               minLength: 1
               contentEncoding: base64
-              description: Up to 8 MiB once decoded. It is signed at each attempt, with the key that is active then.
+              description: Up to 8 MiB once decoded. It is signed when the event is published.
       examples:
         - {type: document.usable, tenantId: acme, document: {id: doc_1, version: 3, snapshotBytes: aGVsbG8=}}
         - {id: msg_81, type: message.created, hubId: support, data: {text: Hello}}
@@ -2570,7 +2627,8 @@ components:
             - `key.adopted` and `key.imported`: a key was taken from a list, with its private half or without.
             - `key.kept`: a revoked key's kept tree was set, moved or, if `detail` is empty, cleared.
             - `key.erased`: a retired key's private half was deleted.
-            - `ledger.adopted`; `ledger.gap`, whose `lost` counts the project's signatures that were not recorded.
+            - `ledger.adopted`.
+            - `ledger.gap`, only in stores that release 0.2 wrote: `lost` counts the project's signatures that it did not record.
             - `token.created`, `token.revoked`; `portal_link.created`, whose subject is `tenant:ID`.
             - `endpoint.created`, `endpoint.updated`, `endpoint.deleted`, `endpoint.paused`, `endpoint.resumed`,
               `endpoint.tested`, `endpoint.replayed`, `endpoint.secret_rotated`.

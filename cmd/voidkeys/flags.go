@@ -69,7 +69,7 @@ type policyFlags struct {
 	PublishLead *keyring.Duration `placeholder:"DURATION" help:"The least notice before a new key signs (${publishLead})."`
 	KeysMaxAge  *keyring.Duration `placeholder:"DURATION" help:"How long receivers may cache the key list (${keysMaxAge})."`
 
-	Ledger *keyring.LedgerMode `name:"ledger-mode" placeholder:"MODE" help:"How signatures reach the ledger: record does not wait, require does, and off records nothing (record in a new project)."`
+	Ledger *keyring.LedgerMode `name:"ledger-mode" placeholder:"MODE" help:"require records each signature in the ledger before it is given, and off records nothing (require in a new project)."`
 }
 
 // moment is a time in RFC 3339, a date in UTC, or a distance from now.

@@ -77,10 +77,11 @@ func (c *signCmd) signManifest(ctx context.Context, con *console, server *client
 		if err != nil {
 			return err
 		}
-		options.Check = func(ctx context.Context, line manifest.Line, content []byte) error {
-			_, err := receiver.VerifySnapshotWithReceipt(ctx, keys, content, receiver.Signature(line.Signature), []byte(line.Receipt))
+		check := func(ctx context.Context, line manifest.Line, content []byte, receipt string) error {
+			_, err := receiver.VerifySnapshotWithReceipt(ctx, keys, content, receiver.Signature(line.Signature), []byte(receipt))
 			return err
 		}
+		options.Verifier = &manifest.Verifier{Check: check, Kept: keptSource(ctx, c.Keys)}
 	}
 	open := func(report manifest.Report) (*manifest.Editor, error) { return manifest.Create(*c.Manifest, report) }
 	cures := map[error]string{
@@ -118,16 +119,23 @@ func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, t *trust) 
 	t.expected = m.Signatures()
 
 	var kept atomic.Int64
-	tally, err := m.Verify(ctx, func(ctx context.Context, line manifest.Line, content []byte) error {
+	var verifier manifest.Verifier
+	if c.Ledger == nil {
+		verifier.Kept = keptSource(ctx, c.Keys)
+	}
+	verifier.Check = func(ctx context.Context, line manifest.Line, content []byte, keptReceipt string) error {
 		if line.Receipt == "" && c.Ledger == nil && (t.ledger != nil || len(c.Witness) > 0) {
 			return errors.New(`it has no receipt; run "voidkeys receipt --manifest"`)
 		}
-		found, err := c.check(ctx, t, evidence{snapshot: content, signature: receiver.Signature(line.Signature), receipt: []byte(line.Receipt)})
+		found, err := c.check(ctx, t, evidence{
+			snapshot: content, signature: receiver.Signature(line.Signature), receipt: []byte(line.Receipt), keptReceipt: []byte(keptReceipt),
+		})
 		if err == nil && found.kept != nil {
 			kept.Add(1)
 		}
 		return err
-	})
+	}
+	tally, err := m.Verify(ctx, verifier)
 	done()
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"log"
@@ -135,10 +136,21 @@ func TestManifestSurvivesACutAndNamesOtherDamage(t *testing.T) {
 	a.verify(t, 1, "é: bad_snapshot_signature", "1 of 2")
 }
 
+// forward passes requests on to the server. It reads each body first: a proxy that is still reading one
+// when it begins to reply may cut the reply short, and the client's retry would count as another request.
+func (a archive) forward() http.Handler {
+	proxy := httputil.NewSingleHostReverseProxy(storetest.Must(url.Parse(a.server.URL)))
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		proxy.ServeHTTP(w, r)
+	})
+}
+
 // stallAfter passes some requests on to the server, and holds the rest. The channel tells of the first that is held.
 func (a archive) stallAfter(t *testing.T, passed int64) (string, <-chan struct{}) {
-	forward := httputil.NewSingleHostReverseProxy(storetest.Must(url.Parse(a.server.URL)))
-	forward.ErrorLog = log.New(io.Discard, "", 0)
+	forward := a.forward()
 	var count atomic.Int64
 	stalled := make(chan struct{})
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -175,7 +187,7 @@ func TestInterruptedManifestLosesNothingAndAdmitsOneRunAtATime(t *testing.T) {
 	run.Kill()
 	a.sign().Exits(0, "20 signed, 500 signed already, 0 failed")
 
-	proxy, stalled = a.stallAfter(t, 40)
+	proxy, stalled = a.stallAfter(t, 3)
 	run = a.start(proxy, "receipt")
 	<-stalled
 	run.Signal(os.Interrupt)
@@ -184,6 +196,55 @@ func TestInterruptedManifestLosesNothingAndAdmitsOneRunAtATime(t *testing.T) {
 		t.Error("the receipts that had come were not saved")
 	}
 	a.verify(t, 0, "520 of 520")
+}
+
+// countReceiptRequests passes every request on to the server, and counts those for receipts.
+func (a archive) countReceiptRequests(t *testing.T) (string, *atomic.Int64) {
+	forward := a.forward()
+	var count atomic.Int64
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/receipts") {
+			count.Add(1)
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	t.Cleanup(proxy.Close)
+	return proxy.URL, &count
+}
+
+func TestManifestFetchesAHundredReceiptsInOneRequest(t *testing.T) {
+	t.Parallel()
+	var names []string
+	for i := range 250 {
+		names = append(names, fmt.Sprintf("%d/%d", i/200, i))
+	}
+	a := newArchive(t, names...)
+	public := a.server.Client("")
+	a.start(a.server.URL, "sign", "archive/0").Wait().OK()
+	a.Write("safe.checkpoint", public.Get("/api/ledger/checkpoint").Body)
+	a.sign().Exits(0, "50 signed")
+	proxy, requests := a.countReceiptRequests(t)
+	took := func(what string, want int64) {
+		t.Helper()
+		if got := requests.Swap(0); got != want {
+			t.Errorf("%s took %d requests for receipts, want %d", what, got, want)
+		}
+	}
+	verify := func() *bintest.Process {
+		return a.Run("verify", "--keys", proxy+"/api/projects/void/keys", "--manifest", manifestName)
+	}
+
+	a.start(proxy, "receipt").Exits(0, "250 added")
+	took("adding them", 3)
+	verify().OK()
+	took("verifying with a trusted key", 0)
+
+	a.Run("revoke", public.Keys().Active, "--reason", "stolen", "--keep-checkpoint", "safe.checkpoint", "--yes").OK()
+	bintest.Eventually(t, "the revocation", func() bool { return strings.Contains(string(public.Get("/api/keys").Body), `"kept"`) })
+	verify().Exits(1, "50 of 250 failed")
+	took("verifying with a revoked key", 3)
+	a.start(a.server.URL, "sign", "--keys", proxy+"/api/keys", "archive").Exits(0, "50 signed, 200 signed already")
+	took("signing again", 3)
 }
 
 func TestCommandsOnTheArchivesPageWork(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/textfile"
 	"github.com/voidkeys/voidkeys/internal/webhook/queue"
+	"github.com/voidkeys/voidkeys/internal/wire"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 
@@ -43,12 +44,25 @@ func (c *publishCmd) Run(ctx context.Context, con *console, o *opener) error {
 	if err != nil {
 		return err
 	}
+	return c.report(con, published)
+}
+
+func (c *publishCmd) report(con *console, published client.Published) error {
 	receipt := queue.Receipt{ID: published.ID, Deliveries: published.Deliveries, Duplicate: published.Duplicate, Reason: published.Reason}
+	summary := fmt.Sprintf("Published %s. Deliveries: %d.", published.ID, published.Deliveries)
 	switch {
-	case receipt.Duplicate:
-		return con.result(c.JSON, receipt, "The event %s was published already.", receipt.ID)
-	case receipt.Deliveries == 0:
-		con.warn(receipt.Reason)
+	case published.Duplicate:
+		summary = fmt.Sprintf("The event %s was published already.", published.ID)
+	case published.Deliveries == 0:
+		con.warn(published.Reason)
 	}
-	return con.result(c.JSON, receipt, "Published %s. Deliveries: %d.", receipt.ID, receipt.Deliveries)
+	if published.SnapshotSignature != nil {
+		receipt.SnapshotSignature = wire.Signature(*published.SnapshotSignature)
+		signature, err := json.Marshal(receipt.SnapshotSignature)
+		if err != nil {
+			return err
+		}
+		summary += " The snapshot's signature: " + string(signature)
+	}
+	return con.result(c.JSON, receipt, "%s", summary)
 }

@@ -39,7 +39,7 @@ type serverFlags struct {
 	TLSKey        string           `name:"tls-key" placeholder:"FILE" help:"The certificate's PEM private key."`
 	AutoRotate    bool             `default:"${autoRotate}" help:"Rotate keys when due. Give --auto-rotate=false to leave that to a scheduled job."`
 	KMSRecheck    keyring.Duration `name:"kms-recheck" default:"${kmsRecheck}" placeholder:"DURATION" help:"How often to ask KMS whether signing may go on."`
-	MaxStale      keyring.Duration `default:"${maxStale}" placeholder:"DURATION" help:"How long signing goes on while KMS or the database is unreachable."`
+	MaxStale      keyring.Duration `default:"${maxStale}" placeholder:"DURATION" help:"How long signing goes on while KMS is unreachable, or the database if the ledger is off."`
 	OIDCNetworks  []network        `name:"oidc-networks" placeholder:"CIDR" help:"Private networks in which the issuers that tokens trust may be reached, such as 10.0.0.0/8."`
 	DrainDelay    keyring.Duration `default:"0s" placeholder:"DURATION" help:"How long /readyz fails after SIGTERM before the ports close."`
 	LogLevel      slog.Level       `default:"info" placeholder:"LEVEL" help:"One of debug, info, warn and error. Signatures and audit records are logged at every level."`

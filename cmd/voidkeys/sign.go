@@ -16,7 +16,7 @@ import (
 
 type signCmd struct {
 	Files   []string `arg:"" name:"file" help:"A snapshot, signed byte for byte; - is standard input. With --manifest, a file or a folder."`
-	Receipt bool     `help:"Wait for each signature to be recorded in the ledger, and add its receipt to the line."`
+	Receipt bool     `help:"Add each signature's receipt from the ledger to its line."`
 
 	Manifest    *string `placeholder:"FILE" help:"Add a line for each file to this manifest, skipping those that it has already."`
 	Changed     bool    `help:"With --manifest, also sign the files that have changed since they were signed."`

@@ -20,6 +20,8 @@ type evidence struct {
 	signature receiver.Signature
 	receipt   []byte // nil if none was given
 	fromBody  bool
+
+	keptReceipt []byte // if it is set, what the key list is checked with in place of receipt
 }
 
 func (c *verifyCmd) evidence(con *console) (evidence, error) {

@@ -36,6 +36,9 @@ func (c *verifyCmd) withMirrorReceipt(t *trust, e evidence, size int64) (evidenc
 // withKeptReceipt adds the receipt that a revoked key's signature needs. The list is read here only for
 // the size of the kept tree: the receipt is then verified like one from anywhere else.
 func (c *verifyCmd) withKeptReceipt(t *trust, e evidence) (evidence, error) {
+	if len(e.keptReceipt) > 0 {
+		e.receipt = e.keptReceipt
+	}
 	if c.Ledger == nil {
 		return e, nil
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/proof"
-	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/textfile"
 	"github.com/voidkeys/voidkeys/internal/wire"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
@@ -52,13 +51,7 @@ func (c *verifyCmd) trust(ctx context.Context) (t *trust, err error) {
 		}
 		return source, err
 	})
-	t.keyList = sync.OnceValues(func() (wire.KeyList, error) {
-		text, err := backup.ReadKeyList(ctx, c.Keys)
-		if err != nil {
-			return wire.KeyList{}, withoutPath(err)
-		}
-		return wire.ParseKeyList(text)
-	})
+	t.keyList = sync.OnceValues(func() (wire.KeyList, error) { return readKeyList(ctx, c.Keys) })
 	return t, nil
 }
 

@@ -5,7 +5,8 @@
 // belong to the packages below. Every error leaves through call.fail.
 //
 // Memory is bounded in three steps. A tiny body costs nothing. A small body or a long reply draws on a pool,
-// and a large body reserves a part of the budget. One token can hold half of each.
+// and a large body reserves a part of the budget. One token can hold half of each, and so can all
+// callers with no token together.
 package api
 
 import (
@@ -110,6 +111,6 @@ func (a *API) add(e *echo.Echo, r route) {
 		e.HEAD(r.path, a.serve(r)) // net/http drops the body
 	}
 	if r.scope == open {
-		e.OPTIONS(r.path, a.serve(route{scope: open, handle: preflight}))
+		e.OPTIONS(r.path, a.serve(route{scope: open, handle: preflight(r.method)}))
 	}
 }

@@ -102,6 +102,9 @@ func (c *call) read(rule bodyRule, alloc func(size int) []byte) error {
 	if err := checkDigest(r.Header, body); err != nil {
 		return err
 	}
+	if c.token == nil {
+		return nil // the route is open
+	}
 	// The client decides how long its body takes, and must not outlast its token that way.
 	_, err = c.backend.View.Authenticate(c.ctx(), c.token)
 	return err

@@ -22,13 +22,19 @@ func (c *call) allowAnyOrigin() {
 	h["Access-Control-Expose-Headers"] = exposeETag
 }
 
-// preflight answers the question that a browser asks before it sends If-None-Match.
-func preflight(c *call) error {
-	h := c.header()
-	h.Set("Access-Control-Allow-Methods", "GET, HEAD")
-	h.Set("Access-Control-Allow-Headers", "*")
-	h.Set("Access-Control-Max-Age", "86400")
-	return c.NoContent(http.StatusNoContent)
+// preflight answers the question that a browser asks before it sends If-None-Match or a JSON body.
+func preflight(method string) func(*call) error {
+	allowed := method
+	if method == http.MethodGet {
+		allowed = "GET, HEAD"
+	}
+	return func(c *call) error {
+		h := c.header()
+		h.Set("Access-Control-Allow-Methods", allowed)
+		h.Set("Access-Control-Allow-Headers", "*")
+		h.Set("Access-Control-Max-Age", "86400")
+		return c.NoContent(http.StatusNoContent)
+	}
 }
 
 // sendCached sends prebuilt bytes, or 304 if the client has them already.

@@ -166,3 +166,19 @@ func TestCascadePausesATokensEndpointsAndCancelsItsDeliveries(t *testing.T) {
 		equal(t, "revoking"+step[0], fmt.Sprintf("%v %s %s", created, e.Status, s.deliveries(t, "").Items[0].Status), step[1])
 	}
 }
+
+func TestPublishedSnapshotIsSignedAndRecordedBeforeTheReply(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	publish := func(event string) reply {
+		return s.do(t, post("/api/projects/void/events", s.admin, typeJSON, event)).is(202)
+	}
+	const event = `{"id":"e1","type":"document.usable","document":{"snapshotBytes":"aGVsbG8="}}`
+	signature := decode[queue.Receipt](t, publish(event).body).SnapshotSignature
+	s.proves(t, s.do(t, get("/api/receipts/"+inPath(signature.Sig), "")).is(200).body, signature.Sig)
+	equal(t, "the signature of a duplicate", decode[queue.Receipt](t, publish(event).body).SnapshotSignature, signature)
+	equal(t, "the snapshot's signature", signature, signHello(t, s.store))
+	if body := publish(`{"type":"message.created"}`).body; strings.Contains(body, "snapshotSignature") {
+		t.Errorf("an event with no snapshot gets %s", body)
+	}
+}

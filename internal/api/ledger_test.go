@@ -89,11 +89,12 @@ func TestOnlyAValidSignatureByATrustedKeyIsRecordedLater(t *testing.T) {
 	record := func(snapshot string, signature wire.Signature) reply {
 		return s.do(t, post("/api/projects/void/receipts", s.admin, typeJSON, recording(t, snapshot, signature)))
 	}
-	setMode("on").refuses(400, acl.InvalidJSON, "record, require or off")
+	setMode("on").refuses(400, acl.InvalidJSON, "require or off")
+	setMode("record").refuses(400, acl.InvalidJSON, "require")
 	setMode("off").is(200)
 	old := decode[wire.Signature](t, s.do(t, post("/api/sign", s.admin, typeBytes, "old")).is(200).body)
 	s.do(t, post("/api/sign?receipt=true", s.admin, typeBytes, "old")).refuses(409, acl.LedgerOff, "records nothing")
-	setMode("record").is(200)
+	setMode("require").is(200)
 
 	record("other", old).refuses(400, acl.InvalidSignature, "not the signature")
 	record("old", wire.Signature{Alg: old.Alg, KeyID: "void-1999-01", Sig: old.Sig}).refuses(404, acl.KeyNotFound, "no key")

@@ -9,7 +9,7 @@ import (
 )
 
 const policyUsage = `"policy" with any of keyLifetime, renewBefore, publishLead and keysMaxAge, each a duration such as "30d", ` +
-	`and ledger, which is "record", "require" or "off"`
+	`and ledger, which is "require" or "off"`
 
 func listProjects(c *call) error {
 	page, err := c.readPage(nil)

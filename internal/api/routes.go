@@ -58,6 +58,7 @@ var routes = []route{
 
 	{"GET", "/api/receipts/:sig", open, defaultProject, getReceipt},
 	{"GET", inProject + "/receipts/:sig", open, namedProject, getReceipt},
+	{"POST", inProject + "/receipts/lookup", open, namedProject, lookUpReceipts},
 	{"POST", inProject + "/receipts", acl.Sign, namedProject, recordSignature},
 	{"GET", inProject + "/signatures", acl.Read, namedProject, listSignatures},
 	{"GET", "/api/signatures", acl.Read, ownProject, listSignatures},

@@ -38,7 +38,7 @@ const (
 	exchangePath = "/api/oauth/token"
 )
 
-// samples has a row for each route that needs a token. The tests of this file run on all of them.
+// samples has a row for each route that needs a token, an id or a body. The tests of this file run on all of them.
 var samples = map[string]sample{
 	"POST /api/sign":                      {contentType: typeBytes, body: "hello"},
 	"POST " + inProject + "/sign":         {contentType: typeJSON, body: `{"snapshotBytes":"aGVsbG8="}`},
@@ -48,11 +48,12 @@ var samples = map[string]sample{
 	"POST " + inProject + "/keys/:keyId/revoke": {contentType: typeJSON, body: `{"reason":"drill"}`,
 		id: func(t testing.TB, s *store) string { return s.activeKey(t) }},
 
-	"GET /api/receipts/:sig":              {id: newSignature},
-	"GET " + inProject + "/receipts/:sig": {id: newSignature},
-	"POST " + inProject + "/receipts":     {contentType: typeJSON, makeBody: olderSignature},
-	"GET " + inProject + "/signatures":    {},
-	"GET /api/ledger/tile/entries/*":      {global: true},
+	"GET /api/receipts/:sig":                 {id: newSignature},
+	"GET " + inProject + "/receipts/:sig":    {id: newSignature},
+	"POST " + inProject + "/receipts/lookup": {contentType: typeJSON, makeBody: lookupOfOne},
+	"POST " + inProject + "/receipts":        {contentType: typeJSON, makeBody: olderSignature},
+	"GET " + inProject + "/signatures":       {},
+	"GET /api/ledger/tile/entries/*":         {global: true},
 
 	"GET " + inProject + "/keys/report": {},
 	"POST /api/rotate-due":              {own: true, contentType: typeJSON, body: `{}`},
@@ -109,11 +110,12 @@ func (c routeCase) sending(body string) request {
 	return c.good
 }
 
-func anyRoute(routeCase) bool     { return true }
-func guarded(c routeCase) bool    { return c.Scope != "" }
-func takesBody(c routeCase) bool  { return c.body != "" || c.makeBody != nil }
-func takesJSON(c routeCase) bool  { return c.contentType == typeJSON }
-func needsStore(c routeCase) bool { return c.NeedsStore }
+func anyRoute(routeCase) bool            { return true }
+func guarded(c routeCase) bool           { return c.Scope != "" }
+func takesBody(c routeCase) bool         { return c.body != "" || c.makeBody != nil }
+func takesTokenAndBody(c routeCase) bool { return guarded(c) && takesBody(c) }
+func takesJSON(c routeCase) bool         { return c.contentType == typeJSON }
+func needsStore(c routeCase) bool        { return c.NeedsStore }
 
 func bodyIsOptional(c routeCase) bool {
 	return takesBody(c) && !operation(c.Route).RequestBody.Value.Required
@@ -235,7 +237,7 @@ func TestTokenIsCheckedBeforeTheBodyIsRead(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	_, reader := s.newToken(t, "*", acl.Read)
-	eachRoute(t, s.store, takesBody, func(t *testing.T, c routeCase) {
+	eachRoute(t, s.store, takesTokenAndBody, func(t *testing.T, c routeCase) {
 		// The server sends 100 Continue when it first reads, and these bodies never come.
 		s.begin(t, c.as("vk_wrong").with("Expect", "100-continue"), 10).reply(t).refuses(401, acl.InvalidToken, "not known")
 		s.begin(t, c.as(reader).with("Expect", "100-continue"), 10).reply(t).refuses(403, acl.MissingScope, string(c.Scope))
@@ -247,7 +249,7 @@ func TestTokenIsCheckedBeforeTheBodyIsRead(t *testing.T) {
 func TestTokenRevokedWhileItsBodyArrivesGetsNothing(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	eachRoute(t, s.store, takesBody, func(t *testing.T, c routeCase) {
+	eachRoute(t, s.store, takesTokenAndBody, func(t *testing.T, c routeCase) {
 		id, token := s.newToken(t, "*", acl.Admin)
 		u := s.begin(t, c.as(token).with("Expect", "100-continue"), len(c.body))
 		u.reply(t).is(100)

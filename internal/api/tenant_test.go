@@ -23,6 +23,7 @@ var forTenants = map[string][]string{
 	"needs no token": {
 		"GET /healthz", "GET /readyz", "GET /openapi.yaml", "GET /api/keys", "GET /.well-known/jwks.json", "GET P/keys", "GET P/jwks.json",
 		"GET /api/receipts/:sig", "GET P/receipts/:sig", "GET /api/ledger", "GET /api/ledger/checkpoint", "GET /api/ledger/tile/:level/*",
+		"POST P/receipts/lookup",
 		"POST /api/oauth/token",
 	},
 	"refused": {

@@ -22,7 +22,7 @@ import (
 
 const (
 	longestLine = 1 << 20
-	chunkLines  = 256
+	chunkLines  = 300 // three full lookups
 )
 
 // Report hears how the work goes. Its functions are called one at a time.
@@ -128,7 +128,8 @@ type row struct {
 	path   string // clean and with slashes; of a damaged line, where it stands
 	damage error
 
-	revised []byte // the lines that are to take its place, if any
+	found   *string // the receipt that a lookup gave, or "" for none; nil if it was not looked up
+	revised []byte  // the lines that are to take its place, if any
 }
 
 // rows reads the lines that are not blank.
@@ -196,32 +197,48 @@ func (m *Manifest) Signatures() iter.Seq[string] {
 	}
 }
 
-// each calls work on the current rows, several at once. It calls then on every row, in order, with the
-// result of its work if it had any. An error from then ends it.
-func (m *Manifest) each(step string, workers int, work func(*row) error, then func(r row, result error) error) error {
+// A pass is one reading of the manifest, a chunk of rows at a time.
+type pass struct {
+	step    string
+	workers int
+	// prepare gets the current rows of a chunk together, and work then gets each of them, several at once.
+	prepare func([]*row)
+	work    func(*row) error
+	// then gets every row, in order, with the result of its work if it had any. Its error ends the pass.
+	then func(r row, result error) error
+}
+
+func (m *Manifest) run(p pass) error {
 	var chunk []row
 	var done int64
 	finish := func() error {
+		var current []*row
+		for i := range chunk {
+			if m.isCurrent(chunk[i]) {
+				current = append(current, &chunk[i])
+			}
+		}
+		p.prepare(current)
 		results := make([]error, len(chunk))
 		var group errgroup.Group
-		group.SetLimit(workers)
+		group.SetLimit(p.workers)
 		for i := range chunk {
 			if m.isCurrent(chunk[i]) {
 				done++
 				group.Go(func() error {
-					results[i] = work(&chunk[i])
+					results[i] = p.work(&chunk[i])
 					return nil
 				})
 			}
 		}
 		_ = group.Wait()
 		for i, r := range chunk {
-			if err := then(r, results[i]); err != nil {
+			if err := p.then(r, results[i]); err != nil {
 				return err
 			}
 		}
 		chunk = chunk[:0]
-		m.report.Progress(step, done, int64(len(m.current)))
+		m.report.Progress(p.step, done, int64(len(m.current)))
 		return nil
 	}
 	for r, err := range m.rows() {

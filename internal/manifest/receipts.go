@@ -31,11 +31,21 @@ var ErrNotRecorded = errors.New("the ledger has no entry for its signature")
 func (e *Editor) AddReceipts(ctx context.Context, server *client.Client, options ReceiptOptions) (Tally, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	wanted := func(r *row) bool { return r.Receipt == "" || options.Tree != (client.ReceiptOptions{}) }
+	prepare := func(rows []*row) {
+		if options.Tree.Witness != "" {
+			return // Each entry has its own earliest cosigned tree, and a lookup is for one tree.
+		}
+		rows = slices.DeleteFunc(rows, func(r *row) bool { return !wanted(r) })
+		if err := lookUp(ctx, server, rows, options.Tree.Size); err != nil {
+			stop(err)
+		}
+	}
 	work := func(r *row) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if r.Receipt != "" && options.Tree == (client.ReceiptOptions{}) {
+		if !wanted(r) {
 			return nil
 		}
 		receipt, err := e.receiptOf(ctx, server, *r, options)
@@ -55,7 +65,7 @@ func (e *Editor) AddReceipts(ctx context.Context, server *client.Client, options
 
 	var tally Tally
 	err := e.replace(func(w io.Writer) error {
-		return e.each("Receipts", receiptWorkers, work, func(r row, fault error) error {
+		then := func(r row, fault error) error {
 			switch {
 			case r.revised != nil:
 				tally.Done++
@@ -69,17 +79,37 @@ func (e *Editor) AddReceipts(ctx context.Context, server *client.Client, options
 			}
 			_, err := fmt.Fprintf(w, "%s\n", r.text)
 			return err
-		})
+		}
+		return e.run(pass{step: "Receipts", workers: receiptWorkers, prepare: prepare, work: work, then: then})
 	})
 	return tally, errors.Join(context.Cause(ctx), err)
 }
 
-func (e *Editor) receiptOf(ctx context.Context, server *client.Client, r row, options ReceiptOptions) (string, error) {
-	receipt, err := server.Receipt(ctx, r.Signature, options.Tree)
-	if !hasCode(err, acl.NotRecorded) || options.Tree != (client.ReceiptOptions{}) {
-		return receipt, err
+// lookUp sets what is found for each row, in the tree of a size or, with nil, the latest.
+func lookUp(ctx context.Context, server *client.Client, rows []*row, size *uint64) error {
+	signatures := make([]client.Signature, len(rows))
+	for i, r := range rows {
+		signatures[i] = r.Signature
 	}
-	if !options.Record {
+	receipts, err := server.Receipts(ctx, signatures, size)
+	if err != nil {
+		return err
+	}
+	for i, r := range rows {
+		r.found = &receipts[i]
+	}
+	return nil
+}
+
+func (e *Editor) receiptOf(ctx context.Context, server *client.Client, r row, options ReceiptOptions) (string, error) {
+	switch {
+	case options.Tree.Witness != "":
+		return server.Receipt(ctx, r.Signature, options.Tree)
+	case *r.found != "":
+		return *r.found, nil
+	case options.Tree.Size != nil:
+		return "", fmt.Errorf("%s: its signature is not among the ledger's first %d entries", acl.NotRecorded, *options.Tree.Size)
+	case !options.Record:
 		return "", ErrNotRecorded
 	}
 	content, err := r.read(e.locate(r.path))

@@ -27,8 +27,8 @@ type SignOptions struct {
 	// Changed signs a file that has changed since it was signed. Otherwise it is reported, so that
 	// damage or tampering never gets a good signature by routine.
 	Changed bool
-	// Check, if it is set, has each file whose signature it refuses signed again.
-	Check Check
+	// Verifier, if it is set, has each file whose signature it refuses signed again.
+	Verifier *Verifier
 }
 
 // ErrTooLarge is the fault of a file that is larger than [SignOptions.MaxSize].
@@ -58,8 +58,8 @@ func (e *Editor) Sign(ctx context.Context, server *client.Client, names []string
 	if err := e.prepareToAppend(); err != nil {
 		return Tally{}, err
 	}
-	if options.Check != nil {
-		if err := e.check(ctx, options.Check, e.markRefused); err != nil {
+	if options.Verifier != nil {
+		if err := e.check(ctx, *options.Verifier, e.markRefused); err != nil {
 			return Tally{}, err
 		}
 	}

@@ -12,12 +12,19 @@ import (
 
 // Check judges the signature of a line whose file is unchanged. It is called from several goroutines.
 // An error that says the keys are unavailable judges nothing, and ends the work.
-type Check func(ctx context.Context, line Line, content []byte) error
+// The receipt is for the tree that the line's key keeps if one was looked up, and otherwise the line's own.
+type Check func(ctx context.Context, line Line, content []byte, receipt string) error
+
+// Verifier says how signatures are judged.
+type Verifier struct {
+	Check Check
+	Kept  *KeptSource // nil if there is no server to ask
+}
 
 // Verify checks the current line of every path, and reports each one that fails.
-func (m *Manifest) Verify(ctx context.Context, check Check) (Tally, error) {
+func (m *Manifest) Verify(ctx context.Context, v Verifier) (Tally, error) {
 	var tally Tally
-	err := m.check(ctx, check, func(r row, fault error) {
+	err := m.check(ctx, v, func(r row, fault error) {
 		if fault == nil {
 			tally.Done++
 			return
@@ -32,8 +39,16 @@ func (m *Manifest) Verify(ctx context.Context, check Check) (Tally, error) {
 }
 
 // check passes on each current or damaged row, with its fault if it has one.
-func (m *Manifest) check(ctx context.Context, check Check, judged func(r row, fault error)) error {
+func (m *Manifest) check(ctx context.Context, v Verifier, judged func(r row, fault error)) error {
 	var stop atomic.Pointer[error]
+	prepare := func(rows []*row) {
+		if v.Kept == nil {
+			return
+		}
+		if err := v.Kept.lookUp(ctx, rows); err != nil {
+			stop.Store(&err)
+		}
+	}
 	work := func(r *row) error {
 		if err := stop.Load(); err != nil {
 			return *err
@@ -42,13 +57,17 @@ func (m *Manifest) check(ctx context.Context, check Check, judged func(r row, fa
 		if err != nil {
 			return err
 		}
-		err = check(ctx, r.Line, content)
+		receipt, err := r.keptReceipt()
+		if err != nil {
+			return err
+		}
+		err = v.Check(ctx, r.Line, content, receipt)
 		if keysUnavailable(err) {
 			stop.Store(&err)
 		}
 		return err
 	}
-	return m.each("Files checked", runtime.GOMAXPROCS(0), work, func(r row, fault error) error {
+	then := func(r row, fault error) error {
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -62,7 +81,8 @@ func (m *Manifest) check(ctx context.Context, check Check, judged func(r row, fa
 			judged(r, fault)
 		}
 		return nil
-	})
+	}
+	return m.run(pass{step: "Files checked", workers: runtime.GOMAXPROCS(0), prepare: prepare, work: work, then: then})
 }
 
 func keysUnavailable(err error) bool {

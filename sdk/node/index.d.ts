@@ -258,6 +258,8 @@ export interface Published {
   duplicate: boolean;
   /** Why there were no deliveries. */
   reason: string | null;
+  /** The signature of the event's snapshot, or null if it has none. */
+  snapshotSignature: SnapshotSignature | null;
 }
 
 /** Has the service at a URL sign snapshots and publish events. Calls retry, and then reject with a ClientError. */
@@ -265,12 +267,12 @@ export class Client {
   constructor(url: string | URL, options?: ClientOptions);
   /** Signs a snapshot's exact bytes. */
   sign(snapshot: RawBytes, options?: CallOptions): Promise<SnapshotSignature>;
-  /** Signs a snapshot, and waits until the ledger holds the signature. */
+  /** Signs a snapshot, and also gives the receipt which proves that the ledger holds the signature. */
   signWithReceipt(snapshot: RawBytes, options?: CallOptions): Promise<Recorded>;
   /** Signs all of the snapshots or none, in one request. The signatures are in the same order. */
   signBatch(snapshots: readonly RawBytes[], options?: CallOptions): Promise<SnapshotSignature[]>;
   signBatchWithReceipts(snapshots: readonly RawBytes[], options?: CallOptions): Promise<Recorded[]>;
-  /** Fetches a receipt. The code is `not_recorded` until the ledger holds the signature, which can take a second. */
+  /** Fetches a receipt. The code is `not_recorded` if the ledger has no entry for the signature. */
   receipt(signature: SnapshotSignature, options?: ReceiptOptions): Promise<string>;
   /** Publishes an event once, however many attempts that takes. */
   publish(event: NewEvent, options?: CallOptions): Promise<Published>;

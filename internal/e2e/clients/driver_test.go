@@ -97,6 +97,9 @@ func callWith(ctx context.Context, c *client.Client, j job) (got outcome) {
 		var published client.Published
 		published, err = c.Publish(ctx, map[string]any{"type": j.EventType, "document": map[string]any{"snapshotBytes": j.Snapshots[0]}})
 		got.EventID = published.ID
+		if published.SnapshotSignature != nil {
+			got.Signatures = []client.Signature{*published.SnapshotSignature}
+		}
 	}
 	var failed *client.Error
 	if errors.As(err, &failed) {

@@ -132,10 +132,10 @@ func (s *service) checkOutcome(t *testing.T, row trouble, j job, got outcome) {
 	if got.Code != row.code || (row.status != 0 && got.Status != row.status) || strings.Contains(got.Message, s.admin.Token) {
 		t.Fatalf("got %q (%d, %s), want %q (%d)", got.Code, got.Status, got.Message, row.code, row.status)
 	}
-	switch {
-	case j.Call == "publish":
+	if j.Call == "publish" {
 		s.checkEvent(t, row, j, got)
-	case row.code == "":
+	}
+	if row.code == "" {
 		s.checkSignatures(t, j, got)
 	}
 }

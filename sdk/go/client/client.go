@@ -21,7 +21,8 @@ const (
 	defaultAttempts = 5
 )
 
-// Options configure a [Client]. Every call but [Client.Receipt] needs Token, TokenFunc, or TokenID with JWT.
+// Options configure a [Client]. Every call but [Client.Receipt] and [Client.Receipts] needs Token,
+// TokenFunc, or TokenID with JWT.
 type Options struct {
 	// Project owns the keys and the endpoints. The default is "void".
 	Project string

@@ -108,3 +108,22 @@ func TestContextEndsTheWaitForARetry(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestPublishGivesOnlyAWellFormedSignature(t *testing.T) {
+	publish := func(members string) (client.Published, error) {
+		c, _ := serve(t, client.Options{Token: "t"}, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, `{"id":"e","deliveries":1%s}`, members)
+		})
+		return c.Publish(context.Background(), map[string]string{"type": "a", "id": "e"})
+	}
+	const member = `,"snapshotSignature":{"alg":"ed25519","keyId":"a","sig":%q}`
+	if got, err := publish(fmt.Sprintf(member, numbered(1).Sig)); err != nil || *got.SnapshotSignature != numbered(1) {
+		t.Errorf("with a signature: %+v, %v", got, err)
+	}
+	if got, err := publish(""); err != nil || got.SnapshotSignature != nil {
+		t.Errorf("with none: %+v, %v", got, err)
+	}
+	if got, err := publish(fmt.Sprintf(member, "cut")); err == nil {
+		t.Errorf("with a malformed one: %+v", got)
+	}
+}

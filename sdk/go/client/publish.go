@@ -18,6 +18,8 @@ type Published struct {
 	Duplicate bool `json:"duplicate,omitempty"`
 	// Reason says why there are no deliveries.
 	Reason string `json:"reason,omitempty"`
+	// SnapshotSignature is the signature of the event's snapshot, or nil if it has none.
+	SnapshotSignature *Signature `json:"snapshotSignature,omitempty"`
 }
 
 // Publish has an event delivered to each endpoint that matches it. It needs the scope "publish", and "sign"
@@ -35,7 +37,12 @@ func (c *Client) Publish(ctx context.Context, event any) (Published, error) {
 	err = c.do(ctx, request{
 		path: "events", contentType: typeJSON, body: body,
 		wanted: "event id",
-		read:   func(text []byte) bool { return json.Unmarshal(text, &reply) == nil && reply.ID != "" },
+		read: func(text []byte) bool {
+			if json.Unmarshal(text, &reply) != nil || reply.ID == "" {
+				return false
+			}
+			return reply.SnapshotSignature == nil || !reply.SnapshotSignature.malformed()
+		},
 	})
 	if err != nil {
 		return Published{ID: id}, err

@@ -32,9 +32,10 @@ const (
 	largeBody    = 1 << 20
 )
 
-// request is a call that is safe to repeat. One with no content type is a GET, and carries no token.
+// request is a call that is safe to repeat. One with no content type is a GET.
 type request struct {
 	path        string
+	open        bool // it carries no token
 	query       url.Values
 	contentType string
 	body        []byte
@@ -46,7 +47,7 @@ type request struct {
 
 func (c *Client) do(ctx context.Context, r request) error {
 	return c.retry(ctx, func() error {
-		if r.contentType == "" {
+		if r.open {
 			return c.attempt(ctx, r, "")
 		}
 		err := c.attemptWithToken(ctx, r)

@@ -32,8 +32,8 @@ func (c *Client) Sign(ctx context.Context, snapshot []byte) (Signature, error) {
 	return signature, err
 }
 
-// SignWithReceipt is [Client.Sign], but waits until the signature is recorded in the ledger, and
-// also returns the receipt that proves this.
+// SignWithReceipt is [Client.Sign], and also returns the receipt which proves that the ledger holds
+// the signature.
 func (c *Client) SignWithReceipt(ctx context.Context, snapshot []byte) (Signature, string, error) {
 	return c.sign(ctx, snapshot, true)
 }
@@ -122,7 +122,7 @@ func (c *Client) Receipt(ctx context.Context, signature Signature, options Recei
 	}
 	var receipt string
 	err = c.do(ctx, request{
-		path: "receipts/" + base64.RawURLEncoding.EncodeToString(sig), query: query,
+		path: "receipts/" + base64.RawURLEncoding.EncodeToString(sig), open: true, query: query,
 		wanted: "receipt",
 		read: func(text []byte) bool {
 			receipt = string(text)

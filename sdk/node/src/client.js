@@ -174,7 +174,13 @@ function readList(value, batch) {
  * @param {string} id
  */
 function readPublished(members, id) {
-  const { deliveries, duplicate, reason } = members;
+  const { deliveries, duplicate, reason, snapshotSignature } = members;
   if (members.id !== id || typeof deliveries !== "number") throw new Error("it does not acknowledge this event");
-  return { id, deliveries, duplicate: duplicate === true, reason: typeof reason === "string" ? reason : null };
+  return {
+    id,
+    deliveries,
+    duplicate: duplicate === true,
+    reason: typeof reason === "string" ? reason : null,
+    snapshotSignature: snapshotSignature === undefined ? null : readSignature(snapshotSignature),
+  };
 }

@@ -59,3 +59,13 @@ test("a receipt is asked for by project and tree, with no token", async () => {
   const path = `/prefix/api/projects/news/receipts/${"_".repeat(85)}w?size=0&witness=a%2Fb`;
   assert.deepEqual(asked, [URL + path, undefined]);
 });
+
+test("publish gives only a well-formed signature", async () => {
+  const publish = (snapshotSignature) => {
+    const fetch = async () => Response.json({ id: "e", deliveries: 1, snapshotSignature }, { status: 202 });
+    return new Client(URL, { token: "t", fetch }).publish({ type: "a", id: "e" });
+  };
+  assert.deepEqual((await publish(SIGNATURE)).snapshotSignature, SIGNATURE);
+  assert.equal((await publish(undefined)).snapshotSignature, null);
+  await assert.rejects(publish({ ...SIGNATURE, sig: "cut" }), { code: "bad_reply", eventId: "e" });
+});

@@ -67,3 +67,14 @@ class ClientTest(unittest.TestCase):
             Client(URL, token="t", attempts=1, opener=Scripted(BUSY)).publish({"type": "a", "id": "mine"})
         error = pickle.loads(pickle.dumps(caught.exception))
         self.assertEqual((error.code, error.status, error.event_id), ("busy", 503, "mine"))
+
+    def test_publish_gives_only_a_well_formed_signature(self):
+        def publish(**members):
+            opener = Scripted((202, {"id": "e", "deliveries": 1, **members}))
+            return Client(URL, token="t", opener=opener).publish({"type": "a", "id": "e"})
+
+        self.assertEqual(publish(snapshotSignature=SIGNATURE).snapshot_signature, SIGNATURE)
+        self.assertIsNone(publish().snapshot_signature)
+        with self.assertRaises(ClientError) as caught:
+            publish(snapshotSignature={**SIGNATURE, "sig": "cut"})
+        self.assertEqual(caught.exception.code, "bad_reply")

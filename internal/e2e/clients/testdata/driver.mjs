@@ -26,8 +26,10 @@ async function call(job) {
       return recorded(await client.signBatchWithReceipts(snapshots));
     case "receipt":
       return { signatures: [job.signature], receipts: [await client.receipt(job.signature)] };
-    case "publish":
-      return { eventId: (await client.publish({ type: job.eventType, document: { snapshotBytes: snapshots[0] } })).id };
+    case "publish": {
+      const published = await client.publish({ type: job.eventType, document: { snapshotBytes: snapshots[0] } });
+      return { eventId: published.id, signatures: [published.snapshotSignature] };
+    }
   }
 }
 

@@ -36,7 +36,8 @@ def call(job):
             return {"signatures": [job["signature"]], "receipts": [client.receipt(job["signature"])]}
         case "publish":
             event = {"type": job["eventType"], "document": {"snapshotBytes": snapshots[0]}}
-            return {"eventId": client.publish(event).id}
+            published = client.publish(event)
+            return {"eventId": published.id, "signatures": [published.snapshot_signature]}
 
 
 def outcome(job):

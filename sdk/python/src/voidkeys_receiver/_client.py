@@ -30,12 +30,14 @@ class Published:
 
     `duplicate` means that it had the event already, perhaps from an attempt whose reply was lost.
     `deliveries` counts those that the last attempt made, and `reason` says why there were none.
+    `snapshot_signature` is the signature of the event's snapshot, or None if it has none.
     """
 
     id: str
     deliveries: int
     duplicate: bool
     reason: str | None
+    snapshot_signature: SnapshotSignature | None
 
 
 class Client:
@@ -70,7 +72,7 @@ class Client:
         return self._connection.post("sign", _BYTES, body, lambda reply: _read_signature(parse_object(reply)))
 
     def sign_with_receipt(self, snapshot: RawBytes) -> Recorded:
-        """Sign a snapshot, and wait until the ledger holds the signature."""
+        """Sign a snapshot, and also give the receipt which proves that the ledger holds the signature."""
         body = _snapshot_bytes(snapshot)
 
         def parse(reply: bytes) -> Recorded:
@@ -89,7 +91,7 @@ class Client:
         return self._connection.post("sign/batch", _JSON, _encode_batch(batch), parse)
 
     def sign_batch_with_receipts(self, snapshots: Sequence[RawBytes]) -> list[Recorded]:
-        """Sign a batch, and wait until the ledger holds its signatures."""
+        """Sign a batch, and also give a receipt for each signature."""
         batch = _batch_bytes(snapshots)
 
         def parse(reply: bytes) -> list[Recorded]:
@@ -192,4 +194,5 @@ def _read_published(reply: bytes, event_id: str) -> Published:
     if members.get("id") != event_id or not isinstance(deliveries, int):
         raise ValueError("it does not acknowledge this event")
     duplicate = members.get("duplicate") is True
-    return Published(event_id, deliveries, duplicate, reason if isinstance(reason, str) else None)
+    signature = _read_signature(members["snapshotSignature"]) if "snapshotSignature" in members else None
+    return Published(event_id, deliveries, duplicate, reason if isinstance(reason, str) else None, signature)
