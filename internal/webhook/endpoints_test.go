@@ -148,10 +148,11 @@ func TestCascadePausesWhatATokenAimedAndCancelsWhatItQueued(t *testing.T) {
 		honest, hijacked := producer.receiver(200, noRetries), producer.receiver(200, noRetries)
 		Must(producer.UpdateEndpoint(t.Context(), leaked, "void", honest.ID, endpoint.Spec{Description: new("harmless")}))
 		Must(producer.UpdateEndpoint(t.Context(), leaked, "void", hijacked.ID, endpoint.Spec{URL: new(hijacked.URL + "/elsewhere")}))
-		forge := func() {
-			Must(producer.Publish(t.Context(), leaked, "void", Must(event.Parse([]byte(`{"type":"forged"}`), limits))))
+		forge := func() error {
+			_, err := producer.Publish(t.Context(), leaked, "void", Must(event.Parse([]byte(`{"type":"forged"}`), limits)))
+			return err
 		}
-		forge()
+		Must(0, forge())
 		producer.publish(plain)
 
 		created := Must(s.Tokens.Revoke(t.Context(), acl.Operator, leaked.ID, true)).Created
@@ -159,10 +160,9 @@ func TestCascadePausesWhatATokenAimedAndCancelsWhatItQueued(t *testing.T) {
 			t.Fatalf("%+v", created)
 		}
 		producer.await(2, queue.Cancelled)
-		forge() // as on a replica that has yet to hear of the revocation
+		Refused(t, forge(), acl.InvalidToken) // even on a replica that has yet to poll
 
 		r := start(t, s)
-		r.await(3, queue.Cancelled)
 		r.await(1, queue.Delivered)
 		if got := honest.got(); len(got) != 1 || strings.Contains(string(got[0].body), "forged") || len(hijacked.got()) != 0 {
 			t.Errorf("%d and %d requests", len(got), len(hijacked.got()))
