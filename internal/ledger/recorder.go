@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,6 +21,8 @@ const (
 
 	// batchSize is how many signatures an append aims for at most. It bounds how long the append lock is held.
 	batchSize = 2048
+	// fullBatch is how many requests are worth a commit of their own.
+	fullBatch = 64
 	// tipLife is how long appends go on from memory before one reads the ledger, and the database's clock, again.
 	tipLife   = time.Second
 	tidyEvery = 250 * time.Millisecond
@@ -118,6 +121,7 @@ func (r *Recorder) run(ctx context.Context) {
 		select {
 		case first := <-r.waiting:
 			idle = false
+			r.letOthersJoin()
 			if batch := r.gather([]*waiter{first}); len(batch) > 0 {
 				r.serve(batch)
 			}
@@ -132,6 +136,14 @@ func (r *Recorder) run(ctx context.Context) {
 			}
 			return
 		}
+	}
+}
+
+// letOthersJoin gives way to the requests that are being signed, for as long as that brings more of them. A commit
+// costs as much CPU time as several signatures do. A lone caller loses nothing, since nobody else is there to run.
+func (r *Recorder) letOthersJoin() {
+	for before := -1; len(r.waiting) > before && before < fullBatch; runtime.Gosched() {
+		before = len(r.waiting)
 	}
 }
 
