@@ -25,44 +25,68 @@ linters:
       require-explanation: true
       require-specific: true
 
-    # Imports point only rightwards:
+    # Each folder under internal imports only from itself and those before it in this list. Tests are exempt.
     #
-    #   cmd > admin > instance > api, portal, metrics > webhook, mirror, witness, rollback > signer > live > token > project > ledger > store > wrap
-    #
-    # and on to the leaves: wire, keyring, acl, egress, connlimit and logsink. Anything may import secret, textfile, newfile and wait.
-    # Go itself refuses a cycle, so the rules below cover only what would not be one. Tests are exempt.
+    #   wire, acl, host, store, ledger, keys, auth, signer, delivery, recovery, archive, ops, server, instance
     depguard:
       rules:
-        front:
-          files: ["**/internal/**", "!**/internal/{instance,testenv}/**", "!$test"]
+        formats:
+          files: ["**/internal/{wire,acl}/**", "!$test"]
           deny:
-            - { pkg: github.com/voidkeys/voidkeys/internal/api, desc: imports point only rightwards }
-            - { pkg: github.com/voidkeys/voidkeys/internal/portal, desc: imports point only rightwards }
-            - { pkg: github.com/voidkeys/voidkeys/internal/metrics, desc: imports point only rightwards }
+            - &host { pkg: github.com/voidkeys/voidkeys/internal/host, desc: it comes later in the order of folders }
+            - &store { pkg: github.com/voidkeys/voidkeys/internal/store, desc: it comes later in the order of folders }
+            - &ledger { pkg: github.com/voidkeys/voidkeys/internal/ledger, desc: it comes later in the order of folders }
+            - &keys { pkg: github.com/voidkeys/voidkeys/internal/keys, desc: it comes later in the order of folders }
+            - &auth { pkg: github.com/voidkeys/voidkeys/internal/auth, desc: it comes later in the order of folders }
+            - &signer { pkg: github.com/voidkeys/voidkeys/internal/signer, desc: it comes later in the order of folders }
+            - &delivery { pkg: github.com/voidkeys/voidkeys/internal/delivery, desc: it comes later in the order of folders }
+            - &recovery { pkg: github.com/voidkeys/voidkeys/internal/recovery, desc: it comes later in the order of folders }
+            - &archive { pkg: github.com/voidkeys/voidkeys/internal/archive, desc: it comes later in the order of folders }
+            - &ops { pkg: github.com/voidkeys/voidkeys/internal/ops, desc: it comes later in the order of folders }
+            - &server { pkg: github.com/voidkeys/voidkeys/internal/server, desc: it comes later in the order of folders }
+            - &instance { pkg: github.com/voidkeys/voidkeys/internal/instance, desc: it comes later in the order of folders }
+        host:
+          files: ["**/internal/host/**", "!$test"]
+          deny: [*store, *ledger, *keys, *auth, *signer, *delivery, *recovery, *archive, *ops, *server, *instance]
+        store:
+          files: ["**/internal/store/**", "!$test"]
+          deny: [*ledger, *keys, *auth, *signer, *delivery, *recovery, *archive, *ops, *server, *instance]
+        ledger:
+          files: ["**/internal/ledger/**", "!$test"]
+          deny: [*keys, *auth, *signer, *delivery, *recovery, *archive, *ops, *server, *instance]
         keys:
-          files: ["**/internal/{signer,live,token,project,ledger,store,wrap}/**", "!$test"]
-          deny:
-            - { pkg: github.com/voidkeys/voidkeys/internal/webhook, desc: whoever reviews the keys need not read delivery }
-        event:
-          files: ["**/internal/webhook/event/**", "!$test"]
-          deny:
-            - { pkg: github.com/voidkeys/voidkeys/internal/store, desc: events are parsed and written without I/O }
-        leaves:
-          files: ["**/internal/{wire,keyring,acl,egress,connlimit,logsink,secret,textfile,newfile,wait}/**", "!$test"]
-          list-mode: lax
-          allow:
-            - github.com/voidkeys/voidkeys/internal/secret
-            - github.com/voidkeys/voidkeys/internal/textfile
-            - github.com/voidkeys/voidkeys/internal/newfile
-            - github.com/voidkeys/voidkeys/internal/wait
-          deny:
-            - { pkg: github.com/voidkeys/voidkeys, desc: "a leaf imports only secret, textfile, newfile and wait" }
+          files: ["**/internal/keys/**", "!$test"]
+          deny: [*auth, *signer, *delivery, *recovery, *archive, *ops, *server, *instance]
+        auth:
+          files: ["**/internal/auth/**", "!$test"]
+          deny: [*signer, *delivery, *recovery, *archive, *ops, *server, *instance]
+        signer:
+          files: ["**/internal/signer/**", "!$test"]
+          deny: [*delivery, *recovery, *archive, *ops, *server, *instance]
+        delivery:
+          files: ["**/internal/delivery/**", "!$test"]
+          deny: [*recovery, *archive, *ops, *server, *instance]
+        recovery:
+          files: ["**/internal/recovery/**", "!$test"]
+          deny: [*archive, *ops, *server, *instance]
+        archive:
+          files: ["**/internal/archive/**", "!$test"]
+          deny: [*ops, *server, *instance]
+        ops:
+          files: ["**/internal/ops/**", "!$test"]
+          deny: [*server, *instance]
+        server:
+          files: ["**/internal/server/**", "!$test"]
+          deny: [*instance]
+        rules-without-io:
+          files: ["**/internal/keys/keyring/**", "**/internal/delivery/event/**", "!$test"]
+          deny: [*host, *store]
         fixtures:
           files: ["$all", "!**/internal/testenv/**", "!$test"]
           deny:
             - { pkg: github.com/voidkeys/voidkeys/internal/testenv, desc: only tests use the fixtures }
         echo:
-          files: ["**/cmd/**", "**/internal/**", "!**/internal/api/**", "!$test"]
+          files: ["**/cmd/**", "**/internal/**", "!**/internal/server/api/**", "!$test"]
           deny:
             - { pkg: github.com/labstack/echo, desc: Echo stays inside api so that it can be replaced }
         receiver:

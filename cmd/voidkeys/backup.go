@@ -9,7 +9,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
-	"github.com/voidkeys/voidkeys/internal/wrap"
+	"github.com/voidkeys/voidkeys/internal/store/wrap"
 )
 
 type backupCmd struct {

@@ -21,7 +21,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
 
-	"github.com/voidkeys/voidkeys/internal/logsink"
+	"github.com/voidkeys/voidkeys/internal/host/logsink"
 )
 
 // console is where a command talks. Results go to out, so that they can be piped; everything

@@ -10,8 +10,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/voidkeys/voidkeys/internal/textfile"
-	"github.com/voidkeys/voidkeys/internal/workload"
+	"github.com/voidkeys/voidkeys/internal/auth/workload"
+	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/voidkeys/voidkeys/internal/admin"
-	"github.com/voidkeys/voidkeys/internal/webhook/queue"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 )
 
 type deliveryCmd struct {

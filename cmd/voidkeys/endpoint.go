@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/admin"
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/store/db"
-	"github.com/voidkeys/voidkeys/internal/webhook"
-	"github.com/voidkeys/voidkeys/internal/webhook/endpoint"
 )
 
 type endpointCmd struct {

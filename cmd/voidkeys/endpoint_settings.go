@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/admin"
-	"github.com/voidkeys/voidkeys/internal/textfile"
+	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
 // settingsFlags are an endpoint's settings. They are pointers, so that only what is typed is sent.

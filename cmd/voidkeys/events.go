@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/admin"
-	"github.com/voidkeys/voidkeys/internal/webhook/queue"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 )
 
 type eventsCmd struct {

@@ -8,10 +8,10 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/api"
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/keyring"
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 

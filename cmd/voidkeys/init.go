@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/keyring"
-	"github.com/voidkeys/voidkeys/internal/secret"
-	"github.com/voidkeys/voidkeys/internal/wrap"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/store/wrap"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 func adminToken() secret.Value { return secret.Text(strings.TrimSpace(os.Getenv(adminTokenVariable))) }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )

@@ -5,7 +5,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store"
 )
 

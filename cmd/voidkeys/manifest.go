@@ -12,7 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/voidkeys/voidkeys/internal/manifest"
+	"github.com/voidkeys/voidkeys/internal/archive/manifest"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )

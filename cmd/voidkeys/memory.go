@@ -7,7 +7,7 @@ import (
 	"runtime/metrics"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/api"
+	"github.com/voidkeys/voidkeys/internal/server/api"
 )
 
 // What the runtime may take beside the memory budget: for the store's caches, the pools and deliveries,

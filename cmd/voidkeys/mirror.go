@@ -6,8 +6,8 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/mirror"
-	"github.com/voidkeys/voidkeys/internal/witness"
+	"github.com/voidkeys/voidkeys/internal/ledger/witness"
+	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
 )
 
 type mirrorFlag struct {

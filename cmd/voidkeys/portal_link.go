@@ -5,7 +5,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/admin"
-	"github.com/voidkeys/voidkeys/internal/token"
+	"github.com/voidkeys/voidkeys/internal/auth/token"
 )
 
 type portalLinkCmd struct {

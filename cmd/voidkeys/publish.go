@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/voidkeys/voidkeys/internal/textfile"
-	"github.com/voidkeys/voidkeys/internal/webhook/queue"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/keyring"
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )

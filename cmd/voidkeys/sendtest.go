@@ -9,13 +9,13 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/api"
-	"github.com/voidkeys/voidkeys/internal/egress"
-	"github.com/voidkeys/voidkeys/internal/secret"
-	"github.com/voidkeys/voidkeys/internal/textfile"
-	"github.com/voidkeys/voidkeys/internal/webhook/endpoint"
-	"github.com/voidkeys/voidkeys/internal/webhook/event"
-	"github.com/voidkeys/voidkeys/internal/webhook/sample"
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
+	"github.com/voidkeys/voidkeys/internal/delivery/sample"
+	"github.com/voidkeys/voidkeys/internal/host/egress"
+	"github.com/voidkeys/voidkeys/internal/server/api"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
+	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
 type sendTestCmd struct {

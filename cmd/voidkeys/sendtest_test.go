@@ -5,8 +5,8 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/voidkeys/voidkeys/internal/delivery/sample"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
-	"github.com/voidkeys/voidkeys/internal/webhook/sample"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 

@@ -15,12 +15,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/api"
+	"github.com/voidkeys/voidkeys/internal/host/logsink"
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/keyring"
-	"github.com/voidkeys/voidkeys/internal/logsink"
-	"github.com/voidkeys/voidkeys/internal/portal"
-	"github.com/voidkeys/voidkeys/internal/witness"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/ledger/witness"
+	"github.com/voidkeys/voidkeys/internal/server/api"
+	"github.com/voidkeys/voidkeys/internal/server/portal"
 )
 
 type serveCmd struct {

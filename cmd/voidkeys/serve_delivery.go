@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/keyring"
-	"github.com/voidkeys/voidkeys/internal/webhook/queue"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 )
 
 type deliveryFlags struct {

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/identity"
+	"github.com/voidkeys/voidkeys/internal/auth/identity"
+	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/store/db"
-	"github.com/voidkeys/voidkeys/internal/textfile"
-	"github.com/voidkeys/voidkeys/internal/token"
+	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
 type tokenCmd struct {

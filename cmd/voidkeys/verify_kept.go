@@ -4,7 +4,7 @@ import (
 	"context"
 	"regexp"
 
-	"github.com/voidkeys/voidkeys/internal/manifest"
+	"github.com/voidkeys/voidkeys/internal/archive/manifest"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/wire"
 	"github.com/voidkeys/voidkeys/sdk/go/client"

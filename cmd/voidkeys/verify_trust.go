@@ -9,8 +9,8 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/proof"
-	"github.com/voidkeys/voidkeys/internal/textfile"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 

@@ -17,8 +17,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/secret"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 const (

@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
+	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/store/db"
-	"github.com/voidkeys/voidkeys/internal/token"
-	"github.com/voidkeys/voidkeys/internal/webhook"
-	"github.com/voidkeys/voidkeys/internal/webhook/endpoint"
-	"github.com/voidkeys/voidkeys/internal/webhook/queue"
 )
 
 // Webhooks is the endpoints, events and deliveries of one project on a server. Each method calls the

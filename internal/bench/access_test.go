@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/issuertest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/wait"
+	"github.com/voidkeys/voidkeys/internal/host/wait"
 )
 
 // addEndpoints makes n endpoints for one tenant, and returns their ids.

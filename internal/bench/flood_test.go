@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/api"
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 )
 

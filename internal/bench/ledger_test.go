@@ -16,7 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/note"
 
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/testenv"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"

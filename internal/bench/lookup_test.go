@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
 )

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/mirror"
+	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/mirror"
+	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/store/db"

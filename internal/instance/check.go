@@ -5,14 +5,14 @@ import (
 	"errors"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/mirror"
-	"github.com/voidkeys/voidkeys/internal/project"
-	"github.com/voidkeys/voidkeys/internal/rollback"
+	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
+	"github.com/voidkeys/voidkeys/internal/recovery/rollback"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
-	"github.com/voidkeys/voidkeys/internal/token"
-	"github.com/voidkeys/voidkeys/internal/webhook/queue"
 )
 
 // CheckPast refuses a store that has been rolled back, in part or, if it has a mirror, as a whole. A mirror

@@ -13,10 +13,10 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/secret"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 func TestRacingInitsCreateOnce(t *testing.T) {

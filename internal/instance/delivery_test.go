@@ -15,17 +15,17 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/secret"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 	"github.com/voidkeys/voidkeys/internal/testenv/storetest"
-	"github.com/voidkeys/voidkeys/internal/webhook"
-	"github.com/voidkeys/voidkeys/internal/webhook/endpoint"
-	"github.com/voidkeys/voidkeys/internal/webhook/event"
-	"github.com/voidkeys/voidkeys/internal/webhook/queue"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // onLoopback is for a replica that resolves no name.

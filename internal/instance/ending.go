@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/live"
-	"github.com/voidkeys/voidkeys/internal/wait"
+	"github.com/voidkeys/voidkeys/internal/host/wait"
+	"github.com/voidkeys/voidkeys/internal/signer/live"
 )
 
 const warnEvery = time.Minute

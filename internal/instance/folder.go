@@ -8,10 +8,10 @@ import (
 	"os"
 	"strings"
 
-	"github.com/voidkeys/voidkeys/internal/newfile"
-	"github.com/voidkeys/voidkeys/internal/secret"
+	"github.com/voidkeys/voidkeys/internal/host/newfile"
 	"github.com/voidkeys/voidkeys/internal/store/db"
-	"github.com/voidkeys/voidkeys/internal/wrap"
+	"github.com/voidkeys/voidkeys/internal/store/wrap"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // The default store is two files, which cannot appear at once. So the key file is made under this

@@ -13,16 +13,16 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/api"
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/secret"
+	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
 	"github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/testenv/witnesstest"
-	"github.com/voidkeys/voidkeys/internal/webhook/endpoint"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 

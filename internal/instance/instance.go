@@ -13,15 +13,15 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/metrics"
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/server/metrics"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
-	"github.com/voidkeys/voidkeys/internal/token"
-	"github.com/voidkeys/voidkeys/internal/webhook"
-	"github.com/voidkeys/voidkeys/internal/wrap"
+	"github.com/voidkeys/voidkeys/internal/store/wrap"
 )
 
 // Config says where a store is and what wraps it.

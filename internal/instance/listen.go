@@ -11,11 +11,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/api"
-	"github.com/voidkeys/voidkeys/internal/connlimit"
-	"github.com/voidkeys/voidkeys/internal/metrics"
-	"github.com/voidkeys/voidkeys/internal/portal"
-	"github.com/voidkeys/voidkeys/internal/textfile"
+	"github.com/voidkeys/voidkeys/internal/host/connlimit"
+	"github.com/voidkeys/voidkeys/internal/server/api"
+	"github.com/voidkeys/voidkeys/internal/server/metrics"
+	"github.com/voidkeys/voidkeys/internal/server/portal"
+	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
 // drainTimeout leaves time to finish within the 30 s that container platforms allow by default.

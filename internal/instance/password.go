@@ -13,8 +13,8 @@ import (
 	"github.com/aws/smithy-go/logging"
 	"github.com/go-json-experiment/json"
 
-	"github.com/voidkeys/voidkeys/internal/secret"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // secretTimeout covers credentials and the SDK's retries, and leaves half of db.Timeout for the database.

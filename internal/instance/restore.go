@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/project"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
-	"github.com/voidkeys/voidkeys/internal/webhook/queue"
-	"github.com/voidkeys/voidkeys/internal/wrap"
+	"github.com/voidkeys/voidkeys/internal/store/wrap"
 )
 
 // RestoreOptions says what has happened since a backup.

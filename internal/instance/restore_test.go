@@ -16,14 +16,14 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/identity"
+	"github.com/voidkeys/voidkeys/internal/auth/identity"
+	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/issuertest"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 	"github.com/voidkeys/voidkeys/internal/testenv/storetest"
-	"github.com/voidkeys/voidkeys/internal/token"
 )
 
 var acceptLoss = instance.RestoreOptions{AcceptLoss: true}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/testenv/kmstest"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 	"github.com/voidkeys/voidkeys/internal/testenv/storetest"

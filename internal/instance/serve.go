@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/api"
-	"github.com/voidkeys/voidkeys/internal/metrics"
-	"github.com/voidkeys/voidkeys/internal/portal"
-	"github.com/voidkeys/voidkeys/internal/secret"
+	"github.com/voidkeys/voidkeys/internal/host/wait"
+	"github.com/voidkeys/voidkeys/internal/server/api"
+	"github.com/voidkeys/voidkeys/internal/server/metrics"
+	"github.com/voidkeys/voidkeys/internal/server/portal"
 	"github.com/voidkeys/voidkeys/internal/store/db"
-	"github.com/voidkeys/voidkeys/internal/wait"
-	"github.com/voidkeys/voidkeys/internal/wrap"
+	"github.com/voidkeys/voidkeys/internal/store/wrap"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // startGrace is how long connections queue for a start that is going well, before they get 503.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
-	"github.com/voidkeys/voidkeys/internal/textfile"
+	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
 const receiptHeader = "c2sp.org/tlog-proof@v1"

@@ -15,13 +15,13 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/keyring"
+	"github.com/voidkeys/voidkeys/internal/host/logsink"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/live"
-	"github.com/voidkeys/voidkeys/internal/logsink"
+	"github.com/voidkeys/voidkeys/internal/signer/live"
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/wrap"
 	"github.com/voidkeys/voidkeys/internal/wire"
-	"github.com/voidkeys/voidkeys/internal/wrap"
 )
 
 // Config is what a Signer needs.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/api"
-	"github.com/voidkeys/voidkeys/internal/project"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/server/api"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/keyring"
-	"github.com/voidkeys/voidkeys/internal/wait"
+	"github.com/voidkeys/voidkeys/internal/host/wait"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 )
 
 // retryEvery is how soon a failed check of KMS is repeated, at the latest.

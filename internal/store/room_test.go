@@ -10,14 +10,14 @@ import (
 	"testing"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/keyring"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/secret"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
-	"github.com/voidkeys/voidkeys/internal/webhook/endpoint"
-	"github.com/voidkeys/voidkeys/internal/webhook/event"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 func TestFullStoreTakesNoEventsOrEntriesAndStillSignsForDeliveriesAndRevokes(t *testing.T) {

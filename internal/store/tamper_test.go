@@ -13,16 +13,16 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/instance"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/project"
-	"github.com/voidkeys/voidkeys/internal/secret"
 	"github.com/voidkeys/voidkeys/internal/signer"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
-	"github.com/voidkeys/voidkeys/internal/webhook/endpoint"
-	"github.com/voidkeys/voidkeys/internal/webhook/event"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // scene is a store with three projects, of which "victim" and "donor" may be tampered with, and a

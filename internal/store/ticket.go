@@ -6,9 +6,9 @@ import (
 	"encoding/hex"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/secret"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // Ticket is an unguessable text that stands for one act, such as sending a form or following a link.

@@ -16,7 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/voidkeys/voidkeys/internal/textfile"
+	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
 var (

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/secret"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 const quorvynTimestamp = "X-Quorvyn-Timestamp"

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/secret"
 	"github.com/voidkeys/voidkeys/internal/testenv"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 func wantHeaders(t *testing.T, headers []wire.Header, want ...string) {

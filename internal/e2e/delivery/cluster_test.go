@@ -13,9 +13,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
-	"github.com/voidkeys/voidkeys/internal/webhook/queue"
 )
 
 const clusterAPI = "/api/projects/void"

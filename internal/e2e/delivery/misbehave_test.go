@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/egress"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/host/egress"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/storetest"
-	"github.com/voidkeys/voidkeys/internal/webhook/queue"
 )
 
 // misbehaviour is what an endpoint does with a request, and what must be recorded of that.

@@ -18,13 +18,13 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/testenv"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
 	"github.com/voidkeys/voidkeys/internal/testenv/mototest"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
-	"github.com/voidkeys/voidkeys/internal/wait"
 )
 
 // fsck checks the log at a URL with Tessera's program, which exits with 0 whatever it finds.

@@ -23,7 +23,6 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/secret"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
@@ -31,6 +30,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/testenv/receivertest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // archived is all that a receiver has stored of a snapshot.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/newfile"
+	"github.com/voidkeys/voidkeys/internal/host/newfile"
 )
 
 // Save stores what write gives at a path or an s3:// URL, whole or not at all, and replaces nothing.

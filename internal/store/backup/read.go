@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/voidkeys/voidkeys/internal/store/db"
-	"github.com/voidkeys/voidkeys/internal/textfile"
+	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
 // maxLine is far above any row, and keeps a file that is no backup from filling the memory.

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/secret"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 	"github.com/voidkeys/voidkeys/internal/testenv/storetest"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 func TestPasswordIsFetchedOnlyWhenRefusedAndAtMostOnceASecond(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/voidkeys/voidkeys/internal/secret"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 func TestPasswordThatPgBouncerRefusesIsFetchedAgain(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 
-	"github.com/voidkeys/voidkeys/internal/secret"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // Box encrypts small secrets for one purpose, with AES-256-GCM under a key derived from the store key.

@@ -21,8 +21,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/voidkeys/voidkeys/internal/secret"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 const keySize = 32

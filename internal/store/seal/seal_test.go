@@ -6,7 +6,7 @@ import (
 	"crypto/sha256"
 	"testing"
 
-	"github.com/voidkeys/voidkeys/internal/secret"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // The bytes are spelled out from the package comment: a change here makes every store unreadable.

@@ -15,13 +15,13 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/api"
+	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/secret"
+	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
-	"github.com/voidkeys/voidkeys/internal/token"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // Databases runs a parallel subtest for each database, with the configuration of an empty one.

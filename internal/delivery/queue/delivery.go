@@ -1,0 +1,162 @@
+package queue
+
+import (
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
+)
+
+// Status is where a delivery stands.
+type Status string
+
+// The statuses of a delivery.
+const (
+	Pending   Status = "pending"
+	Delivered Status = "delivered"
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled"
+)
+
+// Statuses lists every status.
+func Statuses() []Status { return []Status{Pending, Delivered, Failed, Cancelled} }
+
+// keptAttempts bounds a delivery that is replayed again and again.
+const keptAttempts = 30
+
+// Delivery is one event's way to one endpoint.
+type Delivery struct {
+	ID         string    `json:"id"`
+	EndpointID string    `json:"endpointId"`
+	EventID    string    `json:"eventId"`
+	EventType  string    `json:"eventType"`
+	Status     Status    `json:"status"`
+	Reason     string    `json:"reason,omitzero"` // why it failed or was cancelled, or that it is a repeat
+	Attempts   []Attempt `json:"attempts"`        // oldest first
+	CreatedAt  time.Time `json:"createdAt"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	// NextAttemptAt comes from the outbox. It is zero during an attempt, and while the endpoint is paused.
+	NextAttemptAt time.Time `json:"nextAttemptAt,omitzero"`
+	Warning       string    `json:"warning,omitzero"` // about the retry that returned it
+
+	project, eventRef string
+	size              int64
+	attempts          string // Attempts, as the row holds them
+	failures          int64  // since it was queued
+	once              bool   // it was queued for a single attempt
+	queuedAt          time.Time
+	queuedBy          string
+}
+
+// Size is about the size of the body.
+func (d Delivery) Size() int64 { return d.size }
+
+// Attempt is one request, and what came of it.
+type Attempt struct {
+	Number     int       `json:"number"`
+	At         time.Time `json:"at"`
+	DurationMS int64     `json:"durationMs"`
+	StatusCode int       `json:"statusCode,omitzero"`
+	Excerpt    string    `json:"excerpt,omitzero"` // the start of the reply
+	Error      string    `json:"error,omitzero"`   // why there was no reply
+
+	// What was sent. An attempt by release 0.1 has none of these.
+	URL       string `json:"url,omitzero"`
+	Timestamp int64  `json:"timestamp,omitzero"` // as signed, in Unix seconds
+	KeyID     string `json:"keyId,omitzero"`
+	variant   event.Variant
+}
+
+// storedAttempt is an attempt as a delivery's row holds it, with what it takes to write its body again.
+type storedAttempt struct {
+	Attempt
+	Variant event.Variant `json:"variant,omitzero"`
+}
+
+// OK reports whether the endpoint accepted the delivery.
+func (a Attempt) OK() bool { return a.StatusCode >= 200 && a.StatusCode < 300 }
+
+var deliveries = seal.NewTable("deliveries", 1, func(d *Delivery) []seal.Column {
+	return []seal.Column{
+		seal.Col("id", &d.ID), seal.Col("project", &d.project), seal.Col("endpoint_id", &d.EndpointID),
+		seal.Col("event_ref", &d.eventRef), seal.Col("event_id", &d.EventID), seal.Col("event_type", &d.EventType), seal.Col("size", &d.size),
+		seal.Col("status", (*string)(&d.Status)), seal.Col("reason", &d.Reason), seal.Col("failures", &d.failures), seal.Col("once", &d.once),
+		seal.Col("attempts", &d.attempts), seal.Col("finished_at", db.Time(&d.FinishedAt)), seal.Col("created_at", db.Time(&d.CreatedAt)),
+		seal.Col("queued_at", db.Time(&d.queuedAt)), seal.Col("queued_by", &d.queuedBy),
+	}
+})
+
+// loadDeliveries returns the rows with the ids, by id.
+func loadDeliveries(tx *store.Tx, ids []string) (map[string]*seal.Row[Delivery], error) {
+	in, args := tx.In(ids)
+	rows, err := deliveries.Select(tx, `WHERE id `+in, args...)
+	byID := make(map[string]*seal.Row[Delivery], len(rows))
+	for i := range rows {
+		byID[rows[i].Value.ID] = &rows[i]
+	}
+	return byID, err
+}
+
+// readAttempts fills in Attempts. The row holds them as text, so that its MAC never depends on how
+// a later release would write the same JSON.
+func (d *Delivery) readAttempts() error {
+	if d.attempts == "" {
+		return nil
+	}
+	var stored []storedAttempt
+	err := json.Unmarshal([]byte(d.attempts), &stored)
+	d.Attempts = make([]Attempt, len(stored))
+	for i, a := range stored {
+		a.variant = a.Variant
+		d.Attempts[i] = a.Attempt
+	}
+	return err
+}
+
+// firstRefused returns the time of the first attempt before the last that had a reply, or zero.
+func (d *Delivery) firstRefused() time.Time {
+	for _, a := range d.Attempts[:len(d.Attempts)-1] {
+		if a.StatusCode != 0 && !a.OK() {
+			return a.At
+		}
+	}
+	return time.Time{}
+}
+
+// add numbers and appends an attempt, and reports false if it is there already: a commit that
+// reported failure may have happened, and then the attempt still has the number that it got.
+func (d *Delivery) add(a *Attempt) (added bool, err error) {
+	if err := d.readAttempts(); err != nil || slices.ContainsFunc(d.Attempts, func(b Attempt) bool { return a.Number == b.Number && a.At.Equal(b.At) }) {
+		return false, err
+	}
+	a.Number = 1
+	if len(d.Attempts) > 0 {
+		a.Number += d.Attempts[len(d.Attempts)-1].Number
+	}
+	d.Attempts = append(d.Attempts[max(0, len(d.Attempts)+1-keptAttempts):], *a)
+	stored := make([]storedAttempt, len(d.Attempts))
+	for i, a := range d.Attempts {
+		stored[i] = storedAttempt{a, a.variant}
+	}
+	text, err := json.Marshal(stored)
+	d.attempts = string(text)
+	return true, err
+}
+
+// sendingAgain is the reason of a pending delivery that has arrived before. Whatever comes of it, it ends as delivered.
+const sendingAgain = "it was delivered before, and is being sent again"
+
+// requeue makes a finished delivery pending again, on a caller's word.
+func (d *Delivery) requeue(now time.Time, caller string, once bool) {
+	d.Reason = ""
+	if d.Status == Delivered {
+		d.Reason = sendingAgain
+	}
+	d.Status, d.FinishedAt = Pending, time.Time{}
+	d.failures, d.once, d.queuedAt, d.queuedBy = 0, once, now, caller
+}

@@ -1,0 +1,108 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
+)
+
+var events = seal.NewTable("events", 1, func(s *event.Stored) []seal.Column {
+	return []seal.Column{
+		seal.Col("ref", &s.Ref), seal.Col("project", &s.Project), seal.Col("id", &s.ID), seal.Col("digest", &s.Digest),
+		seal.Col("members", &s.Members), seal.Col("document", &s.Document), seal.Col("snapshot", &s.Snapshot),
+		seal.Added("tenants", db.Lines(&s.Tenants)), seal.Added("key_id", &s.KeyID), seal.Added("sig", &s.Sig),
+	}
+})
+
+// EventSummary says who published an event and what came of that. It has none of the content.
+type EventSummary struct {
+	ID         string    `json:"id"`
+	Type       string    `json:"type"`
+	TenantIDs  []string  `json:"tenantIds"`
+	HubID      string    `json:"hubId,omitzero"`
+	Actor      string    `json:"actor"`
+	CreatedAt  time.Time `json:"createdAt"` // not a column: ref holds it
+	Deliveries int64     `json:"deliveries"`
+	Reason     string    `json:"reason,omitzero"` // why there are none
+
+	ref, project string
+}
+
+var summaries = seal.NewTable("event_summaries", 1, func(s *EventSummary) []seal.Column {
+	return []seal.Column{
+		seal.Col("ref", &s.ref), seal.Col("project", &s.project), seal.Col("id", &s.ID), seal.Col("type", &s.Type),
+		seal.Col("tenants", db.Lines(&s.TenantIDs)), seal.Col("hub_id", &s.HubID), seal.Col("actor", &s.Actor),
+		seal.Col("deliveries", &s.Deliveries), seal.Col("reason", &s.Reason),
+	}
+})
+
+// EventFilter narrows a list of events. Zero fields match everything.
+type EventFilter struct {
+	ID, Type, TenantID, Actor string
+	Since                     time.Time
+	Unmatched                 bool // only those that no endpoint wanted
+}
+
+// Events lists a project's events. A row that fails authentication is left out.
+func (q *Queue) Events(ctx context.Context, project string, f EventFilter, page db.Page) (db.List[EventSummary], error) {
+	type row = seal.Row[EventSummary]
+	rows, err := db.PaginateByULID(page, func(r row) string { return r.Value.ref }, func(before string, limit int) ([]row, error) {
+		where, args := `WHERE project = $1 AND ref < $2 AND ref >= $3`, []any{project, before, firstID(f.Since), limit}
+		narrow := func(value, condition string) {
+			if value != "" {
+				args = append(args, value)
+				where += " AND " + fmt.Sprintf(condition, len(args))
+			}
+		}
+		narrow(f.ID, `ref = (SELECT ref FROM events WHERE project = $1 AND id = $%d)`)
+		narrow(f.Type, `type = $%d`)
+		narrow(f.Actor, `actor = $%d`)
+		narrow(db.Line(f.TenantID), `replace(tenants, $%d, '') <> tenants`)
+		if f.Unmatched {
+			where += ` AND deliveries = 0`
+		}
+		return store.Get(ctx, q.store, func(tx *store.Tx) ([]row, error) {
+			return summaries.Select(tx, where+` ORDER BY ref DESC LIMIT $4`, args...)
+		})
+	})
+	return db.Map(rows, func(r row) (EventSummary, bool) {
+		ref, _ := ulid.Parse(r.Value.ref)
+		r.Value.CreatedAt = ref.Timestamp().UTC()
+		return r.Value, r.Err == nil
+	}), err
+}
+
+// ProjectsWithEventsBy returns the projects that hold an event which a token published.
+func ProjectsWithEventsBy(tx *store.Tx, tokenID string) ([]string, error) {
+	return db.Strings(tx, `SELECT name FROM projects
+		WHERE (SELECT 1 FROM event_summaries WHERE actor = $1 AND project = name LIMIT 1) = 1 ORDER BY name`, tokenID)
+}
+
+// publishersOf returns the tokens that published the deliveries' events. For an event that release 0.1
+// accepted, the nearest that is known is whoever queued the delivery last.
+func publishersOf(tx *store.Tx, of []*Delivery) ([]string, error) {
+	if len(of) == 0 {
+		return nil, nil
+	}
+	byRef := map[string]string{}
+	for _, d := range of {
+		byRef[d.eventRef] = d.queuedBy
+	}
+	in, args := tx.In(slices.Collect(maps.Keys(byRef)))
+	rows, err := summaries.Select(tx, `WHERE ref `+in, args...)
+	for _, row := range rows {
+		byRef[row.Value.ref] = row.Value.Actor
+		err = cmp.Or(err, row.Err)
+	}
+	return slices.Compact(slices.Sorted(maps.Values(byRef))), err
+}

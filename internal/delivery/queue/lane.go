@@ -1,0 +1,121 @@
+package queue
+
+import (
+	"database/sql"
+	"time"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+)
+
+// lane is how an endpoint has been doing. Its row is also the lock on the endpoint's deliveries.
+type lane struct {
+	endpointID string
+	width      int64 // attempts at once, over all replicas
+	slow       bool
+
+	failures                               int64 // in a row
+	downFailures                           int64 // the last of those, that had no reply or a 5xx
+	failingSince, lastSuccess, lastFailure time.Time
+	heldUntil                              time.Time // no attempt begins before
+	throttledUntil                         time.Time // the end of the last hold that the receiver asked for
+}
+
+func newLane(endpointID string) *lane { return &lane{endpointID: endpointID, width: minWidth} }
+
+const (
+	laneColumns = `endpoint_id, width, slow, failures, failing_since, last_success, last_failure, down_failures, held_until, throttled_until`
+	// Only release 0.1 reads wake_at. At 0, it looks at the lane.
+	insertLane = `INSERT INTO lanes (` + laneColumns + `, wake_at) `
+)
+
+func (l *lane) fields() []any {
+	return []any{
+		&l.endpointID, &l.width, &l.slow, &l.failures, db.Time(&l.failingSince), db.Time(&l.lastSuccess), db.Time(&l.lastFailure),
+		&l.downFailures, db.Time(&l.heldUntil), db.Time(&l.throttledUntil),
+	}
+}
+
+// selectLanes returns a new lane in place of a row that cannot be read. Lanes are not authenticated.
+func selectLanes(tx *store.Tx, endpointIDs []string, lock string) (map[string]*lane, error) {
+	lanes := map[string]*lane{}
+	in, args := tx.In(endpointIDs)
+	return lanes, tx.Each(func(rows *sql.Rows) error {
+		l := new(lane)
+		if rows.Scan(l.fields()...) != nil || l.width < minWidth || l.width > maxWidth {
+			l = newLane(l.endpointID)
+		}
+		lanes[l.endpointID] = l
+		return nil
+	}, `SELECT `+laneColumns+` FROM lanes WHERE endpoint_id `+in+` ORDER BY endpoint_id`+lock, args...)
+}
+
+// lockLanes returns the lanes that it got with tx.ForUpdate or tx.SkipLocked. One that has no row is
+// made, for the next caller to get.
+func lockLanes(tx *store.Tx, endpointIDs []string, lock string) (map[string]*lane, error) {
+	lanes, err := selectLanes(tx, endpointIDs, lock)
+	if err != nil {
+		return nil, err
+	}
+	var absent [][]any
+	for _, id := range endpointIDs {
+		if lanes[id] == nil {
+			absent = append(absent, []any{id, minWidth})
+		}
+	}
+	return lanes, tx.Queue(insertLane+`SELECT CAST($1 AS TEXT), CAST($2 AS BIGINT), false, 0, 0, 0, 0, 0, 0, 0, 0
+		WHERE NOT EXISTS (SELECT 1 FROM lanes WHERE endpoint_id = $1) ON CONFLICT DO NOTHING`, absent)
+}
+
+func saveLanes(tx *store.Tx, lanes ...*lane) error {
+	rows := make([][]any, len(lanes))
+	for i, l := range lanes {
+		rows[i] = l.fields()
+	}
+	return tx.Queue(insertLane+`VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 0) ON CONFLICT (endpoint_id) DO UPDATE SET
+		width = $2, slow = $3, failures = $4, failing_since = $5, last_success = $6, last_failure = $7,
+		down_failures = $8, held_until = $9, throttled_until = $10`, rows)
+}
+
+func loadLane(tx *store.Tx, endpointID string) (*lane, error) {
+	lanes, err := selectLanes(tx, []string{endpointID}, "")
+	if lanes[endpointID] == nil {
+		return newLane(endpointID), err
+	}
+	return lanes[endpointID], err
+}
+
+// AddLane gives an endpoint a new lane, in place of any that it has.
+func AddLane(tx *store.Tx, endpointID string) error { return saveLanes(tx, newLane(endpointID)) }
+
+// Reopen ends an endpoint's streak of failures, and cuts short every wait for a retry. It is for Edit.
+func Reopen(c *store.Change, endpointID string) error {
+	l, err := loadLane(c.Tx, endpointID)
+	if err != nil {
+		return err
+	}
+	l.failures, l.downFailures = 0, 0
+	if _, err := c.Exec(`UPDATE outbox SET due_at = $2 WHERE endpoint_id = $1 AND due_at > $2 AND NOT leased`, endpointID, c.At.UnixMilli()); err != nil {
+		return err
+	}
+	return saveLanes(c.Tx, l)
+}
+
+// AddHealth fills in an endpoint's Health, as far as the caller may know it.
+func (q *Queue) AddHealth(tx *store.Tx, caller acl.Caller, e *endpoint.Endpoint) error {
+	l, err := loadLane(tx, e.ID)
+	if err == nil && caller.IsTenant() {
+		l, err = l.sinceRouted(tx, e)
+	}
+	if err != nil {
+		return err
+	}
+	e.Health = endpoint.Health{ConsecutiveFailures: l.failures, LastSuccessAt: l.lastSuccess, LastFailureAt: l.lastFailure}
+	if l.held(q.now()) {
+		e.Health.HeldUntil = l.heldUntil
+	}
+	e.Health.Waiting, err = db.Value[int64](tx, `SELECT count(*) FROM deliveries WHERE endpoint_id = $1 AND status = 'pending'`, e.ID)
+	return err
+}

@@ -1,0 +1,98 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
+)
+
+// loadedEvent is an event that is ready to be sent. It is not changed in place.
+type loadedEvent struct {
+	*event.Stored
+	tenantID, hubID string
+	err             error
+}
+
+// tenantFor returns the endpoint's own tenant if that is on the event's list.
+func (ev *loadedEvent) tenantFor(e *endpoint.Endpoint) string {
+	if _, listed := slices.BinarySearch(ev.Tenants, e.TenantID); listed {
+		return e.TenantID
+	}
+	return ""
+}
+
+func (ev *loadedEvent) mayGoTo(e *endpoint.Endpoint, eventType string) bool {
+	switch {
+	case len(ev.Tenants) > 0:
+		return e.TenantID != "" && e.Serves(ev.tenantFor(e), ev.hubID)
+	case event.AboutAKey(eventType) && ev.tenantID == "" && ev.hubID == "":
+		return true
+	}
+	return e.Serves(ev.tenantID, ev.hubID)
+}
+
+func (q *Queue) loadEvents(ctx context.Context, leased []*outcome) (map[string]*loadedEvent, error) {
+	loaded := map[string]*loadedEvent{}
+	var missing []string
+	for _, o := range leased {
+		ref := o.delivery.eventRef
+		if _, met := loaded[ref]; met {
+			continue
+		}
+		loaded[ref] = q.recent.get(ref)
+		if loaded[ref] == nil {
+			missing = append(missing, ref)
+		}
+	}
+	if len(missing) == 0 {
+		return loaded, nil
+	}
+	rows, err := store.Get(ctx, q.store, func(tx *store.Tx) ([]seal.Row[event.Stored], error) {
+		in, args := tx.In(missing)
+		return events.Select(tx, `WHERE ref `+in, args...)
+	})
+	for _, row := range rows {
+		ev := &loadedEvent{Stored: &row.Value, err: row.Err}
+		if ev.err == nil {
+			ev.tenantID, ev.hubID, ev.err = ev.Route()
+		}
+		loaded[ev.Ref] = ev
+	}
+	return loaded, err
+}
+
+// recentBytes is the size of each generation of recentEvents.
+const recentBytes = 1 << 20
+
+// recentEvents holds the small events that this replica has just stored. Most are sent at once, and
+// so need not be read back and authenticated.
+type recentEvents struct {
+	mu           sync.Mutex
+	newer, older map[string]*loadedEvent
+	size         int // of newer
+}
+
+func (r *recentEvents) add(p *publication) {
+	if p.receipt.Deliveries == 0 || p.stored.Size() > smallBody || len(p.stored.Tenants) > 0 {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.newer == nil || r.size > recentBytes {
+		r.newer, r.older, r.size = map[string]*loadedEvent{}, r.newer, 0
+	}
+	r.newer[p.stored.Ref] = &loadedEvent{Stored: p.stored, tenantID: p.event.TenantID, hubID: p.event.HubID}
+	r.size += p.stored.Size()
+}
+
+func (r *recentEvents) get(ref string) *loadedEvent {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return cmp.Or(r.newer[ref], r.older[ref])
+}

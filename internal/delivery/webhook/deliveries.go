@@ -1,0 +1,88 @@
+package webhook
+
+import (
+	"context"
+	"time"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+)
+
+// Publish stores an event, with a delivery for each endpoint that wants it.
+func (w *Webhooks) Publish(ctx context.Context, caller acl.Caller, project string, ev *event.Event) (queue.Receipt, error) {
+	if err := w.permit(ctx, caller, acl.Publish, project); err != nil {
+		return queue.Receipt{}, err
+	}
+	if ev.HasSnapshot() && !caller.Has(acl.Sign) {
+		return queue.Receipt{}, acl.Refuse(acl.MissingScope, `an event with a snapshot gets it signed, so it needs the "sign" scope as well as "publish"; use a token that has both`)
+	}
+	return w.queue.Publish(ctx, caller, project, ev)
+}
+
+// SendTest publishes a test event to one endpoint, whatever types it asked for.
+func (w *Webhooks) SendTest(ctx context.Context, caller acl.Caller, project, id string) (receipt queue.Receipt, err error) {
+	_, err = w.edit(ctx, caller, project, id, func(c *store.Change, e *endpoint.Endpoint) (err error) {
+		if err := w.store.CheckRoom(); err != nil {
+			return err
+		}
+		receipt, err = queue.PublishTo(c, e, event.Test(e.Owner()))
+		c.Record(project, "endpoint.tested", id, store.Detail{"eventId": receipt.ID})
+		return err
+	})
+	return receipt, err
+}
+
+// Events lists a project's events, without their content.
+func (w *Webhooks) Events(ctx context.Context, caller acl.Caller, project string, f queue.EventFilter, page db.Page) (db.List[queue.EventSummary], error) {
+	if err := w.permit(ctx, caller, acl.Read, project); err != nil {
+		return db.List[queue.EventSummary]{}, err
+	}
+	return w.queue.Events(ctx, project, f, page)
+}
+
+// Deliveries lists a project's deliveries.
+func (w *Webhooks) Deliveries(ctx context.Context, caller acl.Caller, project string, f queue.Filter, page db.Page) (db.List[queue.Delivery], error) {
+	if err := w.permit(ctx, caller, acl.SeeEndpoints, project); err != nil {
+		return db.List[queue.Delivery]{}, err
+	}
+	return w.queue.List(ctx, caller, project, f, page)
+}
+
+// Delivery returns one delivery.
+func (w *Webhooks) Delivery(ctx context.Context, caller acl.Caller, project, id string) (queue.Delivery, error) {
+	if err := w.permit(ctx, caller, acl.SeeEndpoints, project); err != nil {
+		return queue.Delivery{}, err
+	}
+	return w.queue.Get(ctx, caller, project, id)
+}
+
+// Body returns the body of a delivery's last attempt.
+func (w *Webhooks) Body(ctx context.Context, caller acl.Caller, project, id string) ([]byte, error) {
+	if err := w.permit(ctx, caller, acl.Endpoints, project); err != nil {
+		return nil, err
+	}
+	return w.queue.Body(ctx, caller, project, id)
+}
+
+// Retry makes a delivery due now.
+func (w *Webhooks) Retry(ctx context.Context, caller acl.Caller, project, id string) (queue.Delivery, error) {
+	if err := w.permit(ctx, caller, acl.Endpoints, project); err != nil {
+		return queue.Delivery{}, err
+	}
+	return w.queue.Retry(ctx, caller, project, id)
+}
+
+// Replay gives an endpoint's failed deliveries, created since a time, a fresh set of retries.
+func (w *Webhooks) Replay(ctx context.Context, caller acl.Caller, project, id string, since time.Time) (queue.Replayed, error) {
+	if since.IsZero() {
+		return queue.Replayed{}, acl.Refuse(acl.InvalidRequest, `since is missing; give a time such as "2027-01-31T00:00:00Z"`)
+	}
+	if err := w.permit(ctx, caller, acl.Endpoints, project); err != nil {
+		return queue.Replayed{}, err
+	}
+	return w.queue.Replay(ctx, caller, project, id, since)
+}

@@ -1,0 +1,63 @@
+package keyring_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+)
+
+func revokeKeeping(t *testing.T, r keyring.Ring, id string, kept *keyring.Kept, now string) (keyring.Outcome, error) {
+	t.Helper()
+	o, err := r.Revoke(id, "stolen", at(now), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return o.Keep(id, kept, at(now))
+}
+
+func TestKeptIsSetMovedAndClearedForEveryIDOfAKey(t *testing.T) {
+	r := ring("A 1d 100d", "B 100d 500d", "C 2d 50d")
+	r.Keys[2].Public = r.Keys[0].Public
+	early, late := &keyring.Kept{Until: at("10d"), Size: 3}, &keyring.Kept{Until: at("200d"), Size: 9}
+	for _, step := range []struct {
+		id      string
+		kept    *keyring.Kept
+		changes int
+	}{{"A", early, 4}, {"C", late, 2}, {"A", nil, 2}} {
+		o, err := revokeKeeping(t, r, step.id, step.kept, "200d")
+		if err != nil || len(o.Changes) != step.changes {
+			t.Fatalf("%+v: changes %v (%v)", step, o.Changes, err)
+		}
+		r = o.Ring
+		if !r.Keys[0].Kept.Equal(step.kept) || !r.Keys[2].Kept.Equal(step.kept) || r.Keys[1].Kept != nil {
+			t.Fatalf("%+v: the keys keep %v, %v and %v", step, r.Keys[0].Kept, r.Keys[1].Kept, r.Keys[2].Kept)
+		}
+	}
+	if _, err := revokeKeeping(t, r, "A", &keyring.Kept{Until: at("201d")}, "300d"); !errors.Is(err, keyring.ErrKeptTooLate) {
+		t.Errorf("keeping past the revocation gives %v", err)
+	}
+	if _, err := (keyring.Outcome{Ring: r}).Keep("B", early, at("300d")); err == nil {
+		t.Error("a key that is not revoked has its past kept")
+	}
+}
+
+func TestKeptIsCarriedOverFromAList(t *testing.T) {
+	backedUp := ring("A 1d 100d", "B 100d 500d")
+	kept := &keyring.Kept{Until: at("10d"), Size: 3, Root: [32]byte{1}}
+	latest, _ := revokeKeeping(t, backedUp, "A", kept, "200d")
+	moved, _ := revokeKeeping(t, backedUp, "A", &keyring.Kept{Until: at("20d"), Size: 5}, "200d")
+	list := listOf(latest.Ring)
+
+	adopted, adoptErr := keyring.Adopt("void", keyring.DefaultPolicy(), list, "B", at("300d"))
+	revoked, revokeErr := backedUp.Merge(list, at("300d"))
+	narrowed, narrowErr := moved.Ring.Merge(list, at("300d"))
+	if err := errors.Join(adoptErr, revokeErr, narrowErr); err != nil {
+		t.Fatal(err)
+	}
+	for name, o := range map[string]keyring.Outcome{"adopted": adopted, "revoked": revoked, "narrowed": narrowed} {
+		if key, _ := o.Ring.Find("A"); !key.Kept.Equal(kept) {
+			t.Errorf("%s: the key keeps %v", name, key.Kept)
+		}
+	}
+}

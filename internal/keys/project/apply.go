@@ -1,0 +1,184 @@
+package project
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/store"
+)
+
+// maxRaces bounds the retries of one operation. Each lost race is another caller's success.
+const maxRaces = 20
+
+// operation is a change to a ring.
+type operation struct {
+	plan       func(keyring.Ring, time.Time) (keyring.Outcome, error)
+	rotation   Mode          // set for a rotation
+	immediate  bool          // its new key may start at once even while another signs
+	mintWait   time.Duration // if set, bounds the wait for KMS
+	clockError time.Duration // taken off this host's clock, for an operation that may rewind the ring
+}
+
+// mintError is a failure to make a new key. Nothing was written.
+type mintError struct{ error }
+
+func (e mintError) Unwrap() error { return e.error }
+
+// apply plans the operation twice: outside the transaction to learn which key to wrap, and inside
+// it for the ring and the time that count.
+func (ps *Projects) apply(ctx context.Context, caller acl.Caller, name string, op operation) (Result, error) {
+	for range maxRaces {
+		p, err := ps.read(ctx, name)
+		if err != nil {
+			return Result{}, err
+		}
+		now := ps.store.Now().Add(-op.clockError)
+		if _, signing := p.Ring.Active(now); op.immediate || !signing {
+			waitOutStartSecond(p.Ring, now)
+			now = ps.store.Now().Add(-op.clockError)
+		}
+		outcome, err := op.plan(p.Ring, now)
+		if err != nil || len(outcome.Changes) == 0 {
+			return Result{Project: p, At: now}, err
+		}
+		var m material
+		if fresh, ok := outcome.Fresh(); ok {
+			m, err = ps.mintFor(ctx, op, name, fresh.ID)
+			if err != nil {
+				return Result{}, mintError{err}
+			}
+		}
+		if result, err := ps.commit(ctx, caller, name, op, m); !errors.Is(err, errRaced) {
+			return result, err
+		}
+	}
+	return Result{}, errRaced
+}
+
+// waitOutStartSecond waits for the end of a second in which a key started. The next key cannot start
+// sooner, and the caller expects one that signs when the call returns.
+func waitOutStartSecond(ring keyring.Ring, now time.Time) {
+	second := now.Truncate(time.Second)
+	if slices.ContainsFunc(ring.Keys, func(k keyring.Key) bool { return k.ValidFrom.Equal(second) }) {
+		time.Sleep(second.Add(time.Second).Sub(now))
+	}
+}
+
+func (ps *Projects) mintFor(ctx context.Context, op operation, name, keyID string) (material, error) {
+	if op.mintWait > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, op.mintWait)
+		defer cancel()
+	}
+	wrapper, err := ps.wrapper(ctx)
+	if err != nil {
+		return material{}, err
+	}
+	return mint(ctx, wrapper, name, keyID)
+}
+
+// commit is the commit point. A crash before it leaves the ring as it was, and nothing published.
+func (ps *Projects) commit(ctx context.Context, caller acl.Caller, name string, op operation, m material) (result Result, err error) {
+	err = ps.store.Change(ctx, caller, func(c *store.Change) error {
+		p, err := ps.loadVetted(c.Tx, name)
+		if err != nil {
+			return err
+		}
+		c.At = c.At.Add(-op.clockError)
+		if op.rotation != "" { // a revocation never waits for a clock to be set
+			if err := c.CheckClock(); err != nil {
+				return err
+			}
+		}
+		outcome, err := op.plan(p.Ring, c.At)
+		if err != nil {
+			return err
+		}
+		if len(outcome.Changes) == 0 {
+			return errRaced
+		}
+		if fresh, ok := outcome.Fresh(); ok {
+			if fresh.ID != m.keyID {
+				return errRaced
+			}
+			if err := ps.stillWrappedBy(c.Tx, m.wrappedBy); err != nil {
+				return err
+			}
+			outcome = outcome.Fill(m.public, m.wrapped)
+		}
+		recordChanges(c, outcome)
+		recordRotation(c, op.rotation, p.Ring, outcome)
+		result = Result{Changes: outcome.Changes, At: c.At}
+		result.Project, err = saveOutcome(c, p, outcome)
+		return err
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	if slices.ContainsFunc(result.Changes, func(c keyring.Change) bool { return len(c.Key.Wrapped) == 0 && c.Kind != keyring.KeptChanged }) {
+		if err := ps.store.DB().Scrub(ctx); err != nil {
+			ps.store.Log().Warn("a deleted seed stays, wrapped, in the write-ahead log until its next checkpoint", "error", err)
+		}
+	}
+	return result, nil
+}
+
+func (ps *Projects) read(ctx context.Context, name string) (Project, error) {
+	return store.Get(ctx, ps.store, func(tx *store.Tx) (Project, error) { return load(tx, name) })
+}
+
+// loadVetted needs the write lock. Without it, Vet could mistake a change that has just been
+// committed for a rollback.
+func (ps *Projects) loadVetted(tx *store.Tx, name string) (Project, error) {
+	p, err := load(tx, name)
+	if err != nil {
+		return Project{}, err
+	}
+	return p, ps.cache.Vet(&p)
+}
+
+func recordChanges(c *store.Change, outcome keyring.Outcome) {
+	for _, change := range outcome.Changes {
+		k := change.Key
+		detail := store.Detail{"validFrom": k.ValidFrom.Format(time.RFC3339), "validUntil": k.ValidUntil.Format(time.RFC3339)}
+		if change.Kind == keyring.Created || change.Kind == keyring.Adopted || change.Kind == keyring.Imported {
+			detail["publicKeyRaw"] = base64.RawURLEncoding.EncodeToString(k.Public)
+		}
+		if change.Kind == keyring.KeptChanged {
+			detail = keptDetail(k.Kept)
+		} else if k.Reason != "" {
+			detail["reason"] = k.Reason
+		}
+		c.Record(outcome.Ring.Project, "key."+string(change.Kind), k.ID, detail)
+	}
+}
+
+// keptDetail is empty for a key that keeps nothing any more.
+func keptDetail(kept *keyring.Kept) store.Detail {
+	if kept == nil {
+		return store.Detail{}
+	}
+	return store.Detail{
+		"until": kept.Until.Format(time.RFC3339Nano), "size": strconv.FormatInt(kept.Size, 10), "root": base64.StdEncoding.EncodeToString(kept.Root[:]),
+	}
+}
+
+// recordRotation names the successor, if the operation made one or moved its start.
+func recordRotation(c *store.Change, mode Mode, before keyring.Ring, outcome keyring.Outcome) {
+	var successor keyring.Key
+	for _, change := range outcome.Changes {
+		if was, _ := before.Find(change.Key.ID); !was.ValidFrom.Equal(change.Key.ValidFrom) {
+			successor = change.Key
+		}
+	}
+	if mode != "" && successor.ID != "" {
+		c.Record(outcome.Ring.Project, "key.rotated", successor.ID,
+			store.Detail{"mode": string(mode), "validFrom": successor.ValidFrom.Format(time.RFC3339)})
+	}
+}

@@ -1,0 +1,175 @@
+package project
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
+)
+
+var projects = seal.NewTable("projects", 1, func(p *Project) []seal.Column {
+	policy := &p.Ring.Policy
+	return []seal.Column{
+		seal.Col("name", &p.Ring.Project), seal.Col("revision", &p.Revision),
+		seal.Col("key_lifetime", (*int64)(&policy.KeyLifetime)), seal.Col("renew_before", (*int64)(&policy.RenewBefore)),
+		seal.Col("publish_lead", (*int64)(&policy.PublishLead)), seal.Col("keys_max_age", (*int64)(&policy.KeysMaxAge)),
+		seal.Col("ring_time", db.Time(&p.Ring.Time)), seal.Col("notice_until", db.Time(&p.Ring.NoticeUntil)),
+		seal.Col("keys_digest", &p.keysDigest), seal.Col("created_at", db.Time(&p.CreatedAt)), seal.Col("created_by", &p.CreatedBy),
+		seal.Col("created_serial", &p.created), seal.Col("changed_serial", &p.changed),
+	}
+})
+
+type keyRow struct {
+	keyring.Key
+	project string
+	ordinal int64
+}
+
+var keys = seal.NewTable("keys", 2, func(k *keyRow) []seal.Column {
+	return []seal.Column{
+		seal.Col("project", &k.project), seal.Col("id", &k.ID), seal.Col("ordinal", &k.ordinal),
+		seal.Col("public_key", (*[]byte)(&k.Public)), seal.Col("wrapped_seed", &k.Wrapped),
+		seal.Col("valid_from", db.Time(&k.ValidFrom)), seal.Col("valid_until", db.Time(&k.ValidUntil)),
+		seal.Col("unannounced", &k.Unannounced), seal.Col("created_at", db.Time(&k.CreatedAt)),
+		seal.Col("revoked_at", db.Time(&k.RevokedAt)), seal.Col("reason", &k.Reason),
+	}
+})
+
+// Row is a project as it was found, with the result of checking it and its keys.
+type Row = seal.Row[Project]
+
+var source = store.Source[Project]{
+	Kind: "project", IDColumn: "name", ID: (*Project).Name, Select: read, Patrol: 5,
+	Follows: func(known, stored *Project) error {
+		if stored.Revision < known.Revision {
+			return fmt.Errorf("went back from revision %d to %d", known.Revision, stored.Revision)
+		}
+		// A process that never saw the newer ring may have built on the older one.
+		if err := stored.Ring.Follows(known.Ring); err != nil {
+			return fmt.Errorf("was rolled back (%w)", err)
+		}
+		return nil
+	},
+}
+
+// All returns every project, each with the result of its check.
+func All(tx *store.Tx) ([]Row, error) { return read(tx, `ORDER BY name`) }
+
+// Damage returns an error for each project, ledger mode and kept tree that fails authentication.
+func Damage(tx *store.Tx) (found []error, err error) {
+	rows, err := All(tx)
+	for _, row := range rows {
+		if row.Err != nil {
+			found = append(found, row.Err)
+		}
+	}
+	modes, modesErr := modeRows.Damage(tx)
+	kept, keptErr := keptRows.Damage(tx)
+	return slices.Concat(found, modes, kept), cmp.Or(err, modesErr, keptErr)
+}
+
+// Exists refuses the name of a project that the store does not hold.
+func Exists(tx *store.Tx, name string) error {
+	n, err := db.Value[int](tx, `SELECT count(*) FROM projects WHERE name = $1`, name)
+	if err == nil && n == 0 {
+		return NotFound(name)
+	}
+	return err
+}
+
+func load(tx *store.Tx, name string) (Project, error) {
+	rows, err := read(tx, `WHERE name = $1`, name)
+	switch {
+	case err != nil:
+		return Project{}, err
+	case len(rows) == 0:
+		return Project{}, NotFound(name)
+	case rows[0].Err != nil:
+		return Project{}, rows[0].Err
+	}
+	return rows[0].Value, nil
+}
+
+// read returns the projects that a clause picks, each with its keys.
+func read(tx *store.Tx, clause string, args ...any) ([]Row, error) {
+	rows, err := projects.Select(tx, clause, args...)
+	if err != nil {
+		return nil, err
+	}
+	for i := range rows {
+		row := &rows[i]
+		if row.Err != nil {
+			continue
+		}
+		keyRows, err := keys.Select(tx, `WHERE project = $1 ORDER BY ordinal`, row.Value.Name())
+		if err != nil {
+			return nil, err
+		}
+		row.Err = row.Value.attach(tx.Key, keyRows)
+		if err := row.Value.attachLedgerRows(tx); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+// attach gives the project its keys. The digest catches what a row's own MAC cannot: a key that
+// was removed, added, or replaced by an older version of itself.
+func (p *Project) attach(key *seal.Key, rows []seal.Row[keyRow]) error {
+	digest := sha256.New()
+	p.Ring.Keys = make([]keyring.Key, len(rows))
+	for i, row := range rows {
+		if row.Err != nil {
+			return row.Err
+		}
+		digest.Write(row.MAC)
+		p.Ring.Keys[i] = row.Value.Key
+	}
+	if !bytes.Equal(digest.Sum(nil), p.keysDigest) {
+		return key.Tampered("the rows of table keys are not those that project %q was saved with", p.Name())
+	}
+	return nil
+}
+
+// saveOutcome is save for an operation, which may also have changed what keys keep.
+func saveOutcome(c *store.Change, p Project, outcome keyring.Outcome) (Project, error) {
+	for _, change := range outcome.Changes {
+		if change.Kind != keyring.KeptChanged {
+			continue
+		}
+		if err := saveKept(c, p.Name(), change.Key); err != nil {
+			return Project{}, err
+		}
+	}
+	return save(c, p, outcome.Ring)
+}
+
+// save writes the project with a new ring, and of its keys only those that changed.
+func save(c *store.Change, p Project, ring keyring.Ring) (Project, error) {
+	digest := sha256.New()
+	for i, k := range ring.Keys {
+		row := keyRow{Key: k, project: ring.Project, ordinal: int64(i)}
+		mac := keys.MAC(c.Key, &row)
+		digest.Write(mac)
+		if i < len(p.Ring.Keys) && slices.Equal(mac, keys.MAC(c.Key, &keyRow{p.Ring.Keys[i], row.project, row.ordinal})) {
+			continue
+		}
+		if err := keys.Save(c.Tx, &row); err != nil {
+			return Project{}, err
+		}
+	}
+	if mode := ring.Policy.Ledger; mode != p.Ring.Policy.Ledger {
+		if err := modeRows.Save(c.Tx, &modeRow{ring.Project, modeNumbers[mode], c.Serial}); err != nil {
+			return Project{}, err
+		}
+	}
+	p.Ring, p.keysDigest, p.changed = ring, digest.Sum(nil), c.Serial
+	p.Revision++
+	return p, projects.Save(c.Tx, &p)
+}

@@ -1,0 +1,231 @@
+// Package witness has third parties cosign the ledger's checkpoints, by c2sp.org/tlog-witness.
+//
+// A witness is not trusted. Each has a goroutine of its own, which holds no lock and no transaction while it
+// waits, so one that hangs, lies or refuses can only raise its own alarm.
+package witness
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/voidkeys/voidkeys/internal/host/wait"
+	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/ledger/proof"
+	"github.com/voidkeys/voidkeys/internal/store"
+)
+
+const (
+	askEvery   = 10 * time.Second
+	lookEvery  = time.Second
+	askTimeout = 10 * time.Second
+	maxReply   = 64 << 10
+	// maxLead is how far ahead of ours a witness's clock may be.
+	maxLead = time.Hour
+)
+
+// Spec names a witness.
+type Spec struct {
+	Key proof.Witness
+	URL *url.URL // the prefix of its routes
+}
+
+// UnmarshalText reads a verifier key and a URL, with a space between them.
+func (s *Spec) UnmarshalText(text []byte) (err error) {
+	fields := strings.Fields(string(text))
+	if len(fields) != 2 {
+		return errors.New(`give a witness's key and its URL as one argument, as in "NAME+ID+BASE64 https://witness.example.com"`)
+	}
+	s.Key, err = proof.ParseWitness(fields[0])
+	if err != nil {
+		return err
+	}
+	s.URL, err = url.Parse(fields[1])
+	if err != nil || s.URL.Host == "" || (s.URL.Scheme != "https" && s.URL.Scheme != "http") {
+		return fmt.Errorf("the URL of the witness %.80q must begin with https:// or http://", s.Key.Name())
+	}
+	return nil
+}
+
+// CheckNames refuses two witnesses of one name, which a request for a receipt could not tell apart.
+func CheckNames(specs []Spec) error {
+	for i, s := range specs {
+		if slices.ContainsFunc(specs[:i], func(other Spec) bool { return other.Key.Name() == s.Key.Name() }) {
+			return fmt.Errorf("--witness names %.80q twice; give each witness once", s.Key.Name())
+		}
+	}
+	return nil
+}
+
+// Witness is one server's dealings with one witness.
+type Witness struct {
+	spec   Spec
+	store  *store.Store
+	ledger *ledger.Ledger
+	client *http.Client
+
+	failing  atomic.Bool
+	cosigned atomic.Int64
+
+	// These belong to the goroutine that asks.
+	askedAt time.Time
+	claimed *int64 // the size that the witness said it has, if it has cosigned nothing since
+}
+
+// New returns a witness that has yet to be asked.
+func New(spec Spec, s *store.Store, l *ledger.Ledger) *Witness {
+	client := &http.Client{Timeout: askTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return &Witness{spec: spec, store: s, ledger: l, client: client}
+}
+
+// Name is the name in the witness's key.
+func (w *Witness) Name() string { return w.spec.Key.Name() }
+
+// Failing reports whether the witness was asked, and has cosigned nothing since.
+func (w *Witness) Failing() bool { return w.failing.Load() }
+
+// Cosigned is the size of the latest tree that the witness is known to have cosigned.
+func (w *Witness) Cosigned() int64 { return w.cosigned.Load() }
+
+// Run asks for a cosignature whenever the ledger has grown, until ctx ends.
+func (w *Witness) Run(ctx context.Context) {
+	for delay := time.Duration(0); wait.For(ctx, delay); delay = lookEvery {
+		w.Step(ctx)
+	}
+}
+
+// Step asks once, unless there is nothing new or it is too soon. Replicas share what they are given, so
+// between them they ask about as often as one would.
+func (w *Witness) Step(ctx context.Context) {
+	if w.tooSoonAfter(w.askedAt) || (w.Cosigned() > 0 && w.Cosigned() == w.ledger.Size()) {
+		return
+	}
+	last, size, err := w.ledger.LastCosigned(ctx, w.Name())
+	if err != nil {
+		return // the database and the ledger have alarms of their own
+	}
+	if last.Size > w.Cosigned() {
+		w.succeeded(last.Size)
+	}
+	if last.Size == size || w.tooSoonAfter(last.ReceivedAt) {
+		return
+	}
+	old := last.Size
+	if w.claimed != nil {
+		old = *w.claimed
+	}
+	growth, err := w.ledger.GrowthSince(ctx, old)
+	if err != nil {
+		return
+	}
+	w.askedAt = w.store.Now()
+	err = w.ask(ctx, old, growth)
+	if err != nil && ctx.Err() == nil && !w.failing.Swap(true) {
+		w.store.Log().Error("a witness does not cosign", "witness", w.Name(), "error", err)
+	}
+}
+
+// tooSoonAfter ignores a time far ahead, which a wrong clock has left.
+func (w *Witness) tooSoonAfter(t time.Time) bool { return w.store.Now().Sub(t).Abs() < askEvery }
+
+func (w *Witness) succeeded(size int64) {
+	w.claimed = nil
+	w.cosigned.Store(size)
+	if w.failing.Swap(false) {
+		w.store.Log().Info("a witness cosigns again", "witness", w.Name())
+	}
+}
+
+func (w *Witness) ask(ctx context.Context, old int64, growth ledger.Growth) error {
+	status, reply, err := w.post(ctx, old, growth)
+	switch {
+	case err != nil:
+		return err
+	case status == http.StatusOK:
+		return w.keep(ctx, growth, reply)
+	case status == http.StatusConflict:
+		return w.conflict(ctx, old, reply)
+	case status == http.StatusForbidden, status == http.StatusNotFound:
+		return fmt.Errorf(`it answered %d; check its URL, and give its operator the name and key that "voidkeys ledger show" prints`, status)
+	case status == http.StatusUnprocessableEntity:
+		return errors.New("it answered 422, which says that it has cosigned a tree that this ledger does not extend")
+	}
+	return fmt.Errorf("it answered %d", status)
+}
+
+func (w *Witness) post(ctx context.Context, old int64, growth ledger.Growth) (status int, reply []byte, err error) {
+	body := fmt.Appendf(nil, "old %d\n", old)
+	for _, hash := range growth.Proof {
+		body = fmt.Appendf(body, "%s\n", hash)
+	}
+	body = fmt.Appendf(body, "\n%s", growth.Checkpoint)
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.spec.URL.JoinPath("add-checkpoint").String(), bytes.NewReader(body))
+	if err != nil {
+		return 0, nil, err
+	}
+	resp, err := w.client.Do(req)
+	if err != nil {
+		return 0, nil, errors.Unwrap(err) // without the URL, which may hold a secret
+	}
+	defer func() { _ = resp.Body.Close() }()
+	reply, err = io.ReadAll(io.LimitReader(resp.Body, maxReply))
+	return resp.StatusCode, reply, err
+}
+
+// keep saves the one line of a reply that has been verified.
+func (w *Witness) keep(ctx context.Context, growth ledger.Growth, reply []byte) error {
+	// A note's text ends at its last blank line, so with another one the witness would choose what it has cosigned.
+	signed := slices.Concat(growth.Checkpoint, reply)
+	if bytes.Count(signed, []byte("\n\n")) != 1 {
+		return errors.New("its reply has a blank line, and may hold only signature lines")
+	}
+	found, err := w.spec.Key.Find(signed)
+	if err != nil {
+		return err
+	}
+	now := w.store.Now()
+	if found.At.After(now.Add(maxLead)) {
+		return fmt.Errorf("its cosignature is dated %s, which is in the future", found.At.UTC().Format(time.RFC3339))
+	}
+	err = w.ledger.SaveCosigned(ctx, ledger.Cosigned{Witness: w.Name(), Size: growth.Size, ReceivedAt: now, Checkpoint: string(growth.Checkpoint) + found.Line})
+	if err != nil {
+		return fmt.Errorf("cannot save its cosignature: %w", err)
+	}
+	w.succeeded(growth.Size)
+	return nil
+}
+
+// conflict takes the witness's word for where to begin the next proof. That is normal once: another
+// replica got there first, or a reply was lost.
+func (w *Witness) conflict(ctx context.Context, old int64, reply []byte) error {
+	claimed, err := strconv.ParseInt(strings.TrimSpace(string(reply)), 10, 64)
+	if err != nil || claimed < 0 || claimed == old {
+		return errors.New("it answered 409 without naming another size, so it may have cosigned a different tree")
+	}
+	// The size is read after the reply, since another replica may have shown the witness a newer tree.
+	last, size, err := w.ledger.LastCosigned(ctx, w.Name())
+	switch {
+	case err != nil:
+		return nil
+	case claimed > size:
+		return fmt.Errorf("it claims to have cosigned %d entries, and the ledger has %d; unless it is wrong, the database was rolled back", claimed, size)
+	case last.Size > w.Cosigned():
+		w.succeeded(last.Size)
+		return nil
+	}
+	repeated := w.claimed != nil
+	w.claimed = &claimed
+	if repeated {
+		return errors.New("it keeps answering 409, each time with another size")
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+package portal
+
+import (
+	"encoding/base64"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
+)
+
+func overTLS(r *http.Request) bool {
+	proto, _, _ := strings.Cut(r.Header.Get("X-Forwarded-Proto"), ",")
+	return r.TLS != nil || strings.EqualFold(strings.TrimSpace(proto), "https")
+}
+
+func (c *call) setCookie(name, value string, life time.Duration) {
+	http.SetCookie(c.w, &http.Cookie{
+		Name: name, Value: value, Path: Path, MaxAge: int(life.Seconds()), HttpOnly: true,
+		SameSite: http.SameSiteLaxMode, // so that a link in an alert works; no page changes anything
+		Secure:   overTLS(c.r) || strings.HasPrefix(c.portal.public, "https:"),
+	})
+}
+
+func (c *call) dropCookie(name string) { c.setCookie(name, "", -time.Second) }
+
+// setSealed seals a cookie under the store key, so that every replica can read it and nobody else can.
+func (c *call) setSealed(name string, plain secret.Value, kind string, life time.Duration) {
+	c.setCookie(name, base64.RawURLEncoding.EncodeToString(c.cookies.Seal(plain, kind)), life)
+}
+
+// sealed reports false unless the request has a cookie that setSealed made, of this kind.
+func (c *call) sealed(name, kind string) (secret.Value, bool) {
+	cookie, err := c.r.Cookie(name)
+	if err != nil {
+		return secret.Value{}, false
+	}
+	sealed, err := base64.RawURLEncoding.DecodeString(cookie.Value)
+	plain, ok := c.cookies.Open(sealed, kind)
+	return plain, ok && err == nil
+}
+
+func encode(v any) secret.Value {
+	plain, _ := json.Marshal(v, jsontext.AllowInvalidUTF8(true)) // our own types, which then always encode
+	return secret.New(plain)
+}
+
+func decode(plain secret.Value, into any) error { return json.Unmarshal(plain.Reveal(), into) }

@@ -1,0 +1,46 @@
+package portal_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
+	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
+)
+
+func TestAuditKeepsItsFiltersAndMarksWhatSpansProjects(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		r := start(t, s)
+		v := r.as("*", acl.Admin)
+		s.Advance(time.Hour)
+		until := s.Now().UTC().Format("2006-01-02T15:04")
+		s.Advance(time.Hour)
+		v.post(void+"/keys/rotate", "mode", "with-notice").leadsTo("is scheduled", "starts to sign at").lacks("is done")
+		v.get(void+"/audit?actor=test").want(200, "?action=key.rotated&actor=test").lacks("token.created")
+		v.get(void+"/audit?until="+until).want(200, "token.created", "all projects").lacks(">key.rotated<")
+	})
+}
+
+func TestSwitcherAlwaysHasThePresentProject(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		for i := range 13 {
+			Must(s.Projects.Create(t.Context(), acl.Operator, project.Spec{Name: fmt.Sprint("a", i)}))
+		}
+		start(t, s).as("*", acl.Read).get(void+"/audit").want(200, `aria-current="true">void<`, "All projects")
+	})
+}
+
+func TestFormsMakeTokensForWorkloadsAndTenants(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		r := start(t, s)
+		v := r.as("*", acl.Admin)
+		v.post(void+"/tokens/new?kind=workload", "name", "ci", "scopes", "sign", "oidc", `{"issuer":"https://ci.example",`+"\r\n"+`"claims":{"/repository_id":"42"}}`).
+			leadsTo("It has no secret", "https://ci.example", "/repository_id").lacks("only this once")
+		v.post(void+"/tokens/new?kind=tenant", "name", "theirs", "scopes", "read", "tenantId", "").leadsTo("Tenant id must name").marks("tenantId")
+		made := v.post(void+"/tokens/new?kind=tenant", "name", "theirs", "scopes", "read", "tenantId", "acme").secret()
+		r.signIn([]byte(made)).get(void+"/audit").want(403, "a tenant's")
+		v.get(void+"/tokens?search=acm").want(200, "theirs", "tenant acme").lacks(">ci<")
+	})
+}

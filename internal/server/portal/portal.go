@@ -1,0 +1,117 @@
+// Package portal serves the pages under /portal: HTML that is rendered here and works without scripts.
+//
+// Handlers translate. They call the same operations as the API, as the session's caller, so the
+// rules, the final permission check and the audit records belong to the packages below.
+//
+// A page only shows. A form is an action, which returns an outcome and never a page: submit.go runs it
+// once however often it is sent, and redirects to the page that shows the outcome, once.
+//
+// A session is a cookie that is sealed under the store key, so it works on every replica and is stored
+// on none. Its token is checked again at each request. tabs.go keeps apart the sessions of one browser.
+package portal
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/ledger/witness"
+	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
+	"github.com/voidkeys/voidkeys/internal/signer/live"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
+)
+
+// Path is where the portal is served.
+const Path = "/portal"
+
+const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; " +
+	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+
+// Backend is an opened store, as the pages need it.
+type Backend struct {
+	View      *live.View
+	Projects  *project.Projects
+	Tokens    *token.Tokens
+	Store     *store.Store
+	Webhooks  *webhook.Webhooks
+	Ledger    *ledger.Recorder
+	Mirror    *mirror.Keeper // nil if there is none
+	Witnesses []*witness.Witness
+	// Draw charges one of a caller's requests to the memory that the API's replies share, or refuses it.
+	Draw func(ctx context.Context, caller string) (release func(), err error)
+	// Reserve is Draw for a large body.
+	Reserve func(ctx context.Context, caller string, size int64) (release func(), err error)
+}
+
+type opened struct {
+	Backend
+	cookies seal.Box
+}
+
+// Portal is the handler of Path and everything below it.
+type Portal struct {
+	log     *slog.Logger
+	handler http.Handler
+	store   *atomic.Pointer[opened]
+	public  string // the origin of a portal that is for tenants alone, or empty
+}
+
+// New returns a portal whose pages answer 503 until Attach.
+func New(log *slog.Logger) *Portal {
+	return (&Portal{log: log, store: new(atomic.Pointer[opened])}).routed()
+}
+
+// ForTenants returns a portal on the same store that lets in nobody but tenants, who reach it at an origin.
+func (p *Portal) ForTenants(origin string) *Portal {
+	return (&Portal{log: p.log, store: p.store, public: origin}).routed()
+}
+
+func (p *Portal) routed() *Portal {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+Path+"/assets/{name}", serveAsset)
+	for _, r := range routes {
+		mux.Handle(r.method+" "+Path+r.path, p.serve(r))
+		if !r.startsSession() {
+			mux.Handle(r.method+" "+Path+markedPages+"{mark}"+r.path, p.serve(r))
+		}
+	}
+	mux.Handle(Path+"/", p.refuse(errNoPage))
+
+	origins := http.NewCrossOriginProtection()
+	origins.SetDenyHandler(p.refuse(errCrossOrigin))
+	p.handler = origins.Handler(mux)
+	return p
+}
+
+// Attach starts serving from the store.
+func (p *Portal) Attach(b Backend) {
+	p.store.Store(&opened{Backend: b, cookies: b.Store.Key().Box("portal sessions")})
+}
+
+// Beside returns a handler that leaves every path but the portal's to rest, as it came.
+func (p *Portal) Beside(rest http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == Path || strings.HasPrefix(r.URL.Path, Path+"/") {
+			p.ServeHTTP(w, r)
+		} else {
+			rest.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (p *Portal) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	h := w.Header()
+	h.Set("Content-Security-Policy", contentPolicy)
+	h.Set("Cache-Control", "no-store")
+	h.Set("X-Content-Type-Options", "nosniff")
+	// Under no-referrer a form's Origin is "null", and on plain http that header is all there is to check.
+	h.Set("Referrer-Policy", "same-origin")
+	p.handler.ServeHTTP(w, r)
+}

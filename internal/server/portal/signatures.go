@@ -1,0 +1,83 @@
+package portal
+
+import (
+	"time"
+
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+)
+
+// shownSignature is an entry of the ledger, with whether its key has been revoked.
+type shownSignature struct {
+	ledger.Listed
+	Standing project.Standing
+}
+
+func showSignatures(c *call) error {
+	p, err := c.View.Project(c.ctx(), c.project)
+	if err != nil {
+		return err
+	}
+	var f ledger.Filter
+	fields := filters{"actor": actor{&f.Actor}, "keyId": &f.KeyID, "sha256": &f.SHA256, "since": &f.Since, "until": &f.Until}
+	list, err := filtered(c, fields, func() (db.List[ledger.Listed], error) {
+		return c.Ledger.Signatures(c.ctx(), c.caller, c.project, f, c.cursor())
+	})
+	if err != nil {
+		return err
+	}
+	d := data{"Off": p.Ring.Policy.Ledger == keyring.Off, "List": db.Map(list, func(entry ledger.Listed) (shownSignature, bool) {
+		key, _ := p.Ring.Find(entry.KeyID)
+		return shownSignature{entry, project.StandingOf(key, entry.Index)}, true
+	})}
+	if len(list.Items) > 0 && f.SHA256 == "" && c.cursor().Cursor == "" {
+		periods := periodsOf(f, p.CreatedAt, c.View.Now())
+		tally, err := c.Ledger.Tally(c.ctx(), c.caller, c.project, f.KeyID, f.Actor, periods.bounds)
+		if err != nil {
+			return err
+		}
+		d["Chart"] = newChart(periods, tally)
+	}
+	d["Outside"], err = c.outside()
+	if err != nil {
+		return err
+	}
+	return c.show("signatures", "Signatures", d)
+}
+
+// outside is how much of the ledger its mirror and its witnesses have.
+type outside struct {
+	Size      int64
+	Failing   bool      // this server's last append failed
+	Mirror    *follower // nil if there is none
+	Witnesses []follower
+}
+
+// follower is a mirror or a witness.
+type follower struct {
+	Name    string
+	Behind  int64 // entries
+	At      time.Time
+	Failing bool
+}
+
+func (c *call) outside() (outside, error) {
+	info, err := c.Ledger.Info(c.ctx())
+	if err != nil {
+		return outside{}, err
+	}
+	o := outside{Size: info.Size, Failing: c.Ledger.Failing()}
+	if c.Mirror != nil {
+		o.Mirror = &follower{Behind: max(info.Size-c.Mirror.Size(), 0), Failing: c.Mirror.Failing()}
+	}
+	for _, w := range c.Witnesses {
+		last, size, err := c.Ledger.LastCosigned(c.ctx(), w.Name())
+		if err != nil {
+			return o, err
+		}
+		o.Witnesses = append(o.Witnesses, follower{w.Name(), size - last.Size, last.ReceivedAt, w.Failing()})
+	}
+	return o, nil
+}

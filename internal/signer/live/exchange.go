@@ -1,0 +1,100 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/identity"
+	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
+)
+
+// Anyone can fail an exchange, so each token's failures get logBurst lines at once, and then one in logEvery.
+const (
+	logBurst = 10
+	logEvery = 10 * time.Second
+)
+
+// Whoever fails an exchange has proved nothing, and is told the same whatever the cause.
+var (
+	errExchangeRefused = acl.Refuse(acl.InvalidToken, "the JWT is not accepted for this client_id; the server's log has the cause")
+	errExchangeLater   = acl.Refuse(acl.Busy, "the JWT cannot be checked now; retry shortly, or see the server's log")
+)
+
+// exchanges is what a View keeps to exchange JWTs for access tokens.
+type exchanges struct {
+	verifier                      *identity.Verifier
+	logLimits                     sync.Map // token id, or "" for all unknown ones → *rate.Limiter
+	granted, refused, unavailable atomic.Int64
+}
+
+// ExchangeCounts is how the exchanges of this process have ended, and how often an issuer's keys could not be fetched.
+type ExchangeCounts struct{ Granted, Refused, Unavailable, FailedFetches int64 }
+
+// VerifyWith gives the view what Exchange needs. It is called before any request is served.
+func (v *View) VerifyWith(verifier *identity.Verifier) { v.exchanges.verifier = verifier }
+
+// Exchanges counts the calls of Exchange.
+func (v *View) Exchanges() ExchangeCounts {
+	e := &v.exchanges
+	return ExchangeCounts{Granted: e.granted.Load(), Refused: e.refused.Load(), Unavailable: e.unavailable.Load(), FailedFetches: e.verifier.FailedFetches()}
+}
+
+// Exchange gives an access token to the holder of a JWT that a token trusts, and says how long it lasts.
+func (v *View) Exchange(ctx context.Context, tokenID, jwt string) (secret.Value, time.Duration, error) {
+	t, err := v.tokenByID(ctx, tokenID)
+	if errors.Is(err, token.ErrUnknown) {
+		// The id is not logged: it may be a secret, pasted by mistake.
+		return secret.Value{}, 0, v.failExchange("", errors.New("no token has the id in client_id"))
+	}
+	if err != nil {
+		return secret.Value{}, 0, v.failExchange("", fmt.Errorf("%w: %w", identity.ErrUnavailable, err))
+	}
+	caller, subject, err := v.identify(ctx, t, jwt)
+	if err != nil {
+		return secret.Value{}, 0, v.failExchange(t.ID, err)
+	}
+	if !caller.Has(acl.Admin) { // an admin may be on its way to a revocation, which no limit may hold up
+		if err := v.CountRequest(caller); err != nil {
+			return secret.Value{}, 0, err
+		}
+	}
+	now := v.Now()
+	access := t.NewAccess(now)
+	v.exchanges.granted.Add(1)
+	v.store.Log().Info("token exchanged", "token", t.ID, "issuer", t.OIDC.Issuer, "subject", subject, "until", access.Until)
+	return v.tokens.SealAccess(access), access.Until.Sub(now), nil
+}
+
+func (v *View) identify(ctx context.Context, t *token.Token, jwt string) (caller acl.Caller, subject string, err error) {
+	if t.OIDC == nil {
+		return caller, "", errors.New("the token has a secret, and trusts no issuer")
+	}
+	caller, err = t.Caller(v.Now())
+	if err != nil {
+		return caller, "", err
+	}
+	subject, err = v.exchanges.verifier.Verify(ctx, t.OIDC, t.ID, jwt)
+	return caller, subject, err
+}
+
+// failExchange counts and logs a failure, and returns what the caller may know of it.
+func (v *View) failExchange(tokenID string, cause error) error {
+	limit, _ := v.exchanges.logLimits.LoadOrStore(tokenID, rate.NewLimiter(rate.Every(logEvery), logBurst))
+	if limit.(*rate.Limiter).AllowN(v.Now(), 1) {
+		v.store.Log().Warn("token exchange failed", "token", tokenID, "cause", cause)
+	}
+	if errors.Is(cause, identity.ErrUnavailable) {
+		v.exchanges.unavailable.Add(1)
+		return errExchangeLater
+	}
+	v.exchanges.refused.Add(1)
+	return errExchangeRefused
+}

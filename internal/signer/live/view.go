@@ -1,0 +1,195 @@
+// Package live answers requests from memory: who a token stands for, and what a project publishes.
+//
+// When a project's rows fail their check, vanish or go back, the last good version stays published,
+// and the project counts as out of touch with the database.
+package live
+
+import (
+	"context"
+	"iter"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/store"
+)
+
+// View is the projects and tokens as this process knows them.
+type View struct {
+	store    *store.Store
+	projects *project.Projects
+	tokens   *token.Tokens
+	maxStale time.Duration // how long signing goes on without word from the database
+
+	built sync.Map // name → *Project, for the entry that was last asked for
+
+	rates       sync.Map // token id → *rate.Limiter
+	rateLimited atomic.Int64
+
+	exchanges exchanges
+}
+
+// New returns the view of a store that follows its database.
+func New(s *store.Store, projects *project.Projects, tokens *token.Tokens, maxStale time.Duration) *View {
+	return &View{store: s, projects: projects, tokens: tokens, maxStale: maxStale}
+}
+
+// Now reads the store's clock.
+func (v *View) Now() time.Time { return v.store.Now() }
+
+// Authenticate returns whom a presented secret or access token stands for.
+func (v *View) Authenticate(ctx context.Context, presented []byte) (acl.Caller, error) {
+	access, isAccess := v.tokens.OpenAccess(presented)
+	if !isAccess {
+		return v.AuthenticateDigest(ctx, token.DigestOf(presented))
+	}
+	if !v.Now().Before(access.Until) {
+		return acl.Caller{}, token.ErrAccessEnded
+	}
+	caller, err := v.AuthenticateID(ctx, access.TokenID)
+	caller.Until = access.Until
+	return caller, err
+}
+
+// AuthenticateID returns whom a token stands for, to a holder of something sealed that names its id.
+func (v *View) AuthenticateID(ctx context.Context, id string) (acl.Caller, error) {
+	t, err := v.tokenByID(ctx, id)
+	if err != nil {
+		return acl.Caller{}, err
+	}
+	return t.Caller(v.Now())
+}
+
+// Recheck refuses a caller whose token has ended since it was authenticated.
+func (v *View) Recheck(ctx context.Context, caller acl.Caller) error {
+	if !caller.IsToken() {
+		return nil
+	}
+	_, err := v.AuthenticateID(ctx, caller.ID)
+	return err
+}
+
+// AuthenticateGrant returns the tenant that a portal link let in, while the token that made the link stands.
+func (v *View) AuthenticateGrant(ctx context.Context, g token.Grant) (acl.Caller, error) {
+	if !g.Until.IsZero() && !v.Now().Before(g.Until) {
+		return acl.Caller{}, token.ErrAccessEnded
+	}
+	if _, err := v.AuthenticateID(ctx, g.TokenID); err != nil {
+		return acl.Caller{}, err
+	}
+	return g.Caller(), nil
+}
+
+// AuthenticateDigest is Authenticate for a holder of the token's digest that has proved itself otherwise.
+func (v *View) AuthenticateDigest(ctx context.Context, digest token.Digest) (acl.Caller, error) {
+	t, err := v.findToken(ctx, func() *token.Token { return v.tokens.Cached(digest) })
+	if err != nil {
+		return acl.Caller{}, err
+	}
+	return t.Caller(v.Now())
+}
+
+func (v *View) tokenByID(ctx context.Context, id string) (*token.Token, error) {
+	return v.findToken(ctx, func() *token.Token { return v.tokens.CachedByID(id) })
+}
+
+// findToken looks again after a miss, since another replica may have only just made the token.
+func (v *View) findToken(ctx context.Context, cached func() *token.Token) (*token.Token, error) {
+	t := cached()
+	if t == nil {
+		if err := v.store.Sync(ctx); err != nil {
+			return nil, err
+		}
+		t = cached()
+	}
+	if t == nil {
+		return nil, token.ErrUnknown
+	}
+	return t, nil
+}
+
+// Project returns the last good version of a project, however old.
+func (v *View) Project(ctx context.Context, name string) (*Project, error) {
+	entry := v.projects.Cache().Get(name)
+	if entry == nil && project.CheckName(name) == nil {
+		if err := v.store.Sync(ctx); err != nil {
+			return nil, err
+		}
+		entry = v.projects.Cache().Get(name)
+	}
+	switch {
+	case entry == nil:
+		return nil, project.NotFound(name)
+	case entry.Value == nil:
+		return nil, entry.Fault
+	}
+	return v.projectOf(entry), nil
+}
+
+// projectOf returns the same Project for as long as its rows are the same, so that its replies are built once.
+func (v *View) projectOf(entry *store.Entry[project.Project]) *Project {
+	name, version := entry.Value.Name(), v.projects.LedgerRowsVersion()
+	if p, found := v.built.Load(name); found && p.(*Project).Entry == entry && p.(*Project).ledgerRows == version {
+		return p.(*Project)
+	}
+	p := &Project{Project: v.projects.WithLedgerRows(*entry.Value), Entry: entry, ledgerRows: version}
+	v.built.Store(name, p)
+	return p
+}
+
+// Projects yields the last good version of every project that has one, in no order.
+func (v *View) Projects() iter.Seq[*Project] {
+	return func(yield func(*Project) bool) {
+		for entry := range v.projects.Cache().All() {
+			if !yield(v.projectOf(entry)) {
+				return
+			}
+		}
+	}
+}
+
+// Current refuses a project that has been out of touch with the database for too long to sign: one
+// of its keys may have been revoked meanwhile.
+func (v *View) Current(p *Project, now time.Time) error {
+	if p.Fault != nil && now.Sub(p.FaultSince) > v.maxStale {
+		return p.Fault
+	}
+	return v.recent(now)
+}
+
+func (v *View) recent(now time.Time) error {
+	if now.Sub(v.store.Confirmed()) > v.maxStale {
+		return acl.Refuse(acl.StoreUnavailable, "the database has not answered for more than %s (--max-stale); signing resumes when it does",
+			keyring.FormatDuration(v.maxStale))
+	}
+	return nil
+}
+
+// Ready returns nil if the view holds a verified list that was read within --max-stale. One bad
+// project does not take the others out of service.
+func (v *View) Ready() error {
+	now := v.Now()
+	if err := v.recent(now); err != nil {
+		return err
+	}
+	for p := range v.Projects() {
+		if v.Current(p, now) == nil {
+			return nil
+		}
+	}
+	return errNoProject
+}
+
+// HasList returns nil if the view has ever held a verified list, however long ago that was read.
+func (v *View) HasList() error {
+	for range v.Projects() {
+		return nil
+	}
+	return errNoProject
+}
+
+var errNoProject = acl.Refuse(acl.IntegrityFailure, "no project in the database passes authentication; the log names the rows")
