@@ -55,7 +55,7 @@ func (l local) RotateAllDue(ctx context.Context) ([]project.Report, error) {
 }
 
 func (l local) Revoke(ctx context.Context, name, keyID, reason string, keep project.Keep) (project.Report, error) {
-	return reported(l.in.Projects.RevokeKeeping(ctx, acl.Operator, name, keyID, reason, keep))
+	return reported(l.in.Projects.Revoke(ctx, acl.Operator, name, project.Revocation{KeyID: keyID, Reason: reason, Keep: keep}))
 }
 
 func (l local) PreviewRevocation(ctx context.Context, name, keyID string, keep project.Keep) (project.Preview, error) {

@@ -77,7 +77,7 @@ func restoreRefused(t *testing.T, c instance.Config, from io.Reader, opts instan
 
 func TestRestoreKeepsEveryRowInEitherDatabase(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s *storetest.Fixture) {
-		storetest.Must(s.Projects.Revoke(t.Context(), acl.Operator, "void", latest(t, s, "void").List.Active, `'); -- "é😀" \`))
+		storetest.Must(s.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: latest(t, s, "void").List.Active, Reason: `'); -- "é😀" \`}))
 		s.Token(acl.Operator, "void", acl.Sign)
 		saved := backupOf(t, s.Instance)
 		// A restore renames the ledger and appends to it, so its rows have a test of their own.
@@ -190,7 +190,7 @@ func TestRestoreTakesLaterKeysAndRevocationsFromTheLists(t *testing.T) {
 		storetest.Must(s.Projects.Rotate(ctx, acl.Operator, "void", project.Now))
 		saved, c := backupOf(t, s.Instance), emptyLike(t, s)
 		s.Advance(time.Minute)
-		storetest.Must(s.Projects.Revoke(ctx, acl.Operator, "void", latest(t, s, "void").List.Active, "stolen"))
+		storetest.Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: latest(t, s, "void").List.Active, Reason: "stolen"}))
 		storetest.Must(s.Projects.Create(ctx, acl.Operator, project.Spec{Name: "later"}))
 		void, news := latest(t, s, "void"), latest(t, s, "news")
 

@@ -10,6 +10,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/store/db"
@@ -84,7 +85,7 @@ func TestAppendSeesEveryRevocationThatWasCommittedBeforeIt(t *testing.T) {
 		} {
 			s.Advance(time.Second)
 			stolen := warmUp()
-			Must(s.Projects.Revoke(ctx, acl.Operator, "void", stolen, "stolen"))
+			Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: stolen, Reason: "stolen"}))
 			if ask() == stolen {
 				t.Error("the revoked key signed")
 			}

@@ -107,7 +107,7 @@ func TestDamageIsNamedNeverVouchedForAndStopsNoRevocation(t *testing.T) {
 			s.Advance(time.Second)
 			active := Must(s.Projects.Get(ctx, acl.Operator, "void")).KeyList(s.Now()).Active
 			keep := project.Keep{Until: new(s.Now().Add(-time.Second))}
-			if result := Must(s.Projects.RevokeKeeping(ctx, acl.Operator, "void", active, "stolen", keep)); result.Changes[0].Kind != keyring.Withdrawn {
+			if result := Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: active, Reason: "stolen", Keep: keep})); result.Changes[0].Kind != keyring.Withdrawn {
 				t.Fatalf("%s: the revocation did %v", damage.named, result.Changes)
 			}
 			Refused(t, l.CatchUp(ctx), acl.IntegrityFailure)
@@ -184,7 +184,7 @@ func TestLockedLedgerStopsNoRevocation(t *testing.T) {
 		revoke := func(keep project.Keep) project.Result {
 			s.Advance(time.Second)
 			active := Must(s.Projects.Get(ctx, acl.Operator, "void")).KeyList(s.Now()).Active
-			return Must(replica.Projects.RevokeKeeping(ctx, acl.Operator, "void", active, "stolen", keep))
+			return Must(replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: active, Reason: "stolen", Keep: keep}))
 		}
 		keep := project.Keep{Until: new(s.Now())}
 		// Each revocation returns while the lock is still held, so it cannot have waited for it.
@@ -221,7 +221,7 @@ func TestOpenRoutesShareABoundThatHoldsUpNobodyElse(t *testing.T) {
 		check(t, err)
 		Must(replica.Ledger.Signatures(ctx, acl.Operator, "void", ledger.Filter{}, db.Page{}))
 		s.Advance(2 * time.Second)
-		check(t, Must(replica.Projects.RevokeKeeping(ctx, acl.Operator, "void", signature.KeyID, "stolen", project.Keep{Until: new(s.Now().Add(-time.Second))})).Unkept)
+		check(t, Must(replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: signature.KeyID, Reason: "stolen", Keep: project.Keep{Until: new(s.Now().Add(-time.Second))}})).Unkept)
 		release()
 		Must(replica.Ledger.Info(ctx))
 	})

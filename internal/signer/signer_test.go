@@ -57,7 +57,7 @@ func TestRevokedKeyNeverSignsAfterTheRevocationReturns(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		replica := s.Replica()
 		stolen := Must(signAt(t, s, replica, s.Now())).KeyID
-		Must(replica.Projects.Revoke(t.Context(), acl.Operator, "void", stolen, "stolen"))
+		Must(replica.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: stolen, Reason: "stolen"}))
 		if sig := Must(replica.Signer.Snapshot(t.Context(), acl.Operator, "void", snapshot)); sig.KeyID == stolen {
 			t.Fatal("the revoked key signed")
 		}

@@ -44,7 +44,7 @@ func TestRevocationIsSeenWithinTwoSecondsWhereverInThePollItFalls(t *testing.T) 
 			Must(v.Authenticate(t.Context(), presented))
 			stolen, _ := Must(v.Project(t.Context(), "void")).Ring.Active(s.Now())
 			time.Sleep(phase)
-			Must(s.Projects.Revoke(t.Context(), acl.Operator, "void", stolen.ID, "stolen"))
+			Must(s.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: stolen.ID, Reason: "stolen"}))
 			Must(s.Tokens.Revoke(t.Context(), acl.Operator, caller.ID, false))
 
 			time.Sleep(2 * time.Second)

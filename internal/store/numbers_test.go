@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
@@ -36,7 +37,7 @@ func TestNoNumberPlantedInTheDatabaseBlocksARevocation(t *testing.T) {
 			})
 		}
 		key := Must(s.Projects.Get(ctx, acl.Operator, "void")).Ring.Keys[0]
-		Must(s.Projects.Revoke(ctx, acl.Operator, "void", key.ID, "stolen"))
+		Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key.ID, Reason: "stolen"}))
 		_, err := s.Store.VerifyAudit(ctx, acl.Operator)
 		Refused(t, err, acl.IntegrityFailure, "audit record")
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -47,7 +48,7 @@ func TestFullStoreTakesNoEventsOrEntriesAndStillSignsForDeliveriesAndRevokes(t *
 		delivered := Must(r.Signer.Snapshot(ctx, acl.QueueFor("cli", "void"), "void", snapshot))
 		Must(r.Ledger.Receipt(ctx, "void", delivered.Sig, ledger.Latest))
 
-		Must(r.Projects.Revoke(ctx, acl.Operator, "void", signature.KeyID, "stolen"))
+		Must(r.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: signature.KeyID, Reason: "stolen"}))
 		if !strings.Contains(s.Log(), "the store is nearly full") {
 			t.Error("the log does not say so")
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
@@ -49,7 +50,7 @@ func TestBodyIsWhatWasSentWhateverHasChangedSince(t *testing.T) {
 		}
 
 		Must(r.UpdateEndpoint(ctx, acl.Operator, "void", rec.ID, spec(t, `{"format":"void","tenantId":"b","url":"http://127.0.0.1:1/"}`)))
-		Must(r.replica.Projects.Revoke(ctx, acl.Operator, "void", a.KeyID, "stolen"))
+		Must(r.replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: a.KeyID, Reason: "stolen"}))
 		signed := strings.Count(s.Log(), `"signed `)
 		if body := Must(r.Body(ctx, acl.Operator, "void", id)); !bytes.Equal(body, got.body) || strings.Count(s.Log(), `"signed `) != signed {
 			t.Errorf("got %s, want %s and no signing", body, got.body)
@@ -245,7 +246,7 @@ func TestAnnouncementsGoOnceToThoseWhoAskForThem(t *testing.T) {
 		Must(r.Pause(ctx, acl.Operator, "void", own.ID))
 		Must(r.Pause(ctx, acl.Operator, "void", foreign.ID))
 		key, _ := Must(s.Projects.Get(ctx, acl.Operator, "void")).Ring.Active(s.Now())
-		Must(s.Projects.Revoke(ctx, acl.Operator, "void", key.ID, "stolen")) // by a command
+		Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key.ID, Reason: "stolen"})) // by a command
 
 		r.await(4+2, queue.Delivered)
 		s.SQL(`UPDATE announced SET seq = 0`)

@@ -124,7 +124,7 @@ func TestHostAheadOfPostgreSQLMayRevokeButNotRotate(t *testing.T) {
 		if after := ring(t, s, "void"); len(after.Keys) != 2 || len(after.Keys[0].Wrapped) == 0 {
 			t.Errorf("the ring changed: %+v", after.Keys)
 		}
-		Must(host.Projects.Revoke(t.Context(), acl.Operator, "void", before.Keys[0].ID, "stolen"))
+		Must(host.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: before.Keys[0].ID, Reason: "stolen"}))
 	})
 }
 
@@ -137,7 +137,7 @@ func TestRevokedKeyIsNotTrustedUnderAnotherID(t *testing.T) {
 				list := wire.NewKeyList("a", []wire.Key{listed("o", -120, -90), twin, listed("a", -60, 60)})
 				Must(s.Projects.Create(t.Context(), acl.Operator,
 					project.Spec{Name: "news", Adopt: &project.Adoption{List: list, Seed: secret.New(seedOf("a"))}}))
-				got := Must(s.Projects.Revoke(t.Context(), acl.Operator, "news", id, "stolen")).Project.KeyList(s.Now())
+				got := Must(s.Projects.Revoke(t.Context(), acl.Operator, "news", project.Revocation{KeyID: id, Reason: "stolen"})).Project.KeyList(s.Now())
 				if len(got.Revoked) != 2 || len(got.Keys) != 2 || got.Keys[1].ID != "o" || !strings.HasPrefix(got.Active, "news-") {
 					t.Errorf("published %s", got.JSON())
 				}

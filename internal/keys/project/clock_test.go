@@ -30,7 +30,7 @@ func TestFastHostChangesNoProjectAndRevokesByTheClockOfPostgreSQL(t *testing.T) 
 	_, err = host.Create(ctx, acl.Operator, project.Spec{Name: "news"})
 	Refused(t, err, acl.StoreUnavailable, "clock", "ahead")
 
-	after := Must(host.Revoke(ctx, acl.Operator, "void", stolen, "stolen")).Project.Ring
+	after := Must(host.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: stolen, Reason: "stolen"})).Project.Ring
 	now := time.Now().Add(time.Second)
 	if active, signs := after.Active(now); !signs || active.ID == stolen || after.Keys[0].RevokedAt.After(now) {
 		t.Errorf("by the real clock, the ring is %+v", after.Keys)
@@ -55,10 +55,10 @@ func TestThereIsAWayBackToSigningAfterAFastClock(t *testing.T) {
 
 		first := Must(sign()).KeyID
 		whileFast(func(host *project.Projects) { Must(host.Update(ctx, acl.Operator, "void", longerKeys)) })
-		Must(s.Projects.Revoke(ctx, acl.Operator, "void", first, "stolen"))
+		Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: first, Reason: "stolen"}))
 		second := Must(sign()).KeyID
 
-		whileFast(func(host *project.Projects) { Must(host.Revoke(ctx, acl.Operator, "void", second, "stolen")) })
+		whileFast(func(host *project.Projects) { Must(host.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: second, Reason: "stolen"})) })
 		_, err := sign()
 		Refused(t, err, acl.NoActiveKey, "rotate --now")
 		Must(s.Projects.Rotate(ctx, acl.Operator, "void", project.Now))
@@ -79,7 +79,7 @@ func TestSlowHostThatRevokesARetiredKeyLeavesTheLiveOneAlone(t *testing.T) {
 	s.Config.SimulatedClock = false
 	host := s.Open().Projects
 	s.Advance(-time.Hour) // by this clock, the retired key still signs
-	after := Must(host.Revoke(ctx, acl.Operator, "news", retired, "stolen")).Project.Ring
+	after := Must(host.Revoke(ctx, acl.Operator, "news", project.Revocation{KeyID: retired, Reason: "stolen"})).Project.Ring
 	if active, _ := after.Active(time.Now()); active.ID != live || len(after.Keys) != 2 {
 		t.Errorf("by the real clock, the ring is %+v", after.Keys)
 	}
@@ -90,7 +90,7 @@ func TestRevocationGoesThroughWhenItsCallerHasHungUp(t *testing.T) {
 		leaked, _ := s.Token(acl.Operator, "void", acl.Sign)
 		gone, hangUp := context.WithCancel(t.Context())
 		hangUp()
-		key := Must(s.Projects.Revoke(gone, acl.Operator, "void", ring(t, s, "void").Keys[0].ID, "stolen")).Project.Ring.Keys[0]
+		key := Must(s.Projects.Revoke(gone, acl.Operator, "void", project.Revocation{KeyID: ring(t, s, "void").Keys[0].ID, Reason: "stolen"})).Project.Ring.Keys[0]
 		token := Must(s.Tokens.Revoke(gone, acl.Operator, leaked.ID, false)).Token
 		if key.RevokedAt.IsZero() || token.RevokedAt.IsZero() {
 			t.Errorf("%+v, %+v", key, token)

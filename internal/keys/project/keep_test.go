@@ -18,7 +18,7 @@ func TestBadKeptOrModeRowWidensNothingAndStopsNoRevocation(t *testing.T) {
 				ctx, stolen, early := t.Context(), ring(t, s, "void").Keys[0].ID, s.Now().Truncate(time.Second)
 				s.Advance(time.Hour)
 				set := func(until time.Time, mode keyring.LedgerMode) {
-					Must(s.Projects.RevokeKeeping(ctx, acl.Operator, "void", stolen, "stolen", project.Keep{Until: &until}))
+					Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: stolen, Reason: "stolen", Keep: project.Keep{Until: &until}}))
 					Must(s.Projects.Update(ctx, acl.Operator, "void", keyring.PolicyChange{Ledger: &mode}))
 				}
 				set(early.Add(time.Minute), keyring.Off)
@@ -39,12 +39,12 @@ func TestBadKeptOrModeRowWidensNothingAndStopsNoRevocation(t *testing.T) {
 				bintest.Eventually(t, "both faults", func() bool { return replica.Store.Faults() == 2 })
 
 				s.Advance(time.Second)
-				Must(replica.Projects.Revoke(ctx, acl.Operator, "void", ring(t, s, "void").Keys[1].ID, "stolen too"))
+				Must(replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: ring(t, s, "void").Keys[1].ID, Reason: "stolen too"}))
 				served := Must(replica.View.Project(ctx, "void")).Ring
 				if !served.Keys[0].Kept.Until.Equal(early) || served.Policy.Ledger != keyring.Require || served.Keys[1].RevokedAt.IsZero() {
 					t.Errorf("the server publishes %+v", served)
 				}
-				Must(replica.Projects.RevokeKeeping(ctx, acl.Operator, "void", stolen, "", project.Keep{Nothing: true}))
+				Must(replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: stolen, Keep: project.Keep{Nothing: true}}))
 				if kept := Must(replica.View.Project(ctx, "void")).Ring.Keys[0].Kept; kept != nil {
 					t.Errorf("the server still keeps %+v", kept)
 				}

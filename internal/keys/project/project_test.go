@@ -69,14 +69,14 @@ func TestDueCheckDeletesARetiredSeedAndRecordsNoRotation(t *testing.T) {
 func TestRevokingTheActiveKeyTakesThePendingOneAndLeavesAKeyThatSigns(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		before := Must(s.Projects.Rotate(t.Context(), acl.Operator, "void", project.WithNotice)).Project.Ring
-		Must(s.Projects.Revoke(t.Context(), acl.Operator, "void", before.Keys[0].ID, "stolen"))
+		Must(s.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: before.Keys[0].ID, Reason: "stolen"}))
 		list := Must(s.Projects.Get(t.Context(), acl.Operator, "void")).KeyList(s.Now())
 		if len(list.Revoked) != 2 || len(list.Keys) != 1 || !strings.Contains(string(list.JSON()), `"active":"`+list.Keys[0].ID+`"`) {
 			t.Fatalf("%s", list.JSON())
 		}
-		_, err := s.Projects.Revoke(t.Context(), acl.Operator, "void", "void-1999-01", "stolen")
+		_, err := s.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: "void-1999-01", Reason: "stolen"})
 		Refused(t, err, acl.KeyNotFound)
-		_, err = s.Projects.Revoke(t.Context(), acl.Operator, "void", list.Keys[0].ID, " ")
+		_, err = s.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: list.Keys[0].ID, Reason: " "})
 		Refused(t, err, acl.InvalidRequest, "reason")
 	})
 }
@@ -86,7 +86,7 @@ func TestRotateScopeCannotSkipTheNotice(t *testing.T) {
 		job, _ := s.Token(acl.Operator, "void", acl.Rotate)
 		_, err := s.Projects.Rotate(t.Context(), job, "void", project.Now)
 		Refused(t, err, acl.MissingScope)
-		_, err = s.Projects.Revoke(t.Context(), job, "void", ring(t, s, "void").Keys[0].ID, "x")
+		_, err = s.Projects.Revoke(t.Context(), job, "void", project.Revocation{KeyID: ring(t, s, "void").Keys[0].ID, Reason: "x"})
 		Refused(t, err, acl.MissingScope)
 		_, err = s.Projects.Update(t.Context(), job, "void", keyring.PolicyChange{})
 		Refused(t, err, acl.MissingScope)

@@ -34,22 +34,18 @@ func KeyVersion(ring keyring.Ring, key keyring.Key, now time.Time) string {
 // CheckReason refuses what cannot be published as the reason for a revocation.
 func CheckReason(reason string) error { return acl.RequireText("reason", reason, maxReason) }
 
-// Revoke withdraws trust from a key, for good. It does not need KMS: without it, the key is
-// revoked all the same, and the next rotation makes the one that takes over.
-func (ps *Projects) Revoke(ctx context.Context, caller acl.Caller, name, keyID, reason string) (Result, error) {
-	return ps.RevokeKeeping(ctx, caller, name, keyID, reason, Keep{})
+// Revocation asks for a key to be revoked, or for a change to what a revoked key keeps.
+type Revocation struct {
+	KeyID  string
+	Reason string // not needed for a key that is revoked already
+	Keep   Keep
+	// Seen is the KeyVersion that the caller was shown, or only the state with which that begins. Empty stands for any.
+	Seen string
 }
 
-// RevokeKeeping is Revoke that also sets what is kept, in the same change. For a key that is revoked
-// already it needs no reason. It does not need the ledger: if that is damaged or slow, the key is revoked
-// all the same, and the result says why nothing was kept.
-func (ps *Projects) RevokeKeeping(ctx context.Context, caller acl.Caller, name, keyID, reason string, keep Keep) (Result, error) {
-	return ps.RevokeAsSeen(ctx, caller, name, keyID, reason, keep, "")
-}
-
-// RevokeAsSeen is RevokeKeeping for a caller who saw the key as it was then. seen is its KeyVersion, or only
-// the state with which that begins. Empty stands for any.
-func (ps *Projects) RevokeAsSeen(ctx context.Context, caller acl.Caller, name, keyID, reason string, keep Keep, seen string) (Result, error) {
+// Revoke withdraws trust from a key, for good.
+func (ps *Projects) Revoke(ctx context.Context, caller acl.Caller, name string, r Revocation) (Result, error) {
+	keyID, reason, keep, seen := r.KeyID, r.Reason, r.Keep, r.Seen
 	if err := caller.May(acl.Admin, name); err != nil {
 		return Result{}, err
 	}

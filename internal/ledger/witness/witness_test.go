@@ -164,7 +164,7 @@ func TestWitnessThatHangsHoldsUpNoSignatureOrRevocation(t *testing.T) {
 		r.backend = backend
 		r.sign()
 		key := Must(r.Projects.Get(t.Context(), acl.Operator, "void")).Ring.Keys[0].ID
-		Must(backend.Projects.Revoke(t.Context(), acl.Operator, "void", key, "stolen"))
+		Must(backend.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: key, Reason: "stolen"}))
 		if released.Load() {
 			t.Fatal("signing and revoking took until the request was given up")
 		}

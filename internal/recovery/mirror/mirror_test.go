@@ -114,7 +114,7 @@ func (r *rig) info() ledger.Info { return Must(r.Open().Ledger.Info(r.t.Context(
 func (r *rig) revokeActiveKey() string {
 	r.Advance(time.Second)
 	key := Must(r.Projects.Get(r.t.Context(), acl.Operator, "void")).KeyList(r.Now()).Active
-	Must(r.Projects.Revoke(r.t.Context(), acl.Operator, "void", key, "stolen"))
+	Must(r.Projects.Revoke(r.t.Context(), acl.Operator, "void", project.Revocation{KeyID: key, Reason: "stolen"}))
 	return key
 }
 
@@ -229,7 +229,7 @@ func TestWholeDatabasePutBackIsRefusedAndTheMirrorLeftAlone(t *testing.T) {
 		refused("cannot be compared")
 		r.SQL(`DELETE FROM ledger`, `DELETE FROM ledger_entries`, `DELETE FROM ledger_tiles`, `DELETE FROM ledger_index`)
 		refused("does not begin with")
-		Must(r.Open().Projects.Revoke(ctx, acl.Operator, "void", Must(r.Projects.Get(ctx, acl.Operator, "void")).Ring.Keys[0].ID, "again"))
+		Must(r.Open().Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: Must(r.Projects.Get(ctx, acl.Operator, "void")).Ring.Keys[0].ID, Reason: "again"}))
 	})
 }
 
@@ -281,7 +281,7 @@ func TestRevocationReachesTheMirrorOfADamagedLedger(t *testing.T) {
 		Must(k.Pass(ctx))
 		r.grow(3)
 		key := r.revokeActiveKey()
-		Must(r.Projects.RevokeKeeping(ctx, acl.Operator, "void", key, "", project.Keep{Until: new(r.Now().Add(-time.Second))}))
+		Must(r.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key, Keep: project.Keep{Until: new(r.Now().Add(-time.Second))}}))
 		Must(0, r.Ledger.CatchUp(ctx))
 		mend := r.Keep("ledger", "ledger_tiles", "ledger_entries", "ledger_index", "ledger_summaries")
 		r.SQL(`DELETE FROM ledger_tiles`)

@@ -45,7 +45,9 @@ func TestOldRowIsCaughtAtAColdStartAndStopsNoRevocation(t *testing.T) {
 		s.Advance(time.Second)
 		Must(s.Projects.Rotate(ctx, acl.Operator, "void", project.Now)) // so that the revocation makes no key
 		keep := func(keep project.Keep) func() {
-			return func() { Must(s.Projects.RevokeKeeping(ctx, acl.Operator, "void", key, "", keep)) }
+			return func() {
+				Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key, Keep: keep}))
+			}
 		}
 		for _, step := range []struct {
 			tables []string
@@ -53,7 +55,9 @@ func TestOldRowIsCaughtAtAColdStartAndStopsNoRevocation(t *testing.T) {
 			want   string
 		}{
 			{[]string{"tokens"}, func() { Must(s.Tokens.Revoke(ctx, acl.Operator, stolen.ID, false)) }, stolen.ID},
-			{[]string{"projects", "keys"}, func() { Must(s.Projects.Revoke(ctx, acl.Operator, "void", key, "stolen")) }, "key.revoked"},
+			{[]string{"projects", "keys"}, func() {
+				Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key, Reason: "stolen"}))
+			}, "key.revoked"},
 			{[]string{"kept"}, keep(project.Keep{Until: new(s.Now().Add(-time.Second))}), "key.kept"},
 			{[]string{"kept"}, keep(project.Keep{Nothing: true}), "key.kept"},
 		} {
@@ -81,7 +85,7 @@ func TestCutChainIsCaughtWhateverIsWrittenAfterwards(t *testing.T) {
 			s.Token(acl.Operator, "void", acl.Read)
 			Must(0, s.Ledger.CatchUp(ctx))
 		}
-		Must(s.Projects.Revoke(ctx, acl.Operator, "void", activeKey(t, s), "stolen"))
+		Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: activeKey(t, s), Reason: "stolen"}))
 	})
 }
 
@@ -179,7 +183,7 @@ func TestKeyThatTookALostKeysIDHidesNoRollback(t *testing.T) {
 		s.Freeze()
 		for range 2 {
 			putBack()
-			Must(s.Projects.Revoke(t.Context(), acl.Operator, "void", key, "stolen"))
+			Must(s.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: key, Reason: "stolen"}))
 		}
 		Refused(t, start(t, s), acl.IntegrityFailure, "key.created", runbook)
 		restore(t, s)
@@ -194,11 +198,11 @@ func TestOldRowThatComesAfterTheStartIsRefused(t *testing.T) {
 		stolen, presented := s.Token(acl.Operator, "void", acl.Sign)
 		s.Advance(2 * time.Second)
 		wide := project.Keep{Until: new(s.Now().Add(-time.Second))}
-		Must(s.Projects.RevokeKeeping(ctx, acl.Operator, "void", key, "stolen", wide))
+		Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key, Reason: "stolen", Keep: wide}))
 		oldTokens, oldKept, oldRings := s.Keep("tokens"), s.Keep("kept"), s.Keep("projects", "keys")
 		Must(s.Tokens.Revoke(ctx, acl.Operator, stolen.ID, false))
-		Must(s.Projects.Revoke(ctx, acl.Operator, "news", news, "stolen"))
-		Must(s.Projects.RevokeKeeping(ctx, acl.Operator, "void", key, "", project.Keep{Nothing: true}))
+		Must(s.Projects.Revoke(ctx, acl.Operator, "news", project.Revocation{KeyID: news, Reason: "stolen"}))
+		Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key, Keep: project.Keep{Nothing: true}}))
 		s.SQL(`DELETE FROM tokens`, `DELETE FROM kept`, `UPDATE projects SET created_by = 'x'`)
 
 		replica := s.Replica()
@@ -218,7 +222,7 @@ func TestOldRowThatComesAfterTheStartIsRefused(t *testing.T) {
 			t.Error("the revoked key keeps its signatures again")
 		}
 		for _, keep := range []project.Keep{{Nothing: true}, wide} {
-			Must(s.Projects.RevokeKeeping(ctx, acl.Operator, "void", key, "", keep))
+			Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key, Keep: keep}))
 		}
 		Must(0, replica.Store.Sync(ctx))
 		if kept() == nil {

@@ -54,7 +54,7 @@ func revokeKey(c *call) error {
 	if request.DryRun {
 		return c.ok(projects.PreviewRevocation(c.ctx(), c.caller, c.project, keyID, keep))
 	}
-	result, err := projects.RevokeKeeping(c.ctx(), c.caller, c.project, keyID, request.Reason, keep)
+	result, err := projects.Revoke(c.ctx(), c.caller, c.project, project.Revocation{KeyID: keyID, Reason: request.Reason, Keep: keep})
 	if request.Report {
 		if result.Unkept != nil {
 			c.api.log.Error("a revocation kept nothing", "project", c.project, "error", result.Unkept)

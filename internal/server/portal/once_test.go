@@ -115,7 +115,7 @@ func TestStaleFormCannotKeepWhatAnotherHasVoided(t *testing.T) {
 		// keepUntil changes what is kept, and returns the version that the page's form then carries.
 		keepUntil := func(year int) string {
 			keep := project.Keep{Until: new(time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC))}
-			Must(r.projects.RevokeKeeping(t.Context(), acl.Operator, "void", key, "Leaked", keep))
+			Must(r.projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: key, Reason: "Leaked", Keep: keep}))
 			return v.get(void+"/keys/"+key+"/revoke?distrust=from&from=2003-01-01T00:00").want(200, "count ledger entries").hidden("seen")
 		}
 		widen := func(seen string) reply {

@@ -77,7 +77,7 @@ func revokeKey(c *call) (outcome, error) {
 	if mistake != nil {
 		return outcome{}, mistake
 	}
-	result, err := c.Projects.RevokeAsSeen(c.ctx(), c.caller, c.project, c.id, reason, keep, seen)
+	result, err := c.Projects.Revoke(c.ctx(), c.caller, c.project, project.Revocation{KeyID: c.id, Reason: reason, Keep: keep, Seen: seen})
 	withdrew := slices.ContainsFunc(result.Changes, func(change keyring.Change) bool { return change.Kind == keyring.Withdrawn })
 	if errors.Is(err, project.ErrKeyMoved) {
 		result.Project, _ = c.Projects.Get(c.ctx(), c.caller, c.project) // if this fails, the refusal stands

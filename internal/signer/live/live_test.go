@@ -64,7 +64,7 @@ func TestRolledBackRingIsNeitherPublishedNorBuiltOn(t *testing.T) {
 		v := replica.View
 		rollBack := s.Keep("projects", "keys")
 		stolen := Must(v.Project(t.Context(), "void")).Ring.Keys[0].ID
-		Must(replica.Projects.Revoke(t.Context(), acl.Operator, "void", stolen, "stolen"))
+		Must(replica.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: stolen, Reason: "stolen"}))
 		good, repair := published(t, v).Keys.ETag, s.Keep("projects", "keys")
 
 		rollBack()

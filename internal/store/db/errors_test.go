@@ -102,7 +102,7 @@ func TestRevocationDoesNotWaitForABackupWhichScrubsAfterIt(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), db.Timeout-time.Second)
 	defer cancel()
 	key := Must(s.Projects.Get(ctx, acl.Operator, "void")).Ring.Keys[0]
-	Must(s.Projects.Revoke(ctx, acl.Operator, "void", key.ID, "stolen"))
+	Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key.ID, Reason: "stolen"}))
 	Must(0, exec(ctx, s.Store.DB(), anyWrite))
 	if !strings.Contains(s.Log(), "a backup or another reader") || written(t, s.Store.DB(), `PRAGMA busy_timeout`) != "10000" {
 		t.Error("the log does not say that the seed is left, or later writes would not wait their turn")
