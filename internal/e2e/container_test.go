@@ -53,9 +53,11 @@ func TestServerLivesThroughARotationOfTheDatabasePassword(t *testing.T) {
 	// RDS changes the database first, and the secret a moment later.
 	postgres.SetPassword(t, second)
 	client.Get("/api/tokens").Want(http.StatusServiceUnavailable)
-	signs(t, client)
+	wantCode(t, client.Post("/api/sign", snapshot).Want(http.StatusServiceUnavailable), "store_unavailable")
 	keep(second)
 	server.Await("the database", func() bool { return client.Get("/api/tokens").Status == http.StatusOK })
+	signingBecomes(t, client, http.StatusOK)
+	signs(t, client)
 	client.Post("/api/projects/void/keys/rotate", `{}`).Want(http.StatusOK)
 
 	said += server.Output()

@@ -71,7 +71,7 @@ func TestKMSWrappedKeySignsTheSameAfterARestartUnderAnyOfItsNames(t *testing.T) 
 	}
 }
 
-func TestTenThousandSignaturesMakeNoKMSCall(t *testing.T) {
+func TestSigningMakesNoKMSCall(t *testing.T) {
 	t.Parallel()
 	s := newKMSSite(t)
 	client := s.Serve("--kms-recheck", "30m").Client(s.token)
