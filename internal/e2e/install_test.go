@@ -21,7 +21,7 @@ func TestInstalledBinaryPrintsALineWhoseSignatureOpenSSLAccepts(t *testing.T) {
 	testenv.Program(t, "curl")
 	sh, openssl := testenv.Program(t, "sh"), testenv.Program(t, "openssl")
 	site, bin := bintest.New(t), t.TempDir()
-	install := exec.Command("go", "install", "./cmd/voidkeys")
+	install := exec.Command("go", "install", "-ldflags=-w", "./cmd/voidkeys")
 	install.Dir, install.Env = testenv.Root(), append(os.Environ(), "GOBIN="+bin)
 	if out, err := install.CombinedOutput(); err != nil {
 		t.Fatalf("go install: %v\n%s", err, out)

@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"database/sql"
-	"flag"
 	"io/fs"
 	"net/http"
 	"os"
@@ -24,12 +23,6 @@ const (
 )
 
 var snapshot = []byte("{\"title\":\"an embargoed draft\"}\r\n\x00\xff")
-
-func TestMain(m *testing.M) {
-	// These tests mostly wait, so more of them run at once than there are cores. -parallel still wins.
-	_ = flag.Set("test.parallel", "6")
-	m.Run()
-}
 
 func check(t *testing.T, err error) {
 	t.Helper()

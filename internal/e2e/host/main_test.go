@@ -1,7 +1,6 @@
 package host
 
 import (
-	"flag"
 	"net"
 	"net/http"
 	"regexp"
@@ -16,11 +15,6 @@ import (
 const void = "/api/projects/void"
 
 var snapshot = []byte("a draft")
-
-func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "8") // these tests mostly wait
-	m.Run()
-}
 
 func freeAddress() string {
 	free := Must(net.Listen("tcp", "127.0.0.1:0"))

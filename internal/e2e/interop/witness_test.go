@@ -4,7 +4,6 @@ package interop
 
 import (
 	"encoding/base64"
-	"flag"
 	"net"
 	"net/http"
 	"regexp"
@@ -24,10 +23,7 @@ const (
 	witnessName = "witness.example"
 )
 
-func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "5") // these tests mostly wait
-	pgtest.Main(m)
-}
+func TestMain(m *testing.M) { pgtest.Main(m) }
 
 // litewitness is a real witness on loopback, which knows only the logs that it is told of.
 type litewitness struct {

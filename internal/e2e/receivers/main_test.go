@@ -1,19 +1,12 @@
 package receivers
 
 import (
-	"flag"
 	"testing"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/voidkeys/voidkeys/internal/testenv/receivertest"
 )
-
-func TestMain(m *testing.M) {
-	// The drill mostly waits, so more tests run at once than there are cores. -parallel still wins.
-	_ = flag.Set("test.parallel", "4")
-	m.Run()
-}
 
 // accepted is the code of a request that passes.
 const accepted = ""

@@ -2,7 +2,6 @@ package replicas
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -20,11 +19,7 @@ import (
 
 var snapshot = []byte(`{"title":"Hello"}`)
 
-func TestMain(m *testing.M) {
-	// These tests mostly wait, so more of them run at once than there are cores. -parallel still wins.
-	_ = flag.Set("test.parallel", "8")
-	pgtest.Main(m)
-}
+func TestMain(m *testing.M) { pgtest.Main(m) }
 
 // fleet is a store and its replicas, on SQLite if it has no database URL. Commands always reach the database directly.
 type fleet struct {

@@ -1,7 +1,6 @@
 package runbooks
 
 import (
-	"flag"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,10 +16,7 @@ import (
 
 var snapshot = []byte("{\"title\":\"the first article\"}\r\n")
 
-func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "6") // these tests mostly wait
-	pgtest.Main(m)
-}
+func TestMain(m *testing.M) { pgtest.Main(m) }
 
 func check(t *testing.T, err error) {
 	t.Helper()

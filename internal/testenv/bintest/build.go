@@ -22,8 +22,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/voidkeys/voidkeys/internal/testenv"
 )
 
@@ -66,31 +64,19 @@ func build(folder string) (string, error) {
 	root := testenv.Root()
 	touchSources(root)
 	checkout := sha256.Sum256([]byte(root))
-	cache := filepath.Join(cacheFolder(), fmt.Sprintf("%x", checkout[:6]))
-	if err := os.MkdirAll(cache, 0o700); err != nil {
-		return "", err
-	}
-	path := filepath.Join(cache, filepath.Base(folder))
-	lock := flock.New(path + ".lock")
-	if err := lock.Lock(); err != nil {
-		return "", err
-	}
-	defer func() { _ = lock.Unlock() }()
-	cmd := exec.Command("go", "build", "-race=false", "-buildvcs=false", "-o", path, ".")
-	cmd.Dir = filepath.Join(root, folder)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, out)
-	}
-	return path, nil
+	name := filepath.Join(fmt.Sprintf("%x", checkout[:6]), filepath.Base(folder))
+	return testenv.Cached(name, func(path string) error {
+		cmd := exec.Command("go", "build", "-race=false", "-buildvcs=false", "-ldflags=-w", quickAWS, "-o", path, ".")
+		cmd.Dir = filepath.Join(root, folder)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%w\n%s", err, out)
+		}
+		return nil
+	})
 }
 
-func cacheFolder() string {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		cache = os.TempDir()
-	}
-	return filepath.Join(cache, "voidkeys-test")
-}
+// Only the KMS emulator uses the first version of AWS's SDK, which compiles much faster unoptimised.
+const quickAWS = "-gcflags=github.com/aws/aws-sdk-go/...=-N -l -dwarf=false"
 
 // touchSources lists the source folders. go test reuses a passing result unless something that
 // the test itself opened has changed, and it cannot see what a child go build reads.

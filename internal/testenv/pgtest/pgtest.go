@@ -104,8 +104,8 @@ func (s *Server) initialise() error {
 	if err := handOver(s.dir); err != nil {
 		return err
 	}
-	if out, err := s.command("initdb", "-D", "data", "-U", "voidkeys", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync").CombinedOutput(); err != nil {
-		return fmt.Errorf("initdb: %w\n%s", err, out)
+	if err := s.makeCluster(); err != nil {
+		return err
 	}
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -129,7 +129,7 @@ func (s *Server) start() error {
 	defer log.Close()
 	host, port, _ := net.SplitHostPort(s.Address)
 	s.process = s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "",
-		"-c", "max_connections=300", "-c", fmt.Sprint("fsync=", s.durable))
+		"-c", "max_connections=500", "-c", fmt.Sprint("fsync=", s.durable))
 	s.process.Stderr = log
 	if err := s.process.Start(); err != nil {
 		return err
