@@ -97,3 +97,11 @@ func cleanEnv(home string) []string {
 	}
 	return env
 }
+
+func cacheFolder() string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	return filepath.Join(cache, "voidkeys-test")
+}

@@ -52,6 +52,11 @@ func Main(m *testing.M) {
 // must call Main.
 func URL(t testing.TB) string {
 	t.Helper()
+	return sharedServer(t).URL(t)
+}
+
+func sharedServer(t testing.TB) *Server {
+	t.Helper()
 	if !shared.inMain {
 		t.Fatal("call pgtest.Main from TestMain")
 	}
@@ -60,7 +65,7 @@ func URL(t testing.TB) string {
 	if shared.err != nil {
 		t.Fatal(shared.err)
 	}
-	return shared.server.URL(t)
+	return shared.server
 }
 
 // Start runs a server with durable commits for one test, which may stop it or measure it.
@@ -121,6 +126,9 @@ func (s *Server) command(name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// disposable are the settings of a server that need not outlive a crash, and holds hundreds of small databases.
+var disposable = []string{"--fsync=off", "--full_page_writes=off", "--wal_level=minimal", "--max_wal_senders=0", "--autovacuum=off"}
+
 func (s *Server) start() error {
 	log, err := os.Create(filepath.Join(s.dir, "log"))
 	if err != nil {
@@ -128,8 +136,11 @@ func (s *Server) start() error {
 	}
 	defer log.Close()
 	host, port, _ := net.SplitHostPort(s.Address)
-	s.process = s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "",
-		"-c", "max_connections=500", "-c", fmt.Sprint("fsync=", s.durable))
+	args := []string{"-D", "data", "-h", host, "-p", port, "-k", "", "--max_connections=500"}
+	if !s.durable {
+		args = append(args, disposable...)
+	}
+	s.process = s.command("postgres", args...)
 	s.process.Stderr = log
 	if err := s.process.Start(); err != nil {
 		return err
@@ -161,11 +172,15 @@ func (s *Server) exec(statement string) error {
 // URL makes an empty database.
 func (s *Server) URL(t testing.TB) string {
 	t.Helper()
+	return s.url(s.copyDatabase(t, "template1"))
+}
+
+// copyDatabase returns the name of the copy.
+func (s *Server) copyDatabase(t testing.TB, from string) string {
+	t.Helper()
 	name := fmt.Sprint("test", s.databases.Add(1))
-	if err := s.exec(`CREATE DATABASE ` + name); err != nil {
-		t.Fatal(err)
-	}
-	return s.url(name)
+	s.mustExec(t, `CREATE DATABASE `+name+` TEMPLATE `+from)
+	return name
 }
 
 // Crash ends the server with no checkpoint and no goodbye to its clients.

@@ -24,26 +24,39 @@ import (
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
+const (
+	sqlite   = "sqlite"
+	postgres = "postgres"
+)
+
 // Databases runs a parallel subtest for each database, with the configuration of an empty one.
 func Databases(t *testing.T, test func(*testing.T, instance.Config)) {
 	t.Helper()
-	t.Parallel()
-	for _, name := range []string{"sqlite", "postgres"} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			c := instance.Config{DataDir: filepath.Join(t.TempDir(), "data"), Log: slog.New(slog.DiscardHandler)}
-			if name == "postgres" {
-				c.DatabaseURL = pgtest.URL(t)
-			}
-			test(t, c)
-		})
-	}
+	eachDatabase(t, func(t *testing.T, c instance.Config, database string) {
+		if database == postgres {
+			c.DatabaseURL = pgtest.URL(t)
+		}
+		test(t, c)
+	})
 }
 
 // Each is Databases with a new store.
 func Each(t *testing.T, test func(*testing.T, *Fixture)) {
 	t.Helper()
-	Databases(t, func(t *testing.T, c instance.Config) { test(t, New(t, c)) })
+	eachDatabase(t, func(t *testing.T, c instance.Config, database string) {
+		test(t, New(t, migrated(t, c, database)))
+	})
+}
+
+func eachDatabase(t *testing.T, test func(t *testing.T, c instance.Config, database string)) {
+	t.Helper()
+	t.Parallel()
+	for _, database := range []string{sqlite, postgres} {
+		t.Run(database, func(t *testing.T) {
+			t.Parallel()
+			test(t, instance.Config{DataDir: filepath.Join(t.TempDir(), "data"), Log: slog.New(slog.DiscardHandler)}, database)
+		})
+	}
 }
 
 // Fixture is a store, opened as a command would open it.
