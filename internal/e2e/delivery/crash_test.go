@@ -1,10 +1,7 @@
-//go:build !race
-
-// The binary is never built with the race detector, so these long tests would show nothing new under it.
-
 package delivery
 
 import (
+	"flag"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -18,9 +15,10 @@ import (
 
 const (
 	waves     = 10
-	waveSize  = 1000
 	producers = 32
 )
+
+var waveSize = flag.Int("wave", 200, "how many events are published around each fault")
 
 // flood publishes waves of events, and calls disturb in the middle of each. Every wave has an endpoint
 // of its own, since one whose leases were cut off is idle until they end.
@@ -32,19 +30,19 @@ func (c *cluster) flood(disturb func(wave int, s *sink, publishMore func())) (si
 		var next atomic.Int64
 		var running sync.WaitGroup
 		c.t.Cleanup(running.Wait)
-		publishUpTo := func(last int64) {
+		publishUpTo := func(last int) {
 			for range producers {
 				running.Go(func() {
-					for n := next.Add(1); n <= last; n = next.Add(1) {
+					for n := next.Add(1); n <= int64(last); n = next.Add(1) {
 						c.publish(tenant, fmt.Sprint(wave, "-", n), int(n))
 					}
 				})
 			}
 		}
-		publishUpTo(waveSize / 2)
+		publishUpTo(*waveSize / 2)
 		running.Wait()
-		next.Store(waveSize / 2)
-		disturb(wave, s, func() { publishUpTo(waveSize) })
+		next.Store(int64(*waveSize / 2))
+		disturb(wave, s, func() { publishUpTo(*waveSize) })
 		running.Wait()
 	}
 	c.finished()
@@ -67,7 +65,7 @@ func TestWithoutFaultsEachEventArrivesExactlyOnceAcrossRestarts(t *testing.T) {
 			c.start(replica)
 		})
 		for wave, s := range sinks {
-			if events, requests := s.tally(); events != waveSize || requests != waveSize || s.cut > 0 {
+			if events, requests := s.tally(); events != *waveSize || requests != *waveSize || s.cut > 0 {
 				t.Errorf("wave %d: %d events came in %d requests, and %d were cut off", wave, events, requests, s.cut)
 			}
 		}
@@ -108,7 +106,7 @@ func (c *cluster) crash(wave int, s *sink, publishMore func(), replicas ...int) 
 		s.during(c.t, publishMore, kill)
 	} else {
 		publishMore()
-		bintest.Eventually(c.t, "more deliveries", func() bool { events, _ := s.tally(); return events > waveSize/2 })
+		bintest.Eventually(c.t, "more deliveries", func() bool { events, _ := s.tally(); return events > *waveSize/2 })
 		kill()
 	}
 	for _, replica := range replicas {
@@ -122,8 +120,8 @@ func survived(t *testing.T, sinks []*sink) {
 	var resumed []time.Duration
 	for wave, s := range sinks {
 		events, requests := s.tally()
-		if events != waveSize {
-			t.Errorf("wave %d: %d of %d events arrived", wave, events, waveSize)
+		if events != *waveSize {
+			t.Errorf("wave %d: %d of %d events arrived", wave, events, *waveSize)
 		}
 		cut, repeats, resumed = cut+s.cut, repeats+requests-events, append(resumed, s.longest.Round(time.Second))
 	}

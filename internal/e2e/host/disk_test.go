@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/voidkeys/voidkeys/internal/testenv"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
@@ -25,7 +26,7 @@ func onSmallVolume(t *testing.T) *bintest.Site {
 	site := bintest.New(t)
 	Must(0, os.Mkdir(site.Data(), 0o700))
 	if err := syscall.Mount("tmpfs", site.Data(), "tmpfs", 0, "size=48m,mode=0700"); err != nil {
-		t.Skipf("this test needs to mount a tmpfs: %v", err)
+		testenv.Missing(t, "to mount a tmpfs: "+err.Error())
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(site.Data(), syscall.MNT_DETACH) })
 	return site
