@@ -6,7 +6,7 @@ resource "aws_ecs_service" "this" {
   desired_count   = var.tasks.min
 
   # Old tasks stay until new ones are ready. If those never are, ECS goes back to the old definition. That
-  # does not undo a migration: an older release keeps running on a migrated store, but cannot start on it.
+  # does not undo a migration: an older release does not work on a migrated store.
   deployment_minimum_healthy_percent = 100
   deployment_maximum_percent         = 200
   health_check_grace_period_seconds  = 60

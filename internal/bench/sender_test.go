@@ -44,12 +44,12 @@ type sender struct {
 var adminToken = strings.Repeat("admin", 8)
 
 func startSender(b *testing.B, databaseURL string) sender {
-	return startSenders(b, bintest.Binary(b), databaseURL, 1)[0]
+	return startSenders(b, databaseURL, 1)[0]
 }
 
 // startSenders starts replicas of a new store.
-func startSenders(b *testing.B, binary, databaseURL string, replicas int) (senders []sender) {
-	site := bintest.New(b, "VOIDKEYS_DATABASE_URL="+databaseURL, "VOIDKEYS_ADMIN_TOKEN="+adminToken, "VOIDKEYS_DEV_NETWORKS=127.0.0.0/8").Using(binary)
+func startSenders(b *testing.B, databaseURL string, replicas int) (senders []sender) {
+	site := bintest.New(b, "VOIDKEYS_DATABASE_URL="+databaseURL, "VOIDKEYS_ADMIN_TOKEN="+adminToken, "VOIDKEYS_DEV_NETWORKS=127.0.0.0/8")
 	site.Run("init").OK()
 	for range replicas {
 		server := site.Serve()

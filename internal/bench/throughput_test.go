@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 )
 
@@ -18,8 +17,8 @@ type score struct {
 
 // run times n events through each replica, from the first publish to the last arrival. Each replica
 // has its own producers and endpoint. The CPU time is that of everything: producers, senders, database and receiver.
-func (s *score) run(b *testing.B, binary, databaseURL string, replicas, producers, n int) {
-	to, senders := startReceiver(b, 0), startSenders(b, binary, databaseURL, replicas)
+func (s *score) run(b *testing.B, databaseURL string, replicas, producers, n int) {
+	to, senders := startReceiver(b, 0), startSenders(b, databaseURL, replicas)
 	everywhere := func(n int) time.Time {
 		var all sync.WaitGroup
 		for i, sender := range senders {
@@ -46,35 +45,29 @@ func (s *score) report(r *report, name string) (rate float64) {
 	return rate
 }
 
-// BenchmarkThroughput has this release and release 0.1.0 take turns, so that both meet the same machine.
+// BenchmarkThroughput publishes small events for one endpoint, through one replica.
 func BenchmarkThroughput(b *testing.B) {
-	_, old := bintest.Release01(b)
 	onEachDatabase(b, func(b *testing.B, newDatabase func() string) {
-		var ours, theirs score
+		var total score
 		for range 2 {
-			ours.run(b, bintest.Binary(b), newDatabase(), 1, producers, 8000)
-			theirs.run(b, old, newDatabase(), 1, producers, 8000)
+			total.run(b, newDatabase(), 1, producers, 8000)
 		}
-		r := newReport(b)
-		r.atLeast("ours ÷ 0.1.0's", ours.report(r, "ours")/theirs.report(r, "0.1.0"), 1.25)
+		total.report(newReport(b), "one replica")
 	})
 }
 
 // BenchmarkReplicas adds 5 ms to each round trip to PostgreSQL, and gives each replica 16 producers.
 func BenchmarkReplicas(b *testing.B) {
-	_, old := bintest.Release01(b)
 	server := pgtest.Start(b)
 	distant := func() string {
 		proxy := pgtest.NewProxy(b, server.URL(b))
 		proxy.Delay(5 * time.Millisecond)
 		return proxy.URL
 	}
-	var theirs, one, three score
-	theirs.run(b, old, distant(), 1, 16, 1000)
-	one.run(b, bintest.Binary(b), distant(), 1, 16, 1000)
-	three.run(b, bintest.Binary(b), distant(), 3, 16, 1000)
+	var one, three score
+	one.run(b, distant(), 1, 16, 1000)
+	three.run(b, distant(), 3, 16, 1000)
 	r := newReport(b)
 	single := one.report(r, "one replica")
-	r.atLeast("one replica ÷ 0.1.0's", single/theirs.report(r, "0.1.0"), 1)
 	r.atLeast("three replicas ÷ one", three.report(r, "three replicas")/single, 2.4)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store"
 )
 
-// The reasons for a pause are stored, and decide who may resume. Release 0.1 wrote the same words.
+// The reasons for a pause are stored, and decide who may resume. So their words never change.
 const (
 	PausedByHand   = "paused by hand"
 	PausedByTenant = "paused by the tenant"

@@ -26,9 +26,8 @@ type lane struct {
 func newLane(endpointID string) *lane { return &lane{endpointID: endpointID, width: minWidth} }
 
 const (
-	laneColumns = `endpoint_id, width, slow, failures, failing_since, last_success, last_failure, down_failures, held_until, throttled_until`
-	// Only release 0.1 reads wake_at. At 0, it looks at the lane.
-	insertLane = `INSERT INTO lanes (` + laneColumns + `, wake_at) `
+	laneColumns = `endpoint_id, concurrency, slow, failures, failing_since, last_success, last_failure, down_failures, held_until, throttled_until`
+	insertLane  = `INSERT INTO lanes (` + laneColumns + `) `
 )
 
 func (l *lane) fields() []any {
@@ -65,7 +64,7 @@ func lockLanes(tx *store.Tx, endpointIDs []string, lock string) (map[string]*lan
 			absent = append(absent, []any{id, minWidth})
 		}
 	}
-	return lanes, tx.Queue(insertLane+`SELECT CAST($1 AS TEXT), CAST($2 AS BIGINT), false, 0, 0, 0, 0, 0, 0, 0, 0
+	return lanes, tx.Queue(insertLane+`SELECT CAST($1 AS TEXT), CAST($2 AS BIGINT), false, 0, 0, 0, 0, 0, 0, 0
 		WHERE NOT EXISTS (SELECT 1 FROM lanes WHERE endpoint_id = $1) ON CONFLICT DO NOTHING`, absent)
 }
 
@@ -74,8 +73,8 @@ func saveLanes(tx *store.Tx, lanes ...*lane) error {
 	for i, l := range lanes {
 		rows[i] = l.fields()
 	}
-	return tx.Queue(insertLane+`VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 0) ON CONFLICT (endpoint_id) DO UPDATE SET
-		width = $2, slow = $3, failures = $4, failing_since = $5, last_success = $6, last_failure = $7,
+	return tx.Queue(insertLane+`VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (endpoint_id) DO UPDATE SET
+		concurrency = $2, slow = $3, failures = $4, failing_since = $5, last_success = $6, last_failure = $7,
 		down_failures = $8, held_until = $9, throttled_until = $10`, rows)
 }
 

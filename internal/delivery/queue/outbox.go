@@ -15,16 +15,16 @@ import (
 // While a delivery is leased, the due_at of its outbox row is the end of the lease, which also tells
 // one lease from the next. Anyone may have written these rows, so nothing that is read from them fails a transaction.
 
-// longestLease is that of release 0.1, whose replicas may share the outbox during an upgrade.
-const longestLease = 45 * time.Second
+// longestLease bounds when a lease can rightly end, with room for a replica whose clock is ahead.
+const longestLease = 2 * lease
 
 const (
-	insertOutbox  = `INSERT INTO outbox (delivery_id, endpoint_id, size, due_at, leased)`
+	insertOutbox  = `INSERT INTO outbox (delivery_id, endpoint_id, due_at, leased)`
 	replaceOutbox = `ON CONFLICT (delivery_id) DO UPDATE SET endpoint_id = excluded.endpoint_id, due_at = excluded.due_at, leased = false`
 )
 
 func outboxRow(d *Delivery, due time.Time) []any {
-	return []any{d.ID, d.EndpointID, d.size, due.UnixMilli(), false}
+	return []any{d.ID, d.EndpointID, due.UnixMilli(), false}
 }
 
 // enqueue saves pending deliveries and makes them due, but for those in flight.

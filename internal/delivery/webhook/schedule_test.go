@@ -70,7 +70,7 @@ func TestGarbledSchedulingRowsLoseNothingAndHarmNoOtherEndpoint(t *testing.T) {
 		`UPDATE outbox SET delivery_id = 'nothing' WHERE endpoint_id = 'ID'`,
 		`UPDATE outbox SET due_at = 9223372036854775807, size = 9223372036854775807, leased = true WHERE endpoint_id = 'ID'`,
 		`UPDATE outbox SET due_at = -9223372036854775807, size = -1 WHERE endpoint_id = 'ID'`,
-		`UPDATE lanes SET width = -5 WHERE endpoint_id = 'ID'`,
+		`UPDATE lanes SET concurrency = -5 WHERE endpoint_id = 'ID'`,
 	}
 	ofAnotherType := []string{ // which only SQLite allows
 		`UPDATE outbox SET due_at = 'soon', size = 'large', leased = 'maybe' WHERE endpoint_id = 'ID'`,
@@ -78,7 +78,7 @@ func TestGarbledSchedulingRowsLoseNothingAndHarmNoOtherEndpoint(t *testing.T) {
 		`UPDATE outbox SET delivery_id = NULL WHERE endpoint_id = 'ID'`,
 		`UPDATE outbox SET delivery_id = CAST(x'ff00' AS TEXT) WHERE endpoint_id = 'ID'`,
 		`UPDATE outbox SET endpoint_id = x'ff00' WHERE endpoint_id = 'ID'`,
-		`UPDATE lanes SET width = 'wide', slow = 'very', last_success = 'never' WHERE endpoint_id = 'ID'`,
+		`UPDATE lanes SET concurrency = 'wide', slow = 'very', last_success = 'never' WHERE endpoint_id = 'ID'`,
 	}
 	Each(t, func(t *testing.T, s *Fixture) {
 		statements := damage
@@ -129,7 +129,7 @@ func TestHeldLaneStopsNeitherPublishingNorOtherEndpointsNorARevocation(t *testin
 	held, free := r.receiver(200, noRetries), r.receiver(200, noRetries)
 	// This is a replica that froze in the middle of its transaction.
 	err := s.Store.Write(t.Context(), func(tx *store.Tx) error {
-		Must(tx.Exec(`UPDATE lanes SET width = 3 WHERE endpoint_id = $1`, held.ID))
+		Must(tx.Exec(`UPDATE lanes SET concurrency = 3 WHERE endpoint_id = $1`, held.ID))
 		r.publish(plain)
 		Must(r.Publish(t.Context(), publisher, "void", Must(event.Parse([]byte(plain), limits))))
 		r.await(2, queue.Delivered)

@@ -14,7 +14,7 @@ import (
 )
 
 func TestForgedRowsSendNothingAndHoldUpNoOtherEndpoint(t *testing.T) {
-	const queue = `INSERT INTO outbox SELECT id, endpoint_id, size, 0, false FROM deliveries WHERE id NOT IN (SELECT delivery_id FROM outbox)`
+	const queue = `INSERT INTO outbox SELECT id, endpoint_id, 0, false FROM deliveries WHERE id NOT IN (SELECT delivery_id FROM outbox)`
 	for name, attack := range map[string][]string{
 		"new delivery":   {`UPDATE deliveries SET id = '01ARZ3NDEKTSV4RRFFQ69G5FAV'`, queue},
 		"other endpoint": {`UPDATE deliveries SET endpoint_id = 'OTHER'`, `UPDATE outbox SET endpoint_id = 'OTHER'`},
@@ -69,7 +69,7 @@ func TestFinishedDeliveryPutInTheOutboxIsNotSentAgain(t *testing.T) {
 		r := start(t, s)
 		rec := r.receiver(200, noRetries)
 		r.attempted(r.only(r.publish(plain)), 1)
-		s.SQL(`INSERT INTO outbox SELECT id, endpoint_id, size, 0, false FROM deliveries`)
+		s.SQL(`INSERT INTO outbox SELECT id, endpoint_id, 0, false FROM deliveries`)
 		bintest.Eventually(t, "the outbox to be cleared", func() bool {
 			return Must(db.Value[int](s.Store.DB().Direct(t.Context()), `SELECT count(*) FROM outbox`)) == 0
 		})

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/voidkeys/voidkeys/internal/testenv"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/witnesstest"
 )
@@ -21,7 +20,7 @@ const portalOrigin = "https://keys.example.com"
 // The steps share one apply, because that is where the time goes.
 func TestExampleDeploysAWorkingServiceAndIsDestroyed(t *testing.T) {
 	t.Parallel()
-	a, witness := newAccount(t, testenv.Root()), witnesstest.Start(t)
+	a, witness := newAccount(t), witnesstest.Start(t)
 	a.configure("public_portal = %q\nwitnesses = [{ key = %q, url = %q }]", portalOrigin, witness.Key, witness.URL)
 	a.terraform("example", "apply").OK()
 	a.terraform("example", "plan", "-detailed-exitcode").OK()

@@ -19,13 +19,12 @@ type cluster struct {
 	kms       *kmstest.KMS
 	keys      map[string]string   // the emulator's key for each ARN that Terraform knows
 	databases map[string]database // by the address of the RDS instance
-	binaries  map[string]string   // by image, for those that are not this release
 }
 
 func newCluster(a account) *cluster {
 	return &cluster{
 		account: a, resources: a.state(), kms: kmstest.Start(a.t),
-		keys: map[string]string{}, databases: map[string]database{}, binaries: map[string]string{},
+		keys: map[string]string{}, databases: map[string]database{},
 	}
 }
 
@@ -96,9 +95,6 @@ func (c *cluster) task(t *testing.T, name string) task {
 		env = append(env, secret.Name+"="+c.secret(secret.ValueFrom))
 	}
 	k.site = bintest.New(t, env...)
-	if binary := c.binaries[k.Image]; binary != "" {
-		k.site = k.site.Using(binary)
-	}
 	return k
 }
 

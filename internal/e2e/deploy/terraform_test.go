@@ -31,7 +31,7 @@ type account struct {
 }
 
 // newAccount takes the module from the source of a release.
-func newAccount(t *testing.T, source string) account {
+func newAccount(t *testing.T) account {
 	testenv.Program(t, "aws")
 	plugins := filepath.Join(filepath.Dir(testenv.Program(t, "terraform")), "..", "plugins")
 	if _, err := os.Stat(plugins); err != nil {
@@ -45,7 +45,7 @@ func newAccount(t *testing.T, source string) account {
 		"TF_CLI_ARGS_init=-plugin-dir="+plugins, "TF_CLI_ARGS_apply=-auto-approve -parallelism=30",
 		"GOGC=400") // collecting garbage is otherwise half of Terraform's work
 	a := account{site.With(startProvider(t, site, plugins)), moto, t}
-	a.useModule(source)
+	a.Exec("cp", "-R", filepath.Join(testenv.Root(), "terraform")+"/.", a.Dir).OK()
 	check(t, os.CopyFS(a.Dir, os.DirFS("testdata")))
 	bintest.NewClient(t, moto.URL, "").Post("/moto-api/state-manager/set-transition",
 		`{"model_name":"ecs::task","transition":{"progression":"immediate"}}`).Want(http.StatusCreated)
@@ -57,18 +57,6 @@ func newAccount(t *testing.T, source string) account {
 	a.terraform("network", "apply").OK()
 	a.Write("example/terraform.tfvars.json", []byte(a.terraform("network", "output", "-json", "variables").OK()))
 	return a
-}
-
-// useModule replaces the module and the example, and keeps the state.
-func (a account) useModule(source string) {
-	old, err := filepath.Glob(a.Path("*.tf"))
-	check(a.t, err)
-	for _, path := range old {
-		if filepath.Base(path) != "moto_override.tf" {
-			check(a.t, os.Remove(path))
-		}
-	}
-	a.Exec("cp", "-R", filepath.Join(source, "terraform")+"/.", a.Dir).OK()
 }
 
 // configure adds arguments to the example's module block, in place of any that it added before.

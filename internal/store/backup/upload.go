@@ -22,6 +22,8 @@ const (
 
 // upload sends an object as it is written, and holds one part in memory. An object that fits in one
 // part goes in a single request. Every call but the abort needs only the permission s3:PutObject.
+//
+// The SDK's transfermanager holds three parts or more, and writes to the standard logger when the name is taken.
 type upload struct {
 	object
 	ctx      context.Context

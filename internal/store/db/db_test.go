@@ -112,18 +112,12 @@ func TestRacingMigrationsAllSucceed(t *testing.T) {
 	})
 }
 
-func TestStoreFromANewerReleaseOpensOnlyIfItsMigrationsJustAdded(t *testing.T) {
+func TestStoreFromANewerReleaseIsNeitherOpenedNorBackedUp(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
-		s.SQL(`INSERT INTO voidkeys_migrations (version_id, is_applied) VALUES (999, true)`,
-			`CREATE TABLE novelties (id TEXT)`, `ALTER TABLE tokens ADD COLUMN novelty TEXT NOT NULL DEFAULT ''`)
-		replica := s.Replica()
-		_, presented := s.Token(acl.Operator, "void", acl.Sign)
-		Must(replica.View.Authenticate(t.Context(), presented))
+		s.SQL(`INSERT INTO voidkeys_migrations (version_id, is_applied) VALUES (999, true)`)
 		if err := s.Backup(t.Context(), io.Discard); err == nil || !strings.Contains(err.Error(), "upgrade voidkeys") {
-			t.Errorf("a backup that lacks the new table: %v", err)
+			t.Errorf("a backup by a process that had it open: %v", err)
 		}
-
-		s.SQL(`UPDATE oldest_reader SET version = 999`)
 		if _, err := instance.Open(t.Context(), s.Config); err == nil || !strings.Contains(err.Error(), "upgrade voidkeys") {
 			t.Fatal(err)
 		}

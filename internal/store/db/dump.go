@@ -22,6 +22,12 @@ var dumped = []string{
 // derived lists the tables that are made again from others. Backups of format 2 hold their rows, which Load passes over.
 var derived = []string{"ledger_summaries", "ledger_index", "ledger_indexed"}
 
+// renamed has the present names of columns that backups of formats 1 and 2 hold, or "" for those that are gone.
+var renamed = map[string]map[string]string{
+	"lanes":  {"width": "concurrency", "wake_at": ""},
+	"outbox": {"size": ""},
+}
+
 // Row is a row of any table, by column name. A value is nil, an int64, a bool, a string or a []byte,
 // whichever database it came from, unless someone has put a float64 into SQLite.
 type Row struct {
@@ -98,11 +104,21 @@ func (d *DB) Load(tx *Tx, rows iter.Seq2[Row, error]) error {
 		if slices.Contains(derived, row.Table) {
 			continue
 		}
+		row.rename()
 		if err := tx.insert(row, schema[row.Table]); err != nil {
 			return fmt.Errorf("cannot load a row of table %.64q: %w", row.Table, err)
 		}
 	}
 	return nil
+}
+
+func (r Row) rename() {
+	for old, present := range renamed[r.Table] {
+		if value, has := r.Values[old]; has && present != "" {
+			r.Values[present] = value
+		}
+		delete(r.Values, old)
+	}
 }
 
 func (t *Tx) columns(table string) ([]string, error) {

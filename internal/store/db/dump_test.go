@@ -9,10 +9,9 @@ import (
 
 func TestEveryTableIsBackedUpOrLeftOutOnPurpose(t *testing.T) {
 	leftOut := []string{
-		versionTable, "oldest_reader", "sqlite_sequence", // migrating the empty store makes these
+		versionTable, "sqlite_sequence", // migrating the empty store makes these
 		"used_tickets", // forms and links, which last hours at most
 		"announced",    // a restore sets it
-		"outbox_lock",  // it holds nothing
 		"changes",      // its serial is in the backup's header
 	}
 	d, err := OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "db"), true)

@@ -59,11 +59,10 @@ func (d *DB) migrate(ctx context.Context, create bool) error {
 	if _, err := provider.Up(ctx); err != nil {
 		return unavailable(fmt.Errorf("migrating the store: %w", err))
 	}
-	return nil
+	return d.dropRiver(ctx)
 }
 
-// needsMigration refuses a store that this release cannot open. One from a newer release is used as
-// it is, if its migrations have only added to what this release knows.
+// needsMigration refuses a store that this release cannot open.
 func (d *DB) needsMigration(ctx context.Context, create bool) (bool, error) {
 	version, err := d.SchemaVersion(d.Direct(ctx))
 	switch {
@@ -71,14 +70,8 @@ func (d *DB) needsMigration(ctx context.Context, create bool) (bool, error) {
 		return false, err
 	case version == 0 && !create:
 		return false, ErrEmpty
-	case version <= d.knownSchema:
-		return version < d.knownSchema, nil
 	}
-	oldest, err := Value[int64](d.Direct(ctx), `SELECT version FROM oldest_reader`)
-	if err == nil && (oldest == 0 || oldest > d.knownSchema) {
-		err = d.RequireKnown("the store", version)
-	}
-	return false, err
+	return version < d.knownSchema, d.RequireKnown("the store", version)
 }
 
 // RequireKnown refuses something whose schema is from a newer release.

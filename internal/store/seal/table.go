@@ -27,8 +27,7 @@ type Column struct {
 func Col(name string, field any) Column { return Column{name: name, field: field} }
 
 // Added makes a column that a later migration gave its table. Its default there must be empty, 0 or
-// false, which leaves the MACs of older rows as they are. A release that does not know the column
-// refuses a row in which it is set, so it never takes a restricted token for an unrestricted one.
+// false, which leaves the MACs of older rows as they are.
 func Added(name string, field any) Column { return Column{name: name, field: field, added: true} }
 
 // Table reads and writes rows of type T. One list of columns gives the SQL and the MAC, so no

@@ -1,7 +1,6 @@
 package receivertest
 
 import (
-	"cmp"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -21,20 +20,13 @@ type Language struct {
 	HeaderTypes []string // the ways in which its servers present headers
 
 	driver, sample string
-	root           string // of another checkout
-}
-
-// In returns the language with the library, driver and sample of another checkout.
-func (l Language) In(root string) Language {
-	l.root = root
-	return l
 }
 
 // The languages.
 var (
-	Node   = Language{"node", []string{"incoming", "distinct", "fetch", "object"}, "testdata/driver.mjs", "samples/verify-signature.js", ""}
-	Python = Language{"python", []string{"message", "wsgiref", "dict"}, "testdata/driver.py", "samples/verify-signature.py", ""}
-	Go     = Language{"go", []string{"canonical", "verbatim"}, "godriver/main.go", "samples/verify-signature.go", ""}
+	Node   = Language{"node", []string{"incoming", "distinct", "fetch", "object"}, "testdata/driver.mjs", "samples/verify-signature.js"}
+	Python = Language{"python", []string{"message", "wsgiref", "dict"}, "testdata/driver.py", "samples/verify-signature.py"}
+	Go     = Language{"go", []string{"canonical", "verbatim"}, "godriver/main.go", "samples/verify-signature.go"}
 
 	Languages = []Language{Node, Python, Go}
 )
@@ -43,7 +35,7 @@ var (
 // path. Python can import the library. The test is skipped if the language's runtime is missing.
 func (l Language) Start(t testing.TB, source string, env ...string) *bintest.Process {
 	t.Helper()
-	root, path := cmp.Or(l.root, testenv.Root()), source
+	root, path := testenv.Root(), source
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(root, source)
 	}
@@ -55,7 +47,7 @@ func (l Language) Start(t testing.TB, source string, env ...string) *bintest.Pro
 	case Python.Name:
 		return site.With("PYTHONPATH="+filepath.Join(root, "sdk", "python", "src")).Exec(PythonWith(t, "cryptography"), "-B", path)
 	default:
-		if !filepath.IsAbs(source) && l.root == "" {
+		if !filepath.IsAbs(source) {
 			return site.Exec(bintest.Build(t, filepath.Dir(source)))
 		}
 		build := exec.Command("go", "build", "-race=false", "-o", site.Path("program"), path)

@@ -1,9 +1,6 @@
-//go:build upgrade
-
-package upgrade
+package runbooks
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"crypto/x509"
@@ -30,8 +27,9 @@ import (
 	"github.com/voidkeys/voidkeys/internal/testenv/receivertest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
-	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
+
+const inProject = "/api/projects/void"
 
 // archived is all that a receiver has stored of a snapshot.
 type archived struct {
@@ -40,12 +38,15 @@ type archived struct {
 }
 
 func TestArchiveSurvivesTheTheftOfItsKey(t *testing.T) {
+	t.Parallel()
 	t.Run("sqlite", func(t *testing.T) { badDay(t, "") })
 	t.Run("postgres", func(t *testing.T) { badDay(t, pgtest.URL(t)) })
 }
 
 func badDay(t *testing.T, databaseURL string) {
+	t.Parallel()
 	const keyID = "void-2026-01"
+	admin := strings.Repeat("admin", 8)
 	site := bintest.New(t, "VOIDKEYS_ADMIN_TOKEN="+admin, "VOIDKEYS_DEV_NETWORKS=127.0.0.0/8", "VOIDKEYS_DATABASE_URL="+databaseURL)
 	// The key is adopted, so that the test has a copy to steal.
 	public, private, _ := ed25519.GenerateKey(nil)
@@ -55,7 +56,6 @@ func badDay(t *testing.T, databaseURL string) {
 	client, keysURL := server.Client(admin), server.URL+"/api/keys"
 
 	honest := []archived{{[]byte("an article"), client.Sign([]byte("an article"))}, delivered(t, client)}
-	bintest.Eventually(t, "both entries", func() bool { return bytes.Count(client.Get(inProject+"/signatures").Body, []byte(`"sig"`)) == 2 })
 	beforeTheft := time.Now()
 	time.Sleep(10 * time.Millisecond)
 
@@ -100,7 +100,6 @@ func badDay(t *testing.T, databaseURL string) {
 			site.Run(args...).Exits(1, "revoked")
 		}
 	}
-	oldSource, _ := bintest.Release01(t)
 	for _, language := range receivertest.Languages {
 		t.Run(language.Name, func(t *testing.T) {
 			library := receivertest.StartLibrary(t, language)
@@ -109,8 +108,6 @@ func badDay(t *testing.T, databaseURL string) {
 					t.Errorf("%s: %+v, want %q", c.Bytes, got, c.want)
 				}
 			}
-			fresh := archived{[]byte("the day after"), client.Sign([]byte("the day after"))}
-			oldReceiversAcceptOnly(t, language.In(oldSource), server, fresh, append(honest, offline, withToken))
 		})
 	}
 }
@@ -123,7 +120,7 @@ func delivered(t *testing.T, client *bintest.Client) (got archived) {
 	for range 3 {
 		client.Post(inProject+"/endpoints", map[string]string{"url": receiver.URL, "environment": "development"}).Want(http.StatusCreated)
 	}
-	client.Post(inProject+"/events", event("story")).Want(http.StatusAccepted)
+	client.Post(inProject+"/events", `{"type":"a.b","document":{"snapshotBytes":"aGk="}}`).Want(http.StatusAccepted)
 	bintest.Eventually(t, "the deliveries", func() bool { return len(bodies) == 3 })
 	body := struct {
 		Document *archived `json:"document"`
@@ -166,33 +163,4 @@ func forgeReceipt(t *testing.T, site *bintest.Site, databaseURL string, client *
 		t.Fatalf("the forgery is not even good under the ledger's key: %v", err)
 	}
 	return receipt
-}
-
-// oldReceiversAcceptOnly tries a library, and a sample that is given the unrevoked key of the list.
-func oldReceiversAcceptOnly(t *testing.T, old receivertest.Language, server *bintest.Server, good archived, revoked []archived) {
-	const shared = "a secret of some length"
-	library := receivertest.StartLibrary(t, old)
-	sample := receivertest.StartSample(t, old, shared, base64.StdEncoding.EncodeToString(server.Client("").Keys().Keys[0].SPKI))
-	for i, a := range append([]archived{good}, revoked...) {
-		want := "revoked_key"
-		if i == 0 {
-			want = ""
-		}
-		if got := library.VerifySnapshot(server.URL+"/api/keys", a.Bytes, a.Signature, nil); got.Code != want {
-			t.Errorf("the old library, for %s: %+v, want %q", a.Bytes, got, want)
-		}
-		body := Must(json.Marshal(map[string]any{"id": fmt.Sprint(i), "type": "document.usable", "document": a}))
-		request := Must(http.NewRequest(http.MethodPost, sample, bytes.NewReader(body)))
-		for _, h := range wire.VoidHeaders(secret.Text(shared), time.Now(), body) {
-			request.Header.Set(h.Name, h.Value)
-		}
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			t.Fatal(err)
-		}
-		_ = response.Body.Close()
-		if (response.StatusCode == http.StatusOK) != (i == 0) {
-			t.Errorf("the old sample answers %d for %s", response.StatusCode, a.Bytes)
-		}
-	}
 }

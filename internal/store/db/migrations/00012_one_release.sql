@@ -1,0 +1,13 @@
+-- Servers of earlier releases do not share a store with this one, so what was kept for them goes.
+
+-- +goose Up
+
+-- Release 0.2 reads this column before it sends anything. Without the new name, one that is still running would
+-- send deliveries whose attempts it can no longer record, again and again.
+ALTER TABLE lanes RENAME COLUMN width TO concurrency;
+
+DROP INDEX lanes_wake;
+ALTER TABLE lanes DROP COLUMN wake_at;
+ALTER TABLE outbox DROP COLUMN size;
+DROP TABLE outbox_lock;
+DROP TABLE oldest_reader;
