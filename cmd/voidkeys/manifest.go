@@ -7,14 +7,12 @@ import (
 	"os"
 	"os/signal"
 	"strings"
-	"sync/atomic"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/voidkeys/voidkeys/internal/archive/manifest"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
-	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 
 // manifestReport shows progress, and gives each failure one line through show.
@@ -73,15 +71,11 @@ func failedFiles(tally manifest.Tally) error {
 func (c *signCmd) signManifest(ctx context.Context, con *console, server *client.Client) error {
 	options := manifest.SignOptions{MaxSize: min(int64(c.MaxSnapshot), manifest.LargestFile), Receipts: c.Receipt, Changed: c.Changed}
 	if c.Keys != "" {
-		keys, err := openKeys(c.Keys, new(listReader))
+		keys, err := openKeys(c.Keys)
 		if err != nil {
 			return err
 		}
-		check := func(ctx context.Context, line manifest.Line, content []byte, receipt string) error {
-			_, err := receiver.VerifySnapshotWithReceipt(ctx, keys, content, receiver.Signature(line.Signature), []byte(receipt))
-			return err
-		}
-		options.Verifier = &manifest.Verifier{Check: check, Kept: keptSource(ctx, c.Keys)}
+		options.Verifier = keys.Verifier(ctx)
 	}
 	open := func(report manifest.Report) (*manifest.Editor, error) { return manifest.Create(*c.Manifest, report) }
 	cures := map[error]string{
@@ -107,45 +101,4 @@ func (c *receiptCmd) addToManifest(ctx context.Context, con *console, call *kong
 	return editManifest(ctx, con, open, cures, func(ctx context.Context, e *manifest.Editor) (manifest.Tally, error) {
 		return e.AddReceipts(ctx, server, options)
 	}, "Receipts: %d added, %d there already, %d failed.")
-}
-
-func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, t *trust) error {
-	report, done := con.manifestReport(func(line string) { _ = con.print("%s", line) })
-	m, err := manifest.Open(*c.Manifest, report)
-	if err != nil {
-		return err
-	}
-	defer m.Close()
-	t.expected = m.Signatures()
-
-	var kept atomic.Int64
-	var verifier manifest.Verifier
-	if c.Ledger == nil {
-		verifier.Kept = keptSource(ctx, c.Keys)
-	}
-	verifier.Check = func(ctx context.Context, line manifest.Line, content []byte, keptReceipt string) error {
-		if line.Receipt == "" && c.Ledger == nil && (t.ledger != nil || len(c.Witness) > 0) {
-			return errors.New(`it has no receipt; run "voidkeys receipt --manifest"`)
-		}
-		found, err := c.check(ctx, t, evidence{
-			snapshot: content, signature: receiver.Signature(line.Signature), receipt: []byte(line.Receipt), keptReceipt: []byte(keptReceipt),
-		})
-		if err == nil && found.kept != nil {
-			kept.Add(1)
-		}
-		return err
-	}
-	tally, err := m.Verify(ctx, verifier)
-	done()
-	if err != nil {
-		return err
-	}
-	if t.keys == nil {
-		con.note(noRevocations)
-	}
-	err = con.print("verified: %d of %d files", tally.Done, tally.Done+tally.Failed)
-	if err == nil && kept.Load() > 0 {
-		err = con.print("kept: %d of them, by the revocation of their key", kept.Load())
-	}
-	return errors.Join(err, failedFiles(tally))
 }

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/archive/verify"
+	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 
@@ -51,11 +54,10 @@ func (c *receiptCmd) Run(ctx context.Context, con *console, call *kong.Context) 
 	if c.Manifest != nil {
 		return c.addToManifest(ctx, con, call)
 	}
-	saved, err := readSignature(c.Signature)
+	signature, err := readSignature(c.Signature)
 	if err != nil {
 		return fmt.Errorf("--signature: %w", err)
 	}
-	signature := client.Signature(saved)
 	var receipt string
 	if c.File == nil {
 		receipt, err = c.fetch(ctx, signature)
@@ -95,4 +97,22 @@ func (c *receiptCmd) record(ctx context.Context, con *console, call *kong.Contex
 		return "", fmt.Errorf("%s: %w", *c.File, withoutPath(err))
 	}
 	return server.Record(ctx, snapshot, signature)
+}
+
+func readSignature(path string) (client.Signature, error) {
+	saved, err := os.ReadFile(path)
+	if err != nil {
+		return client.Signature{}, withoutPath(err)
+	}
+	signature, err := verify.ReadSignature(saved)
+	return client.Signature(signature), err
+}
+
+// parseTree returns the tree of a checkpoint, or of a receipt in any form that verify takes.
+func parseTree(saved []byte) (ledger.Tree, error) {
+	text, err := verify.ReadReceipt(saved)
+	if err != nil {
+		return ledger.Tree{}, err
+	}
+	return ledger.ParseTree(text)
 }

@@ -3,15 +3,20 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/voidkeys/voidkeys/internal/archive/manifest"
+	"github.com/voidkeys/voidkeys/internal/archive/verify"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/sdk/go/receiver"
+	"github.com/voidkeys/voidkeys/internal/ledger/proof"
 )
 
 type verifyCmd struct {
@@ -22,7 +27,9 @@ type verifyCmd struct {
 	Receipt   string  `placeholder:"FILE" help:"The signature's receipt from the ledger."`
 	LedgerKey string  `placeholder:"KEY" help:"The ledger's public key, under which --receipt must verify. With it, --keys is optional."`
 	Project   string  `default:"${project}" placeholder:"NAME" help:"With --ledger-key, the project that the receipt must name."`
-	outsideFlags
+
+	Ledger  *string  `placeholder:"DIR" help:"A mirror or an export of the ledger, from which to make the receipts that are needed."`
+	Witness []string `sep:"none" placeholder:"KEY" help:"The public key of a witness that must have cosigned the checkpoint of --receipt. Repeat it to require several."`
 }
 
 func (*verifyCmd) Help() string {
@@ -64,140 +71,134 @@ func (c *verifyCmd) Validate(call *kong.Context) error {
 const noRevocations = "A receipt alone cannot know of revocations. Add --keys to check that the key has not been revoked."
 
 func (c *verifyCmd) Run(ctx context.Context, con *console) error {
-	t, err := c.trust(ctx)
+	trust, err := c.trust(ctx)
 	if err != nil {
 		return err
 	}
 	if c.Manifest != nil {
-		return c.verifyManifest(ctx, con, t)
+		return c.verifyManifest(ctx, con, trust)
 	}
-	e, err := c.evidence(con)
+	claim, err := c.claim(con)
 	if err != nil {
 		return err
 	}
-	found, err := c.check(ctx, t, e)
+	verdict, err := trust.Check(ctx, claim)
 	if err != nil {
 		return err
 	}
-	return c.report(con, t, e, found)
+	c.noteUnproved(con, claim, verdict)
+	return printVerdict(con, trust, verdict)
 }
 
-// report prints what was proved, and notes what was not.
-func (c *verifyCmd) report(con *console, t *trust, e evidence, found findings) error {
-	keys, ledger := t.keys, t.ledger
-	kept, recorded, witnessed := found.kept, found.recorded, found.witnessed
-	signer := e.signature.KeyID
+func (c *verifyCmd) trust(ctx context.Context) (t verify.Trust, err error) {
 	switch {
-	case keys == nil:
-		signer = recorded.Signature.KeyID // Nothing vouches for the id in a signature file.
+	case c.LedgerKey == "" && c.Keys == "":
+		return t, usagef("there is nothing to trust; give --keys, or --ledger-key with --receipt")
+	case c.LedgerKey != "" && c.Receipt == "" && c.Ledger == nil && c.Manifest == nil:
+		return t, usagef("--ledger-key verifies a receipt; add --receipt or --ledger")
+	case c.LedgerKey != "":
+		key, err := proof.ParseKey(c.LedgerKey)
+		if err != nil {
+			return t, usagef("--ledger-key: %w", err)
+		}
+		t.LedgerKey, t.Project = &key, c.Project
+	}
+	if c.Keys != "" {
+		t.Keys, err = openKeys(c.Keys)
+		if err != nil {
+			return t, err
+		}
+	}
+	for _, key := range c.Witness {
+		witness, err := proof.ParseWitness(key)
+		if err != nil {
+			return t, usagef("--witness: %w", err)
+		}
+		t.Witnesses = append(t.Witnesses, witness)
+	}
+	if c.Ledger != nil {
+		open := func() (*ledger.Source, error) { return openSource(ctx, "--ledger", c.Ledger) }
+		t.Mirror = &verify.Mirror{Name: *c.Ledger, Open: sync.OnceValues(open)}
+	}
+	return t, nil
+}
+
+func openKeys(source string) (*verify.Keys, error) {
+	if strings.Contains(source, "://") {
+		keys, err := verify.PublishedKeys(source)
+		if err != nil {
+			return nil, usagef("--keys: %w", err)
+		}
+		return keys, nil
+	}
+	saved, err := os.ReadFile(source)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read --keys: %w; give a saved key list, or a URL that begins with https://", withoutPath(err))
+	}
+	return verify.SavedKeys(verify.File{Name: source, Content: saved})
+}
+
+func (c *verifyCmd) claim(con *console) (_ verify.Claim, err error) {
+	file, signature, receipt := verify.File{Name: c.File}, verify.File{Name: c.Signature}, verify.File{Name: c.Receipt}
+	for _, f := range []*verify.File{&file, &receipt, &signature} {
+		if f == &file && f.Name == "-" {
+			f.Content, err = io.ReadAll(con.in)
+		} else if f.Name != "" {
+			f.Content, err = os.ReadFile(f.Name)
+		}
+		if err != nil {
+			return verify.Claim{}, fmt.Errorf("%s: %w", f.Name, withoutPath(err))
+		}
+	}
+	return verify.ReadClaim(file, signature, receipt)
+}
+
+func (c *verifyCmd) noteUnproved(con *console, claim verify.Claim, v verify.Verdict) {
+	switch {
+	case !v.RevocationsKnown:
 		con.note(noRevocations)
-	case c.Ledger != nil && ledger == nil && kept == nil:
+	case c.Ledger != nil && !v.UsedReceipt():
 		con.note("The mirror is not read, since a key that is not revoked needs no receipt. Add --ledger-key to require an entry.")
-	case c.Receipt != "" && ledger == nil && kept == nil && witnessed == nil:
+	case c.Receipt != "" && !v.UsedReceipt():
 		con.note("The receipt is not verified, since a key that is not revoked needs none. Add --ledger-key to verify it.")
 	}
-	if e.fromBody {
+	if claim.FromBody {
 		con.note("Only the snapshot is verified, not the rest of the body.")
 	}
-	err := con.print("verified: a snapshot of %d bytes, SHA-256 %x, signed by %s", len(e.snapshot), sha256.Sum256(e.snapshot), signer)
-	if err == nil && recorded != nil {
-		err = con.print("recorded: at %s for project %s, in the ledger %s", stamp(recorded.At), recorded.Project, ledger.Name())
+}
+
+func printVerdict(con *console, t verify.Trust, v verify.Verdict) error {
+	err := con.print("verified: a snapshot of %d bytes, SHA-256 %x, signed by %s", v.Size, v.SHA256, v.KeyID)
+	if err == nil && v.Recorded != nil {
+		err = con.print("recorded: at %s for project %s, in the ledger %s", stamp(v.Recorded.At), v.Recorded.Project, t.LedgerKey.Name())
 	}
-	if err == nil && kept != nil {
-		err = con.print("kept: the key is revoked, but its revocation keeps this signature, recorded at %s", stamp(kept.At))
+	if err == nil && v.Kept != nil {
+		err = con.print("kept: the key is revoked, but its revocation keeps this signature, recorded at %s", stamp(v.Kept.At))
 	}
-	for _, line := range witnessed {
-		err = cmp.Or(err, con.print("%s", line))
+	for _, w := range v.Witnessed {
+		err = cmp.Or(err, con.print("witnessed: at %s by %s", stamp(w.At), w.Witness))
 	}
 	return err
 }
 
-// findings are what is proved of a signature, beyond that it is good.
-type findings struct {
-	kept, recorded *receiver.Entry
-	witnessed      []string
-}
-
-// check has each thing that is trusted make its own check. All must pass.
-func (c *verifyCmd) check(ctx context.Context, t *trust, e evidence) (found findings, err error) {
-	if t.keys != nil {
-		found.kept, err = c.checkSignature(ctx, t, e)
-		if err != nil {
-			return found, t.list.explain(err)
-		}
-	}
-	if t.ledger != nil {
-		found.recorded, err = c.checkReceipt(t, e)
-		if err != nil {
-			return found, err
-		}
-	}
-	found.witnessed, err = c.checkWitnesses(t, e)
-	return found, err
-}
-
-// withName puts the name of a file before its error. The files of a manifest have none here, since its report names them.
-func withName(name string, err error) error {
-	if name == "" {
+func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, t verify.Trust) error {
+	report, done := con.manifestReport(func(line string) { _ = con.print("%s", line) })
+	m, err := manifest.Open(*c.Manifest, report)
+	if err != nil {
 		return err
 	}
-	return fmt.Errorf("%s: %w", name, err)
-}
-
-// checkSignature returns an entry only if the key is revoked and the signature is kept.
-func (c *verifyCmd) checkSignature(ctx context.Context, t *trust, e evidence) (*receiver.Entry, error) {
-	e, err := c.withKeptReceipt(t, e)
+	defer m.Close()
+	v, err := t.CheckManifest(ctx, m)
+	done()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	kept, err := receiver.VerifySnapshotWithReceipt(ctx, t.keys, e.snapshot, e.signature, e.receipt)
-	switch {
-	case err == nil:
-		return kept, nil
-	case hasCode(err, receiver.CodeKeysUnavailable):
-		return nil, fmt.Errorf("--keys: %w\ncheck the URL, which ends in /api/keys or /api/projects/NAME/keys", err)
-	case hasCode(err, receiver.CodeBadSnapshotSignature) && !e.fromBody:
-		err = fmt.Errorf("%w\n%s", err, explainMismatch(e.snapshot, func(original []byte) error {
-			_, err := receiver.VerifySnapshotWithReceipt(ctx, t.keys, original, e.signature, e.receipt)
-			return err
-		}))
+	if !v.RevocationsKnown {
+		con.note(noRevocations)
 	}
-	return nil, withName(c.File, err)
-}
-
-// checkReceipt returns the entry if the ledger recorded this signature of this snapshot for the project.
-func (c *verifyCmd) checkReceipt(t *trust, e evidence) (*receiver.Entry, error) {
-	e, err := c.withMirrorReceipt(t, e, ledger.Latest)
-	if err != nil {
-		return nil, err
+	err = con.print("verified: %d of %d files", v.Done, v.Done+v.Failed)
+	if err == nil && v.Kept > 0 {
+		err = con.print("kept: %d of them, by the revocation of their key", v.Kept)
 	}
-	from := c.Receipt
-	if c.Ledger != nil {
-		from = "--ledger"
-	}
-	receipt, err := receiver.ParseReceipt(e.receipt)
-	if err != nil {
-		return nil, withName(from, err)
-	}
-	entry, err := t.ledger.Prove(receipt)
-	if err != nil {
-		return nil, withName(from, err)
-	}
-	if err := entry.Match(e.snapshot, e.signature); err != nil {
-		if !e.fromBody {
-			err = fmt.Errorf("%w\n%s", err, explainMismatch(e.snapshot, func(original []byte) error {
-				return entry.Match(original, e.signature)
-			}))
-		}
-		return nil, withName(c.File, err)
-	}
-	if entry.Project != c.Project {
-		return nil, withName(from, fmt.Errorf("the receipt is for project %q, not %q; if that is the project you expect, name it with --project", entry.Project, c.Project))
-	}
-	return &entry, nil
-}
-
-func hasCode(err error, code receiver.Code) bool {
-	failed, ok := errors.AsType[*receiver.Error](err)
-	return ok && failed.Code == code
+	return errors.Join(err, failedFiles(v.Tally))
 }

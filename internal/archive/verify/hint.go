@@ -1,6 +1,17 @@
-package main
+package verify
 
-import "bytes"
+import (
+	"bytes"
+	"fmt"
+)
+
+// mismatch is the error of a snapshot that is not the one that was signed. No editor alters one inside a body.
+func (c Claim) mismatch(err error, verify func(original []byte) error) error {
+	if !c.FromBody {
+		err = fmt.Errorf("%w\n%s", err, explainMismatch(c.Snapshot, verify))
+	}
+	return withName(c.name, err)
+}
 
 // explainMismatch looks for the change that an editor or a checkout made to a signed file. What it
 // finds is only a hint: the file as it stands is still not the one that was signed.

@@ -1,0 +1,91 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/voidkeys/voidkeys/internal/archive/manifest"
+	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/sdk/go/client"
+	"github.com/voidkeys/voidkeys/sdk/go/receiver"
+)
+
+// ManifestVerdict counts the files of a manifest. Each one that failed has gone to the manifest's report.
+type ManifestVerdict struct {
+	manifest.Tally
+	Kept             int64 // of the files that passed, those whose key is revoked
+	RevocationsKnown bool  // a key list was consulted
+}
+
+// CheckManifest checks every file that a manifest lists.
+func (t Trust) CheckManifest(ctx context.Context, m *manifest.Manifest) (ManifestVerdict, error) {
+	var verifier manifest.Verifier
+	if t.Mirror != nil {
+		t.Mirror = t.Mirror.expecting(m)
+	} else if t.Keys != nil {
+		verifier.Kept = t.Keys.keptSource(ctx)
+	}
+	needsReceipts := t.Mirror == nil && (t.LedgerKey != nil || len(t.Witnesses) > 0)
+	var kept atomic.Int64
+	verifier.Check = func(ctx context.Context, line manifest.Line, content []byte, keptReceipt string) error {
+		if needsReceipts && line.Receipt == "" {
+			return errors.New(`it has no receipt; run "voidkeys receipt --manifest"`)
+		}
+		v, err := t.Check(ctx, Claim{
+			Snapshot: content, Signature: receiver.Signature(line.Signature), Receipt: []byte(line.Receipt), keptReceipt: []byte(keptReceipt),
+		})
+		if v.Kept != nil {
+			kept.Add(1)
+		}
+		return err
+	}
+	tally, err := m.Verify(ctx, verifier)
+	return ManifestVerdict{tally, kept.Load(), t.Keys != nil}, err
+}
+
+// expecting returns a mirror that finds all of a manifest's entries in one pass.
+func (m *Mirror) expecting(listed *manifest.Manifest) *Mirror {
+	return &Mirror{m.Name, sync.OnceValues(func() (*ledger.Source, error) {
+		source, err := m.Open()
+		if err == nil {
+			source.Expect(listed.Signatures())
+		}
+		return source, err
+	})}
+}
+
+// Verifier judges a manifest's lines by the list alone, for a signer that asks which must be signed again.
+func (k *Keys) Verifier(ctx context.Context) *manifest.Verifier {
+	check := func(ctx context.Context, line manifest.Line, content []byte, receipt string) error {
+		_, err := receiver.VerifySnapshotWithReceipt(ctx, k.set, content, receiver.Signature(line.Signature), []byte(receipt))
+		return err
+	}
+	return &manifest.Verifier{Check: check, Kept: k.keptSource(ctx)}
+}
+
+const lookupTimeout = 2 * time.Minute
+
+// keysURL matches the URL at which a server publishes a key list, and picks out the server and the project.
+var keysURL = regexp.MustCompile(`^(https?://.+)/api(?:/projects/([^/]+))?/keys$`)
+
+// keptSource returns where a manifest's kept receipts are looked up, or nil if the list is not a server's.
+// It is nil too if the list cannot be read, which the check of the first file then reports.
+func (k *Keys) keptSource(ctx context.Context) *manifest.KeptSource {
+	parts := keysURL.FindStringSubmatch(k.url)
+	if parts == nil {
+		return nil
+	}
+	server, err := client.New(parts[1], client.Options{Project: parts[2], Timeout: lookupTimeout})
+	if err != nil {
+		return nil
+	}
+	revoked, err := k.revoked(ctx)
+	if err != nil {
+		return nil
+	}
+	return &manifest.KeptSource{Server: server, Revoked: revoked}
+}

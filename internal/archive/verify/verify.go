@@ -1,0 +1,207 @@
+// Package verify judges signed snapshots with no store and no token. A [Claim] is what somebody's files say,
+// a [Trust] is whom the person who verifies believes, and a [Verdict] is what the one proves of the other.
+package verify
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/ledger/proof"
+	"github.com/voidkeys/voidkeys/sdk/go/receiver"
+)
+
+// Trust is what vouches for signatures. It needs Keys or LedgerKey, and serves any number of claims at once.
+type Trust struct {
+	Keys      *Keys
+	LedgerKey *proof.Key // under which a receipt must verify, and name Project
+	Project   string
+	Witnesses []proof.Witness // all must have cosigned the checkpoint of a claim's own receipt
+	Mirror    *Mirror
+}
+
+// Mirror is a copy of the ledger, from which receipts are made. They are verified like any others.
+type Mirror struct {
+	Name string
+	Open func() (*ledger.Source, error) // called for each receipt
+}
+
+// Verdict is what was proved of a snapshot whose signature is good.
+type Verdict struct {
+	Size   int
+	SHA256 [sha256.Size]byte
+	KeyID  string
+
+	RevocationsKnown bool            // a key list was consulted
+	Kept             *receiver.Entry // set if the key is revoked, and its revocation keeps the signature
+	Recorded         *receiver.Entry // set if the ledger's key vouches for the entry
+	Witnessed        []Cosignature
+}
+
+// Cosignature says when a witness saw a tree that holds the signature.
+type Cosignature struct {
+	Witness string
+	At      time.Time
+}
+
+// UsedReceipt reports whether any part of the verdict rests on a receipt.
+func (v Verdict) UsedReceipt() bool {
+	return v.Kept != nil || v.Recorded != nil || len(v.Witnessed) > 0
+}
+
+// Check has each thing that is trusted make its own check. All must pass.
+func (t Trust) Check(ctx context.Context, c Claim) (v Verdict, err error) {
+	if t.Keys == nil && t.LedgerKey == nil {
+		return Verdict{}, errors.New("there is nothing to trust; give a key list or the ledger's key")
+	}
+	v = Verdict{Size: len(c.Snapshot), SHA256: sha256.Sum256(c.Snapshot), RevocationsKnown: t.Keys != nil}
+	if t.Keys != nil {
+		v.Kept, err = t.checkSignature(ctx, c)
+		if err != nil {
+			return Verdict{}, t.Keys.explain(err)
+		}
+		v.KeyID = c.Signature.KeyID
+	}
+	if t.LedgerKey != nil {
+		v.Recorded, err = t.checkReceipt(c)
+		if err != nil {
+			return Verdict{}, err
+		}
+	}
+	if t.Keys == nil {
+		v.KeyID = v.Recorded.Signature.KeyID // Nothing vouches for the id in a signature file.
+	}
+	v.Witnessed, err = t.checkWitnesses(c)
+	if err != nil {
+		return Verdict{}, err
+	}
+	return v, nil
+}
+
+// checkSignature returns an entry only if the key is revoked and the signature is kept.
+func (t Trust) checkSignature(ctx context.Context, c Claim) (*receiver.Entry, error) {
+	receipt, err := t.keptReceipt(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	kept, err := receiver.VerifySnapshotWithReceipt(ctx, t.Keys.set, c.Snapshot, c.Signature, receipt)
+	switch {
+	case err == nil:
+		return kept, nil
+	case hasCode(err, receiver.CodeKeysUnavailable):
+		return nil, fmt.Errorf("--keys: %w\ncheck the URL, which ends in /api/keys or /api/projects/NAME/keys", err)
+	case hasCode(err, receiver.CodeBadSnapshotSignature):
+		return nil, c.mismatch(err, func(original []byte) error {
+			_, err := receiver.VerifySnapshotWithReceipt(ctx, t.Keys.set, original, c.Signature, receipt)
+			return err
+		})
+	}
+	return nil, withName(c.name, err)
+}
+
+// keptReceipt returns the receipt to offer if the key is revoked. The list is read here only for the size of the kept tree.
+func (t Trust) keptReceipt(ctx context.Context, c Claim) ([]byte, error) {
+	if len(c.keptReceipt) > 0 {
+		c.Receipt = c.keptReceipt
+	}
+	if t.Mirror == nil {
+		return c.Receipt, nil
+	}
+	revoked, err := t.Keys.revoked(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("--keys: %w", err)
+	}
+	for _, k := range revoked {
+		if k.ID != c.Signature.KeyID || k.Kept == nil {
+			continue
+		}
+		receipt, err := t.Mirror.receipt(c, k.Kept.Size)
+		if errors.Is(err, ledger.ErrNotInMirror) {
+			err = withName(c.name, fmt.Errorf("%s: the key %s is revoked, and its revocation does not keep this signature\n%w", receiver.CodeRevokedKey, k.ID, err))
+		}
+		return receipt, err
+	}
+	return c.Receipt, nil
+}
+
+// checkReceipt returns the entry if the ledger recorded this signature of this snapshot for the project.
+func (t Trust) checkReceipt(c Claim) (_ *receiver.Entry, err error) {
+	text, from := c.Receipt, c.receiptName
+	if t.Mirror != nil {
+		from = "--ledger"
+		text, err = t.Mirror.receipt(c, ledger.Latest)
+		if err != nil {
+			return nil, err
+		}
+	}
+	receipt, err := receiver.ParseReceipt(text)
+	if err != nil {
+		return nil, withName(from, err)
+	}
+	entry, err := t.LedgerKey.Prove(receipt)
+	if err != nil {
+		return nil, withName(from, err)
+	}
+	if err := entry.Match(c.Snapshot, c.Signature); err != nil {
+		return nil, c.mismatch(err, func(original []byte) error { return entry.Match(original, c.Signature) })
+	}
+	if entry.Project != t.Project {
+		return nil, withName(from, fmt.Errorf("the receipt is for project %q, not %q; if that is the project you expect, name it with --project", entry.Project, t.Project))
+	}
+	return &entry, nil
+}
+
+// checkWitnesses passes if all have cosigned a tree that holds the signature.
+func (t Trust) checkWitnesses(c Claim) (cosignatures []Cosignature, err error) {
+	if len(t.Witnesses) == 0 {
+		return nil, nil
+	}
+	receipt, err := receiver.ParseReceipt(c.Receipt)
+	if err != nil {
+		return nil, withName(c.receiptName, err)
+	}
+	for _, witness := range t.Witnesses {
+		found, err := witness.Find(receipt.Checkpoint)
+		if err != nil {
+			return nil, withName(c.receiptName, fmt.Errorf(`%w; fetch the receipt with "voidkeys receipt --witness NAME"`, err))
+		}
+		cosignatures = append(cosignatures, Cosignature{witness.Name(), found.At})
+	}
+	entry, err := receipt.Prove(receipt.Tree)
+	if err == nil {
+		err = entry.Match(c.Snapshot, c.Signature)
+	}
+	return cosignatures, withName(c.receiptName, err)
+}
+
+// receipt makes a claim's receipt for the tree of a size.
+func (m *Mirror) receipt(c Claim, size int64) ([]byte, error) {
+	source, err := m.Open()
+	if err != nil {
+		return nil, err
+	}
+	sig, err := base64.StdEncoding.DecodeString(c.Signature.Sig)
+	if err != nil {
+		return nil, withName(c.name, errors.New(`the signature's "sig" is not base64`))
+	}
+	receipt, err := source.Receipt(base64.StdEncoding.EncodeToString(sig), size)
+	return []byte(receipt), withName(m.Name, err)
+}
+
+// withName puts the name of a file before its error, if there is one. The files of a manifest have no name here,
+// since its report names them.
+func withName(name string, err error) error {
+	if name == "" || err == nil {
+		return err
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+func hasCode(err error, code receiver.Code) bool {
+	failed, ok := errors.AsType[*receiver.Error](err)
+	return ok && failed.Code == code
+}
