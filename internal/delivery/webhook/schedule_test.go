@@ -68,12 +68,12 @@ func TestGarbledSchedulingRowsLoseNothingAndHarmNoOtherEndpoint(t *testing.T) {
 		`UPDATE outbox SET endpoint_id = 'HEALTHY' WHERE endpoint_id = 'ID'`,
 		`UPDATE outbox SET endpoint_id = 'nobody' WHERE endpoint_id = 'ID'`,
 		`UPDATE outbox SET delivery_id = 'nothing' WHERE endpoint_id = 'ID'`,
-		`UPDATE outbox SET due_at = 9223372036854775807, size = 9223372036854775807, leased = true WHERE endpoint_id = 'ID'`,
-		`UPDATE outbox SET due_at = -9223372036854775807, size = -1 WHERE endpoint_id = 'ID'`,
+		`UPDATE outbox SET due_at = 9223372036854775807, leased = true WHERE endpoint_id = 'ID'`,
+		`UPDATE outbox SET due_at = -9223372036854775807 WHERE endpoint_id = 'ID'`,
 		`UPDATE lanes SET concurrency = -5 WHERE endpoint_id = 'ID'`,
 	}
 	ofAnotherType := []string{ // which only SQLite allows
-		`UPDATE outbox SET due_at = 'soon', size = 'large', leased = 'maybe' WHERE endpoint_id = 'ID'`,
+		`UPDATE outbox SET due_at = 'soon', leased = 'maybe' WHERE endpoint_id = 'ID'`,
 		`UPDATE outbox SET due_at = 0.5, leased = 7 WHERE endpoint_id = 'ID'`,
 		`UPDATE outbox SET delivery_id = NULL WHERE endpoint_id = 'ID'`,
 		`UPDATE outbox SET delivery_id = CAST(x'ff00' AS TEXT) WHERE endpoint_id = 'ID'`,

@@ -71,8 +71,8 @@ func TestTenantSeesTheKeyAnnouncementsThatItWasSent(t *testing.T) {
 	}
 }
 
+// It is not parallel, because the sequences of ids belong to the process, and another test's clock would restart them.
 func TestGapsBetweenATenantsIDsDoNotCountOthersDeliveries(t *testing.T) {
-	t.Parallel()
 	r := start(t, New(t, instance.Config{DataDir: t.TempDir()}))
 	r.Freeze()
 	for _, tenant := range []string{"acme", "rival"} {

@@ -9,7 +9,7 @@ import (
 
 func TestEveryTableIsBackedUpOrLeftOutOnPurpose(t *testing.T) {
 	leftOut := []string{
-		versionTable, "sqlite_sequence", // migrating the empty store makes these
+		versionTable, "oldest_reader", "sqlite_sequence", // migrating the empty store makes these
 		"used_tickets", // forms and links, which last hours at most
 		"announced",    // a restore sets it
 		"changes",      // its serial is in the backup's header

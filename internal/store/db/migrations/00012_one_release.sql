@@ -10,4 +10,6 @@ DROP INDEX lanes_wake;
 ALTER TABLE lanes DROP COLUMN wake_at;
 ALTER TABLE outbox DROP COLUMN size;
 DROP TABLE outbox_lock;
-DROP TABLE oldest_reader;
+
+-- Finding this table empty, 0.2 says that the store is from a newer release. Without it, it would report an outage.
+DELETE FROM oldest_reader;
