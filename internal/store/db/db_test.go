@@ -225,3 +225,15 @@ func TestPagesHoldEveryItemOnce(t *testing.T) {
 		Refused(t, err, acl.InvalidRequest)
 	}
 }
+
+func TestCommitThatPostgresTurnsIntoARollbackIsAnError(t *testing.T) {
+	t.Parallel()
+	d := Must(open(t, instance.Config{DatabaseURL: pgtest.URL(t)}, true))
+	err := d.Write(t.Context(), func(tx *db.Tx) error {
+		_, _ = tx.Exec(`SELECT 1 / 0`)
+		return nil
+	})
+	if err == nil {
+		t.Error("a transaction that was rolled back is reported as committed")
+	}
+}

@@ -152,6 +152,9 @@ func execPipelined(t *Tx, runs []run) error {
 			if r.changed != nil {
 				queued.Exec(r.count)
 			}
+			if r.query == commitQuery {
+				queued.Exec(checkCommitted)
+			}
 		}
 		return conn.SendBatch(t.ctx, &batch).Close()
 	})
@@ -168,6 +171,14 @@ func (r run) scanAll(rows pgx.Rows) error {
 
 func (r run) count(tag pgconn.CommandTag) error {
 	*r.changed = tag.RowsAffected()
+	return nil
+}
+
+// checkCommitted is needed because PostgreSQL answers the COMMIT of a failed transaction with no error, but another tag.
+func checkCommitted(tag pgconn.CommandTag) error {
+	if tag.String() != commitQuery {
+		return pgx.ErrTxCommitRollback
+	}
 	return nil
 }
 

@@ -24,12 +24,14 @@ type Tx struct {
 	open   bool  // BEGIN has been sent, and no COMMIT has succeeded
 }
 
+const commitQuery = "COMMIT"
+
 func (t *Tx) commit() error {
 	if t.engine.pipelined && !t.open {
 		return t.engine.execMany(t, t.queued[1:])
 	}
 	t.open = true
-	err := t.engine.execMany(t, append(t.queued, run{query: "COMMIT"}))
+	err := t.engine.execMany(t, append(t.queued, run{query: commitQuery}))
 	t.open = err != nil
 	return err
 }
