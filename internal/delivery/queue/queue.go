@@ -26,6 +26,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/host/connlimit"
 	"github.com/voidkeys/voidkeys/internal/host/egress"
@@ -86,6 +88,7 @@ type Queue struct {
 
 	publications chan *publication
 	shares       sync.Map // project → *semaphore.Weighted
+	signingAgain *semaphore.Weighted
 	recent       recentEvents
 	woken        wakeList
 	toPause      chan *endpoint.Endpoint
@@ -104,6 +107,7 @@ func New(s *store.Store, view *live.View, sign *signer.Signer, l *ledger.Ledger,
 		public:       egress.NewClient(egress.Guard{Lookup: options.Lookup}, idle),
 		development:  egress.NewClient(egress.Guard{Lookup: options.Lookup, PlainHTTP: true, Networks: options.DevNetworks}, idle),
 		publications: make(chan *publication),
+		signingAgain: semaphore.NewWeighted(1),
 		woken:        wakeList{signal: make(chan struct{}, 1)},
 		toPause:      make(chan *endpoint.Endpoint, maxInFlight),
 		sweepSoon:    make(chan struct{}, 1),

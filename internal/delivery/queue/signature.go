@@ -30,6 +30,11 @@ var errStopped = errors.New(stoppedReason)
 // signAgain gives an event a signature by the active key, in one commit with its entry.
 func (q *Queue) signAgain(ctx context.Context, caller acl.Caller, ev *event.Stored) (wire.Signature, error) {
 	signatures, err := q.signer.Sign(ctx, caller, ev.Project, []wire.Snapshot{wire.SnapshotOf(ev.Snapshot)}, func(ctx context.Context, made signer.Made) error {
+		// Each would hold a connection while it waits for the append lock, and leave none for a revocation.
+		if q.signingAgain.Acquire(ctx, 1) != nil {
+			return ledger.ErrSlow
+		}
+		defer q.signingAgain.Release(1)
 		if q.stopped.Get(caller.ID) != nil {
 			return errStopped
 		}

@@ -3,15 +3,19 @@ package webhook_test
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
+	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
 
@@ -78,4 +82,33 @@ func TestDeliveriesCarryThePublishersSignatureUntilItsKeyIsRevoked(t *testing.T)
 			t.Errorf("after a revocation there is the same signature, or %d entries", r.entries())
 		}
 	})
+}
+
+func TestDeliveriesThatWaitForTheAppendLockLeaveConnectionsForARevocation(t *testing.T) {
+	t.Parallel()
+	const deliveries = 10
+	s := New(t, instance.Config{DataDir: t.TempDir(), DatabaseURL: pgtest.URL(t)})
+	ctx, r := t.Context(), start(t, s)
+	for range deliveries {
+		r.receiver(200, noRetries)
+	}
+	given := r.publish(withSnapshot).SnapshotSignature
+	delivered := r.await(deliveries, queue.Delivered)
+	Must(r.replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: given.KeyID, Reason: "stolen", Keep: project.Keep{Until: new(s.Now())}}))
+
+	err := s.Store.DB().Write(ctx, func(stalled *db.Tx) error {
+		Must(stalled.Exec(`SELECT 1 FROM ledger FOR UPDATE`))
+		for _, d := range delivered {
+			Must(r.Retry(ctx, acl.Operator, "void", d.ID))
+		}
+		bintest.Eventually(t, "each to be signed again", func() bool { return strings.Count(s.Log(), "signed snapshot") > deliveries })
+		const waiters = `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`
+		if n := Must(db.Value[int](s.Store.DB().Direct(ctx), waiters)); n > 2 { // one is the recorder's
+			t.Errorf("%d connections wait for the lock", n)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 }
