@@ -32,6 +32,9 @@ type tip struct {
 	*view
 	position store.Position
 	at       time.Time // by the wall clock, which was compared with the database's then
+
+	joined  bool  // the append has taken in requests that may have begun after position was read
+	swapped int64 // 1 once appendIfUnchanged has taken effect
 }
 
 // lock takes the append lock, and reads all that most appends need in the same round trip.
@@ -64,7 +67,7 @@ func (t *tip) staleTest(requests []Request) (isStale func(Request) bool, err err
 	}
 	var changed map[string]int64
 	if oldest < t.position.Serial {
-		changed, err = store.ChangedBetween(t.tx, oldest, t.position.Serial)
+		changed, err = store.ChangedSince(t.tx, oldest)
 	}
 	return func(r Request) bool {
 		s := r.Signatures[0]
@@ -86,7 +89,24 @@ func (t *tip) record(requests []Request) (leaves []leaf, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.joined {
+		return leaves[len(records):], t.appendIfUnchanged(leaves, true)
+	}
 	return leaves[len(records):], t.append(leaves)
+}
+
+// appendIfUnchanged is an append that takes effect only if the head and the store's serial are still as the tip has them.
+func (t *tip) appendIfUnchanged(leaves []leaf, withLastTile bool) error {
+	was := heads.MAC(t.tx.Key, &t.head)
+	g, err := t.grow(leaves, withLastTile)
+	if err != nil {
+		return err
+	}
+	t.swapped = 0
+	if err := heads.Swap(t.tx, &t.head, was, &t.swapped, store.AtSerial, t.position.Serial); err != nil {
+		return err
+	}
+	return t.save(g)
 }
 
 func (t *tip) newLeaves(now time.Time, records []store.AuditHead, requests []Request) (leaves []leaf, err error) {
@@ -111,38 +131,49 @@ func (t *tip) newLeaves(now time.Time, records []store.AuditHead, requests []Req
 // entries are committed together or not at all. fn may be run again. If it returns none, the ledger is left alone.
 func (l *Ledger) Write(ctx context.Context, fn func(*store.Tx) ([]Request, error)) error {
 	var t *tip
+	var fnErr error
 	err := l.transact(ctx, func() error {
-		return l.store.Write(ctx, func(tx *store.Tx) error {
-			requests, err := fn(tx)
-			if err != nil || len(requests) == 0 {
-				return err
+		err := l.store.Write(ctx, func(tx *store.Tx) (err error) {
+			var requests []Request
+			requests, fnErr = fn(tx)
+			if fnErr != nil || len(requests) == 0 {
+				return fnErr
 			}
 			t, err = l.lock(tx)
 			if err != nil {
 				return err
 			}
-			isStale, err := t.staleTest(requests)
-			if err != nil {
-				return err
-			}
-			if slices.ContainsFunc(requests, isStale) {
-				return ErrStale
-			}
-			_, err = t.record(requests)
-			return err
+			return t.recordUnlessStale(requests)
 		})
+		if fnErr != nil {
+			return nil // damage to the caller's rows is not the ledger's, and must not stop signing
+		}
+		return err
 	})
+	err = cmp.Or(fnErr, err)
 	if err == nil && t != nil {
 		l.noteAppended(&t.head)
 	}
 	return err
 }
 
+func (t *tip) recordUnlessStale(requests []Request) error {
+	isStale, err := t.staleTest(requests)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(requests, isStale) {
+		return ErrStale
+	}
+	_, err = t.record(requests)
+	return err
+}
+
 // appendLocked is one append under the lock. choose is called once that is held, and returns the requests to
-// record. After an error they may have been recorded all the same.
+// record. It may be called again. After an error they may have been recorded all the same.
 func (l *Ledger) appendLocked(ctx context.Context, choose func(*tip) ([]Request, error)) (t *tip, leaves []leaf, err error) {
 	err = l.transact(ctx, func() error {
-		return l.store.Write(ctx, func(tx *store.Tx) error {
+		err := l.store.Write(ctx, func(tx *store.Tx) error {
 			t, err = l.lock(tx)
 			if err != nil {
 				return err
@@ -153,6 +184,10 @@ func (l *Ledger) appendLocked(ctx context.Context, choose func(*tip) ([]Request,
 			}
 			return err
 		})
+		if err == nil && t.joined && t.swapped == 0 {
+			return errOvertaken
+		}
+		return err
 	})
 	if err != nil {
 		return nil, nil, err

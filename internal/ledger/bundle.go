@@ -3,7 +3,6 @@ package ledger
 import (
 	"database/sql"
 	"slices"
-	"sort"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -108,18 +107,6 @@ func (v *view) leaf(index int64) (leaf, error) {
 		return leaf{}, err
 	}
 	return parseLeaf(lines[i])
-}
-
-// countWhile returns how many entries from the start have a time for which early is true, by binary search.
-func (v *view) countWhile(early func(at string) bool) (count int64, err error) {
-	count = int64(sort.Search(int(v.head.size), func(index int) bool {
-		var found leaf
-		if err == nil {
-			found, err = v.leaf(int64(index))
-		}
-		return !early(found.At)
-	}))
-	return count, err
 }
 
 // askStray has the number of a row that lies outside the tree read along with the head. It stays empty if there is none.

@@ -44,7 +44,8 @@
 // any signature. So a revocation's own entry comes after every entry that it would have forbidden.
 //
 // A server that is the only one appending skips the reading. It writes the entries and the new head, on the
-// condition that the head and the store's serial are as it remembers them.
+// condition that the head and the store's serial are as it remembers them. The same condition holds for an append
+// that takes in more requests after its reading.
 //
 // No change to the store takes the append lock or waits for it, and an append never takes the change lock. So nothing
 // that happens to the ledger can keep a key from being revoked. Only the change that creates or restores a store

@@ -35,3 +35,6 @@ func (l *Ledger) Patrol(ctx context.Context, rounds int64) error {
 	}
 	return nil
 }
+
+// Waiting is how many requests no append has taken in yet.
+func (r *Recorder) Waiting() int { return len(r.waiting) }

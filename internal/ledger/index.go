@@ -44,8 +44,6 @@ func (it item) index() int64 {
 	return int64(binary.BigEndian.Uint64(it[itemSize-8:]))
 }
 
-func sameTag(a, b item) bool { return [tagSize]byte(a[:]) == [tagSize]byte(b[:]) }
-
 // digit returns which child of a node at some depth the item belongs to.
 func (it item) digit(depth int) int { return int(it[depth/2] >> (4 * (1 - depth%2)) & 0xf) }
 

@@ -82,8 +82,8 @@ func (l *Ledger) noteAppended(h *head) {
 	l.upkeep.grown(h.size)
 }
 
-// errOvertaken means that this process saw a newer tree while a transaction was checking an older one.
-var errOvertaken = errors.New("another transaction has seen a newer tree")
+// errOvertaken means that a transaction must begin again, since the tree or the position that it read is out of date.
+var errOvertaken = errors.New("another transaction has overtaken this one")
 
 // opening is a view whose rows have been asked for, with what this process knew before that.
 type opening struct {

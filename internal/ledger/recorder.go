@@ -57,6 +57,8 @@ type waiter struct {
 	done         chan answer // has room for the one answer
 }
 
+func (w *waiter) gaveUp() bool { return w.ctx.Err() != nil }
+
 type answer struct {
 	receipts []string
 	err      error
@@ -158,7 +160,7 @@ func (r *Recorder) gather(batch []*waiter) []*waiter {
 		batch = append(batch, w)
 		size += len(w.Signatures)
 	}
-	return slices.DeleteFunc(batch, func(w *waiter) bool { return w.ctx.Err() != nil })
+	return slices.DeleteFunc(batch, (*waiter).gaveUp)
 }
 
 // tidy makes an append of no signatures, if there are audit records or hashes for it to write.
@@ -199,25 +201,16 @@ func (r *Recorder) appendFromMemory(ctx context.Context, batch []*waiter) (leave
 	if slices.ContainsFunc(batch, func(w *waiter) bool { return w.Checked != t.position.Serial }) {
 		return nil, nil
 	}
-	was := heads.MAC(r.store.Key(), &t.head)
 	leaves, err = t.newLeaves(now, nil, requestsOf(batch))
 	if err != nil {
 		return nil, err
 	}
-	g, err := t.grow(leaves, false)
-	if err != nil {
-		return nil, err
-	}
-	var swapped int64
 	err = r.store.Write(ctx, func(tx *store.Tx) error {
 		t.tx = tx
-		if err := heads.Swap(tx, &t.head, was, &swapped, store.AtSerial, t.position.Serial); err != nil {
-			return err
-		}
-		return t.save(g)
+		return t.appendIfUnchanged(leaves, false)
 	})
 	switch {
-	case err == nil && swapped == 1:
+	case err == nil && t.swapped == 1:
 		r.noteAppended(&t.head)
 		return leaves, nil
 	case err == nil, acl.CodeOf(err) == acl.StoreRejected: // a row is in the way, which an append that looks will name
@@ -229,11 +222,17 @@ func (r *Recorder) appendFromMemory(ctx context.Context, batch []*waiter) (leave
 
 // appendUnderLock reads the ledger and appends to it. It takes in those who come while it waits for the lock,
 // refuses those who are stale, and returns the rest.
+//
+// A revocation may come between the reading and a latecomer's request, so with latecomers the append depends on
+// the serial. If that has moved it begins again and takes in no more, so a stream of changes cannot hold it up.
 func (r *Recorder) appendUnderLock(ctx context.Context, batch []*waiter) (_ []*waiter, leaves []leaf, err error) {
-	last := r.tip
+	last, open := r.tip, true
 	r.tip, leaves, err = r.appendLocked(ctx, func(t *tip) ([]Request, error) {
 		r.alone = last != nil && last.head.size == t.head.size
-		batch = r.gather(batch)
+		if open && len(r.waiting) > 0 {
+			batch, t.joined, open = r.gather(batch), true, false
+		}
+		batch = slices.DeleteFunc(batch, (*waiter).gaveUp)
 		isStale, err := t.staleTest(requestsOf(batch))
 		if err != nil {
 			return nil, err

@@ -13,6 +13,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/server/api"
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -178,4 +179,14 @@ func TestEveryAuditRecordGetsOneEntryWhoeverWroteIt(t *testing.T) {
 			t.Error("a forged record got an entry")
 		}
 	})
+}
+
+func TestDamageToARowThatSharesAnAppendDoesNotStopSigning(t *testing.T) {
+	t.Parallel()
+	s := New(t, instance.Config{DataDir: t.TempDir()})
+	err := s.Ledger.Write(t.Context(), func(tx *store.Tx) ([]ledger.Request, error) {
+		return nil, tx.Key.Tampered("an event was altered")
+	})
+	Refused(t, err, acl.IntegrityFailure, "an event")
+	check(t, s.Ledger.Damage())
 }

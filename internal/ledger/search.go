@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -82,12 +83,19 @@ func (v *view) between(since, until time.Time) (from, to int64, err error) {
 }
 
 // sizeAt returns the number of entries that were recorded up to and including a time.
-func (v *view) sizeAt(t time.Time) (int64, error) {
+func (v *view) sizeAt(t time.Time) (_ int64, err error) {
 	if !t.Before(v.head.lastAt) {
 		return v.head.size, nil
 	}
 	last := formatTime(t)
-	return v.countWhile(func(at string) bool { return at <= last })
+	size := sort.Search(int(v.head.size), func(index int) bool {
+		var found leaf
+		if err == nil {
+			found, err = v.leaf(int64(index))
+		}
+		return found.At > last
+	})
+	return int64(size), err
 }
 
 // search returns the last entries in a range that a selector matches, newest first.

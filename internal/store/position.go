@@ -46,10 +46,12 @@ func AskPosition(tx *Tx, p *Position) { tx.Ask(p.scan, positionQuery) }
 // AtSerial is a condition in SQL, for seal.Table.Swap, that the latest change has the serial in its parameter.
 const AtSerial = `(SELECT serial FROM changes WHERE id = 1) = $?`
 
-// ChangedBetween returns the serial at which each project and token was last written, if that is after one
-// serial and up to another. It is not authenticated, and says only whose rows to check again.
-func ChangedBetween(tx *Tx, after, last int64) (map[string]int64, error) {
-	const between = ` WHERE changed_serial > $1 AND changed_serial <= $2`
+// ChangedSince returns the serial at which each project and token was last written, if that is after a serial.
+// It is not authenticated, and says only whose rows to check again.
+func ChangedSince(tx *Tx, after int64) (map[string]int64, error) {
+	// No refresh gets past a serial that is yet to come. The limit is read with the rows, since one from
+	// earlier would hide a row that has been written once more meanwhile.
+	const between = ` WHERE changed_serial > $1 AND changed_serial <= (SELECT serial FROM changes WHERE id = 1)`
 	changed := map[string]int64{} // no project's name can be a token's id
 	return changed, tx.Each(func(rows *sql.Rows) error {
 		var id string
@@ -59,7 +61,7 @@ func ChangedBetween(tx *Tx, after, last int64) (map[string]int64, error) {
 		}
 		return nil
 	}, `SELECT name, changed_serial FROM projects`+between+` UNION ALL SELECT id, changed_serial FROM tokens`+between+
-		` UNION ALL SELECT id, changed_serial FROM stopped_tokens`+between, after, last)
+		` UNION ALL SELECT id, changed_serial FROM stopped_tokens`+between, after)
 }
 
 // follows reports whether the database got to p by going forwards from an earlier position.
