@@ -2622,7 +2622,7 @@ components:
           description: |
             What was done, to the `subject` that its first word names. Later releases may add actions.
 
-            - `store.created`, `store.restored`, `store.rewrapped`, `project.created`, `project.updated`.
+            - `store.created`, `store.restored`, `store.rewrapped`, `store.upgraded`, `project.created`, `project.updated`.
             - `key.created`, `key.revoked`; `key.rescheduled` if its window moved; `key.rotated` for the successor.
             - `key.adopted` and `key.imported`: a key was taken from a list, with its private half or without.
             - `key.kept`: a revoked key's kept tree was set, moved or, if `detail` is empty, cleared.

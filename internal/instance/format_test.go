@@ -2,6 +2,7 @@ package instance_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/instance"
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
 	"github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -69,8 +71,13 @@ func (f fixture) place(t *testing.T, c instance.Config, at time.Time, files ...s
 func (f fixture) eachCopy(t *testing.T, at time.Time, auditHead string, test func(t *testing.T, c instance.Config, restored bool)) {
 	t.Run("store", func(t *testing.T) {
 		c := f.place(t, instance.Config{DataDir: t.TempDir(), Log: slog.New(slog.DiscardHandler)}, at, "wrap.key", "voidkeys.db")
-		if chain := storetest.Must(opened(t, c).Store.VerifyAudit(t.Context(), acl.Operator)); chain.Head != auditHead {
-			t.Errorf("the audit chain ends in %s, want %s", chain.Head, auditHead)
+		in := opened(t, c)
+		chain := storetest.Must(in.Store.VerifyAudit(t.Context(), acl.Operator))
+		last := storetest.Must(store.Get(t.Context(), in.Store, func(tx *store.Tx) ([]store.Record, error) {
+			return store.RecordsBetween(tx, chain.Records-2, chain.Records, 2)
+		}))
+		if head := hex.EncodeToString(last[0].MAC); head != auditHead || last[1].Action != store.ActionUpgraded {
+			t.Errorf("the audit chain ends in %s and %s, want %s and the upgrade", head, last[1].Action, auditHead)
 		}
 		test(t, c, false)
 	})

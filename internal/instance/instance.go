@@ -121,7 +121,11 @@ func Open(ctx context.Context, c Config) (*Instance, error) {
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
-	return c.assemble(d, key, wrappers, header), nil
+	in := c.assemble(d, key, wrappers, header)
+	if err := in.upgradeIfDue(ctx); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return in, nil
 }
 
 // openStore opens the database if it holds a store.

@@ -143,7 +143,10 @@ func (in *Instance) load(change *store.Change, r *backup.Reader, progress ledger
 	if err := queue.Restored(change.Tx, change.At); err != nil {
 		return err
 	}
-	return change.Resume(r.Header.Serial)
+	if err := change.Resume(r.Header.Serial); err != nil || r.Header.Schema > lastOlderSchema {
+		return err
+	}
+	return upgrade(change)
 }
 
 // counted tells progress of each row as it passes.

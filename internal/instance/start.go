@@ -143,7 +143,7 @@ func (in *Instance) startMirror(place *mirror.Place, view *live.View) (keeper *m
 	if place == nil {
 		return nil, func() {}
 	}
-	keeper = mirror.NewKeeper(*place, in.Store, in.Ledger, view, in.Projects)
+	keeper = mirror.NewKeeper(*place, in.Store, in.Ledger, view)
 	return keeper, keeper.Start()
 }
 

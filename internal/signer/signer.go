@@ -16,6 +16,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/host/logsink"
+	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/signer/live"
@@ -123,8 +124,16 @@ func (s *Signer) allowed(ctx context.Context, project string) (p *live.Project, 
 }
 
 func (s *Signer) active(ctx context.Context, project string) (activeKey, error) {
-	for {
+	for waited := false; ; {
 		p, key, now, err := s.allowed(ctx, project)
+		if acl.CodeOf(err) == acl.NoActiveKey && !waited {
+			// When a key is revoked in its first second, the one that replaces it starts with the next.
+			next, pending := p.Ring.Pending(now)
+			if gap := next.ValidFrom.Sub(now); pending && gap <= time.Second && wait.For(ctx, gap) {
+				waited = true
+				continue
+			}
+		}
 		if err != nil {
 			return activeKey{}, err
 		}

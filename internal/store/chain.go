@@ -36,6 +36,9 @@ func (w *chainWalk) pass(key *seal.Key, r seal.Row[auditRow]) error {
 // authentic records it had.
 const ActionRestored = "store.restored"
 
+// ActionUpgraded is the record of a store that has been brought to a newer format.
+const ActionUpgraded = "store.upgraded"
+
 const (
 	detailAuditIntact  = "auditIntact"
 	detailAuditRecords = "auditRecords"

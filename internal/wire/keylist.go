@@ -29,6 +29,14 @@ type Kept struct {
 	Root  [sha256.Size]byte
 }
 
+// Equal reports whether two trees are the same. Either may be nil.
+func (k *Kept) Equal(other *Kept) bool {
+	if k == nil || other == nil {
+		return k == other
+	}
+	return k.Until.Equal(other.Until) && k.Size == other.Size && k.Root == other.Root
+}
+
 type listedKept struct {
 	Until string `json:"until"`
 	Size  *int64 `json:"size"`

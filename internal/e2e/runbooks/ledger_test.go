@@ -105,7 +105,7 @@ func TestRolledBackDatabaseIsRefusedAndRestored(t *testing.T) {
 	id, ended := makeToken(s.Client(s.token), "sign")
 	o.set("TOKEN_ID", id)
 	o.backUp()
-	tables := append([]string{"changes", "audit", "projects", "keys", "tokens", "kept"}, ledgerTables...)
+	tables := append([]string{"changes", "audit", "projects", "keys", "tokens"}, ledgerTables...)
 	s.Stop()
 	o.sql(inEach(tables, "CREATE TABLE dump_TABLE_NAME AS SELECT * FROM TABLE_NAME")...)
 	s.Server = o.serve()
@@ -150,7 +150,7 @@ func TestExportOfADoubtfulStoreLeavesTheKeyLists(t *testing.T) {
 	o.revokeKeeping(s)
 	s.Stop()
 	good := read(t, o.Path("mirror", "keys", "void.json"))
-	for _, damage := range []string{"UPDATE kept SET size = size + 1", "DELETE FROM kept"} {
+	for _, damage := range []string{"UPDATE keys SET keeping = replace(keeping, 'size\":', 'size\":1')", "UPDATE keys SET keeping = ''"} {
 		o.sql(damage)
 		o.Run("ledger", "export", "mirror").Exits(1, "did not pass its check")
 		if got := read(t, o.Path("mirror", "keys", "void.json")); !bytes.Equal(got, good) {

@@ -18,7 +18,7 @@ import (
 // listOf returns what receivers see of a ring.
 func listOf(r keyring.Ring) (list []keyring.Key) {
 	for _, k := range r.Keys {
-		list = append(list, keyring.Key{ID: k.ID, Public: k.Public, ValidFrom: k.ValidFrom, ValidUntil: k.ValidUntil, RevokedAt: k.RevokedAt, Reason: k.Reason, Kept: k.Kept})
+		list = append(list, keyring.Key{ID: k.ID, Public: k.Public, ValidFrom: k.ValidFrom, ValidUntil: k.ValidUntil, RevokedAt: k.RevokedAt, Reason: k.Reason, Keeping: k.Keeping})
 	}
 	return list
 }

@@ -1,30 +1,20 @@
 package keyring
 
 import (
-	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
-// Kept names the tree of the ledger in which a revoked key's signatures still count.
-type Kept struct {
-	Until time.Time // no entry of the tree is later
-	Size  int64
-	Root  [sha256.Size]byte
-}
+// Kept names a tree of the ledger.
+type Kept = wire.Kept
 
-// Equal reports whether two keys keep the same. Either may be nil.
-func (k *Kept) Equal(other *Kept) bool {
-	if k == nil || other == nil {
-		return k == other
-	}
-	return k.Until.Equal(other.Until) && k.Size == other.Size && k.Root == other.Root
+// Keeping says which of a revoked key's signatures still count. With the zero value, none does.
+type Keeping struct {
+	Kept *Kept `json:"kept,omitzero"` // those in this tree
 }
-
-// ErrKeptTooLate is returned for a tree that reaches past the revocation.
-var ErrKeptTooLate = errors.New("nothing later than the revocation can be kept")
 
 // Keep adds to a revocation what is kept of the key's past, which nil clears. The same key under
 // other ids gets the same, since a signature is valid under any of them.
@@ -35,9 +25,6 @@ func (o Outcome) Keep(id string, kept *Kept, now time.Time) (Outcome, error) {
 	key, _ := o.Ring.Find(id)
 	if !key.revoked() {
 		return Outcome{}, fmt.Errorf("key %.80q is not revoked, so all of its signatures count", id)
-	}
-	if kept != nil && kept.Until.After(key.RevokedAt) {
-		return Outcome{}, fmt.Errorf("%w: %s is after %s", ErrKeptTooLate, kept.Until.Format(time.RFC3339Nano), key.RevokedAt.Format(time.RFC3339))
 	}
 	d := o.Ring.begin(now)
 	for i, k := range o.Ring.Keys {

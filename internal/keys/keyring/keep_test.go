@@ -34,9 +34,6 @@ func TestKeptIsSetMovedAndClearedForEveryIDOfAKey(t *testing.T) {
 			t.Fatalf("%+v: the keys keep %v, %v and %v", step, r.Keys[0].Kept, r.Keys[1].Kept, r.Keys[2].Kept)
 		}
 	}
-	if _, err := revokeKeeping(t, r, "A", &keyring.Kept{Until: at("201d")}, "300d"); !errors.Is(err, keyring.ErrKeptTooLate) {
-		t.Errorf("keeping past the revocation gives %v", err)
-	}
 	if _, err := (keyring.Outcome{Ring: r}).Keep("B", early, at("300d")); err == nil {
 		t.Error("a key that is not revoked has its past kept")
 	}

@@ -32,7 +32,7 @@ type Key struct {
 	CreatedAt             time.Time
 	RevokedAt             time.Time // zero unless revoked
 	Reason                string    // why it was revoked
-	Kept                  *Kept     // nil unless it is revoked and its past is kept
+	Keeping                         // zero unless it is revoked
 
 	// Unannounced is set when ValidFrom was published less than a lead ahead, so that a receiver's
 	// cached list may lack the key or show a later start.

@@ -18,69 +18,77 @@ const maxRaces = 20
 
 // operation is a change to a ring.
 type operation struct {
-	plan       func(keyring.Ring, time.Time) (keyring.Outcome, error)
+	plan func(keyring.Ring, time.Time) (keyring.Outcome, error)
+	// withoutKey, if set, is the plan to follow when KMS does not wrap the new key within replacementWait.
+	withoutKey func(keyring.Ring, time.Time) (keyring.Outcome, error)
+
 	rotation   Mode          // set for a rotation
-	immediate  bool          // its new key may start at once even while another signs
-	mintWait   time.Duration // if set, bounds the wait for KMS
 	clockError time.Duration // taken off this host's clock, for an operation that may rewind the ring
 }
 
-// mintError is a failure to make a new key. Nothing was written.
-type mintError struct{ error }
-
-func (e mintError) Unwrap() error { return e.error }
+// replacementWait is how long a revocation waits for KMS before it goes ahead with no fresh key.
+const replacementWait = 2 * time.Second
 
 // apply plans the operation twice: outside the transaction to learn which key to wrap, and inside
 // it for the ring and the time that count.
 func (ps *Projects) apply(ctx context.Context, caller acl.Caller, name string, op operation) (Result, error) {
+	var unreplaced error
 	for range maxRaces {
 		p, err := ps.read(ctx, name)
 		if err != nil {
 			return Result{}, err
 		}
 		now := ps.store.Now().Add(-op.clockError)
-		if _, signing := p.Ring.Active(now); op.immediate || !signing {
-			waitOutStartSecond(p.Ring, now)
-			now = ps.store.Now().Add(-op.clockError)
-		}
 		outcome, err := op.plan(p.Ring, now)
 		if err != nil || len(outcome.Changes) == 0 {
 			return Result{Project: p, At: now}, err
 		}
-		var m material
-		if fresh, ok := outcome.Fresh(); ok {
-			m, err = ps.mintFor(ctx, op, name, fresh.ID)
-			if err != nil {
-				return Result{}, mintError{err}
-			}
+		m, err := ps.mintFor(ctx, op, outcome)
+		if err != nil && op.withoutKey == nil {
+			return Result{}, err
 		}
-		if result, err := ps.commit(ctx, caller, name, op, m); !errors.Is(err, errRaced) {
-			return result, err
+		if err != nil {
+			ps.store.Log().Warn("revoking without a fresh key; the next rotation will make one", "project", name, "error", err)
+			op.plan, unreplaced = op.withoutKey, err
+		}
+		result, err := ps.commit(ctx, caller, name, op, m)
+		if !errors.Is(err, errRaced) {
+			result.Unreplaced = unreplaced
+			return result.onceStarted(), err
 		}
 	}
 	return Result{}, errRaced
 }
 
-// waitOutStartSecond waits for the end of a second in which a key started. The next key cannot start
-// sooner, and the caller expects one that signs when the call returns.
-func waitOutStartSecond(ring keyring.Ring, now time.Time) {
-	second := now.Truncate(time.Second)
-	if slices.ContainsFunc(ring.Keys, func(k keyring.Key) bool { return k.ValidFrom.Equal(second) }) {
-		time.Sleep(second.Add(time.Second).Sub(now))
+// onceStarted waits for a key that was to start at once, and was given the next second because another had
+// started in this one. The caller expects it to sign when the call returns.
+func (r Result) onceStarted() Result {
+	for _, change := range r.Changes {
+		k := change.Key
+		if wait := k.ValidFrom.Sub(r.At); k.Unannounced && k.RevokedAt.IsZero() && wait > 0 && wait <= time.Second {
+			time.Sleep(wait)
+			r.At = k.ValidFrom
+		}
 	}
+	return r
 }
 
-func (ps *Projects) mintFor(ctx context.Context, op operation, name, keyID string) (material, error) {
-	if op.mintWait > 0 {
+// mintFor wraps a key if the outcome needs one.
+func (ps *Projects) mintFor(ctx context.Context, op operation, outcome keyring.Outcome) (material, error) {
+	fresh, needed := outcome.Fresh()
+	if !needed {
+		return material{}, nil
+	}
+	if op.withoutKey != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, op.mintWait)
+		ctx, cancel = context.WithTimeout(ctx, replacementWait)
 		defer cancel()
 	}
 	wrapper, err := ps.wrapper(ctx)
 	if err != nil {
 		return material{}, err
 	}
-	return mint(ctx, wrapper, name, keyID)
+	return mint(ctx, wrapper, outcome.Ring.Project, fresh.ID)
 }
 
 // commit is the commit point. A crash before it leaves the ring as it was, and nothing published.
@@ -115,7 +123,7 @@ func (ps *Projects) commit(ctx context.Context, caller acl.Caller, name string, 
 		recordChanges(c, outcome)
 		recordRotation(c, op.rotation, p.Ring, outcome)
 		result = Result{Changes: outcome.Changes, At: c.At}
-		result.Project, err = saveOutcome(c, p, outcome)
+		result.Project, err = save(c, p, outcome.Ring)
 		return err
 	})
 	if err != nil {

@@ -74,7 +74,7 @@ func (ps *Projects) merge(c *store.Change, restored []Restored, list Published) 
 	r.Source, r.Changes = list.Source, outcome.Changes
 	if len(r.Changes) > 0 {
 		recordChanges(c, outcome)
-		r.Project, err = saveOutcome(c, r.Project, outcome)
+		r.Project, err = save(c, r.Project, outcome.Ring)
 	}
 	return err
 }
@@ -112,7 +112,7 @@ func listedKeys(list wire.KeyList) (keys []keyring.Key) {
 	for _, k := range slices.Concat(list.Keys, list.Revoked) {
 		keys = append(keys, keyring.Key{
 			ID: k.ID, Public: k.Public, ValidFrom: k.ValidFrom, ValidUntil: k.ValidUntil,
-			RevokedAt: k.RevokedAt, Reason: k.Reason, Kept: (*keyring.Kept)(k.Kept),
+			RevokedAt: k.RevokedAt, Reason: k.Reason, Keeping: keyring.Keeping{Kept: k.Kept},
 		})
 	}
 	return keys

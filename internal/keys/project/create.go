@@ -118,7 +118,7 @@ func (ps *Projects) Insert(c *store.Change, draft Draft) (Project, error) {
 	}
 	c.Record(ring.Project, "project.created", ring.Project, policyDetail(ring.Policy))
 	recordChanges(c, draft.outcome)
-	return saveOutcome(c, p, draft.outcome)
+	return save(c, p, ring)
 }
 
 // Update changes a project's policy. Keys that exist keep their windows.

@@ -23,6 +23,9 @@ type fact struct {
 // do. No ring can hold both keys, so the fact stands until the store is restored.
 const replaced keyring.Kind = "replaced"
 
+// policySet is a change to the project's policy. It has no key.
+const policySet keyring.Kind = "policy"
+
 // Add takes the chain's next record.
 func (h History) Add(r store.Record) {
 	if r.Action == store.ActionRestored {
@@ -32,6 +35,9 @@ func (h History) Add(r store.Record) {
 	}
 	if r.Action == "project.created" {
 		delete(h, r.Project)
+	}
+	if r.Action == "project.updated" && h[r.Project] != nil {
+		h[r.Project][fact{kind: policySet}] = r
 	}
 	action, ofKey := strings.CutPrefix(r.Action, "key.")
 	kind := keyring.Kind(action)
@@ -55,14 +61,6 @@ func (h History) Check(tx *store.Tx) error {
 	if err != nil {
 		return err
 	}
-	kept, err := keptRows.Select(tx, "")
-	if err != nil {
-		return err
-	}
-	damaged := map[string]bool{}
-	for _, row := range kept {
-		damaged[row.Value.id] = row.Err != nil
-	}
 	present := map[string]bool{}
 	for _, row := range rows {
 		p := &row.Value
@@ -73,12 +71,6 @@ func (h History) Check(tx *store.Tx) error {
 		if err := h.vetRing(tx, p); err != nil {
 			return err
 		}
-		for _, k := range p.Ring.Keys {
-			r, recorded := h[p.Name()][fact{k.ID, keyring.KeptChanged}]
-			if recorded && !damaged[keptID(p.Name(), k.ID)] && !keeps(k.Kept, r) {
-				return olderThan(tx, r)
-			}
-		}
 	}
 	for name := range h {
 		if !present[name] {
@@ -88,27 +80,35 @@ func (h History) Check(tx *store.Tx) error {
 	return nil
 }
 
-// HoldTo makes a server's caches refuse a ring or a kept tree that is older than the history, whenever its row turns up.
-func (ps *Projects) HoldTo(h History) {
-	ps.cache.VetFirst(h.vetRing)
-	ps.kept.VetFirst(h.vetKept)
-}
+// HoldTo makes a server's cache refuse a ring that is older than the history, whenever its rows turn up.
+func (ps *Projects) HoldTo(h History) { ps.cache.VetFirst(h.vetRing) }
 
-// vetRing refuses a ring that lacks a key or a revocation. It names a revocation first, as the graver loss.
+// vetRing refuses a ring that lacks a key, a revocation, or a change to what is kept or to the ledger's mode. It names a
+// revocation first, as the graver loss.
 func (h History) vetRing(tx *store.Tx, p *Project) error {
 	var lost store.Record
 	for f, r := range h[p.Name()] {
 		k, found := p.Ring.Find(f.keyID)
+		var current bool
+		var err error
 		switch f.kind {
-		case keyring.KeptChanged: // which has a row of its own
+		case keyring.KeptChanged:
+			current, err = agreesWithLatest(tx, r, func(d store.Detail) bool { return keeps(k.Kept, d) })
+		case policySet:
+			current, err = agreesWithLatest(tx, r, func(d store.Detail) bool { return ledgerWasOff(d) == (p.Ring.Policy.Ledger == keyring.Off) })
 		case keyring.Withdrawn:
 			if !found || k.RevokedAt.IsZero() {
 				return olderThan(tx, r)
 			}
+			current = true
 		default:
-			if !found || r.Detail["publicKeyRaw"] != base64.RawURLEncoding.EncodeToString(k.Public) {
-				lost = r
-			}
+			current = found && r.Detail["publicKeyRaw"] == base64.RawURLEncoding.EncodeToString(k.Public)
+		}
+		if err != nil {
+			return err
+		}
+		if !current {
+			lost = r
 		}
 	}
 	if lost.Seq != 0 {
@@ -117,30 +117,27 @@ func (h History) vetRing(tx *store.Tx, p *Project) error {
 	return nil
 }
 
-// vetKept refuses a kept tree that is neither the last in the history nor that of a later record.
-func (h History) vetKept(tx *store.Tx, row *keptRow) error {
-	last, recorded := h[row.project][fact{strings.TrimPrefix(row.id, keptID(row.project, "")), keyring.KeptChanged}]
-	if !recorded || keeps(row.kept(), last) {
-		return nil
+// agreesWithLatest tests the detail of a record, or of the latest one like it, which may be later than the history.
+func agreesWithLatest(tx *store.Tx, last store.Record, agrees func(store.Detail) bool) (bool, error) {
+	if agrees(last.Detail) {
+		return true, nil
 	}
 	later, err := store.RecordsOf(tx, last.Action, last.Seq)
-	if err != nil || slices.ContainsFunc(later, func(r store.Record) bool { return keptID(r.Project, r.Subject) == row.id && keeps(row.kept(), r) }) {
-		return err
+	for _, r := range later {
+		if r.Project == last.Project && r.Subject == last.Subject {
+			last = r
+		}
 	}
-	return olderThan(tx, last)
+	return agrees(last.Detail), err
 }
 
-func keeps(kept *keyring.Kept, r store.Record) bool {
+func keeps(kept *keyring.Kept, recorded store.Detail) bool {
 	stored := keptDetail(kept)
-	return stored["size"] == r.Detail["size"] && stored["root"] == r.Detail["root"]
+	return stored["size"] == recorded["size"] && stored["root"] == recorded["root"]
 }
+
+func ledgerWasOff(policy store.Detail) bool { return policy["ledger"] == keyring.Off.String() }
 
 func olderThan(tx *store.Tx, r store.Record) error {
-	return store.RolledBack(tx.Key, "key %s of project %s is older than audit record %d, %s", r.Subject, r.Project, r.Seq, r.Action)
-}
-
-// KeptDamaged reports whether a server has no good version of what a key keeps.
-func (ps *Projects) KeptDamaged(project, keyID string) bool {
-	entry := ps.kept.Get(keptID(project, keyID))
-	return entry != nil && entry.Fault != nil
+	return store.RolledBack(tx.Key, "project %s is older than audit record %d, %s of %s", r.Project, r.Seq, r.Action, r.Subject)
 }

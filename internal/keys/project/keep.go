@@ -37,9 +37,9 @@ func (ps *Projects) resolve(ctx context.Context, key keyring.Key, keep Keep, now
 	if err != nil {
 		return nil, err
 	}
-	latest := key.RevokedAt
-	if latest.IsZero() {
-		latest = now.UTC()
+	latest := now.UTC()
+	if endOfSecond := key.RevokedAt.Add(time.Second - time.Millisecond); !key.RevokedAt.IsZero() && endOfSecond.Before(latest) {
+		latest = endOfSecond // a revocation is dated in whole seconds
 	}
 	if until.After(latest) || until.Unix() < 1 {
 		return nil, acl.Refuse(acl.InvalidRequest, "signatures cannot be kept until %s; give a time or a checkpoint from before the theft, "+
@@ -52,14 +52,6 @@ func (ps *Projects) resolve(ctx context.Context, key keyring.Key, keep Keep, now
 		return nil, err
 	}
 	return &keyring.Kept{Until: until, Size: tree.N, Root: tree.Hash}, nil
-}
-
-// waitOutSecondOf waits if a time lies within the present second. A revocation is dated in whole
-// seconds, and would come before it.
-func waitOutSecondOf(t, now time.Time) {
-	if second := now.Truncate(time.Second); t.After(second) {
-		time.Sleep(second.Add(time.Second).Sub(now))
-	}
 }
 
 // Preview is what a revocation would do to a key's signatures. Those that the ledger lacks are voided
@@ -82,7 +74,7 @@ func (ps *Projects) PreviewRevocation(ctx context.Context, caller acl.Caller, na
 	}
 	var size int64
 	if kept != nil {
-		preview.Kept, size = (*wire.Kept)(kept), kept.Size
+		preview.Kept, size = kept, kept.Size
 	}
 	var ids []string
 	for _, k := range p.Ring.Keys {

@@ -1,19 +1,28 @@
 package project_test
 
 import (
+	"errors"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
-func TestBadKeptOrModeRowWidensNothingAndStopsNoRevocation(t *testing.T) {
-	for _, damage := range []string{"altered", "deleted", "put back"} {
-		t.Run(damage, func(t *testing.T) {
+func TestOlderOrAlteredRowsWidenNothing(t *testing.T) {
+	for name, damage := range map[string][]string{
+		"kept altered": {`UPDATE keys SET keeping = replace(keeping, '"size":', '"size":1')`},
+		"kept blanked": {`UPDATE keys SET keeping = ''`},
+		"mode altered": {`UPDATE projects SET ledger_mode = 2`},
+		"put back":     nil,
+	} {
+		t.Run(name, func(t *testing.T) {
 			Each(t, func(t *testing.T, s *Fixture) {
 				ctx, stolen, early := t.Context(), ring(t, s, "void").Keys[0].ID, s.Now().Truncate(time.Second)
 				s.Advance(time.Hour)
@@ -22,33 +31,37 @@ func TestBadKeptOrModeRowWidensNothingAndStopsNoRevocation(t *testing.T) {
 					Must(s.Projects.Update(ctx, acl.Operator, "void", keyring.PolicyChange{Ledger: &mode}))
 				}
 				set(early.Add(time.Minute), keyring.Off)
-				putBack := s.Keep("kept", "ledger_modes")
+				putBack := s.Keep("projects", "keys")
 				set(early, keyring.Require)
 				replica := s.Replica()
-				switch damage {
-				case "altered":
-					s.SQL(`UPDATE kept SET size = size + 1`, `UPDATE ledger_modes SET mode = 2`)
-					if cold := ring(t, s, "void"); cold.Keys[0].Kept != nil || cold.Policy.Ledger != keyring.Require || len(s.Damage(ctx)) != 2 {
-						t.Errorf("a command reads %+v", cold)
-					}
-				case "deleted":
-					s.SQL(`DELETE FROM kept`, `DELETE FROM ledger_modes`)
-				default:
+				if s.SQL(damage...); damage == nil {
 					putBack()
 				}
-				bintest.Eventually(t, "both faults", func() bool { return replica.Store.Faults() == 2 })
-
-				s.Advance(time.Second)
-				Must(replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: ring(t, s, "void").Keys[1].ID, Reason: "stolen too"}))
+				bintest.Eventually(t, "the fault", func() bool { return replica.Store.Faults() == 1 })
 				served := Must(replica.View.Project(ctx, "void")).Ring
-				if !served.Keys[0].Kept.Until.Equal(early) || served.Policy.Ledger != keyring.Require || served.Keys[1].RevokedAt.IsZero() {
+				if !served.Keys[0].Kept.Until.Equal(early) || served.Policy.Ledger != keyring.Require {
 					t.Errorf("the server publishes %+v", served)
 				}
-				Must(replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: stolen, Keep: project.Keep{Nothing: true}}))
-				if kept := Must(replica.View.Project(ctx, "void")).Ring.Keys[0].Kept; kept != nil {
-					t.Errorf("the server still keeps %+v", kept)
-				}
+				Refused(t, errors.Join(s.Damage(ctx)...), acl.IntegrityFailure)
 			})
 		})
 	}
+}
+
+func TestRevocationInAKeysFirstSecondLeavesNoCallerWithoutAKey(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		ctx, replica := t.Context(), s.Replica()
+		for range 2 {
+			stolen := Must(replica.Signer.Snapshot(ctx, acl.Operator, "void", wire.SnapshotOf([]byte("x")))).KeyID
+			var revoking errgroup.Group
+			revoking.Go(func() error {
+				_, err := s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: stolen, Reason: "stolen"})
+				return err
+			})
+			bintest.Eventually(t, "the next key", func() bool {
+				return Must(replica.Signer.Snapshot(ctx, acl.Operator, "void", wire.SnapshotOf([]byte("x")))).KeyID != stolen
+			})
+			Must(0, revoking.Wait())
+		}
+	})
 }

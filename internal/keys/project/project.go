@@ -29,6 +29,7 @@ type Project struct {
 	CreatedBy string
 
 	keysDigest       []byte
+	mode             int64 // the policy's ledger mode, as it is stored
 	created, changed int64 // serials
 }
 
@@ -49,7 +50,7 @@ func (p Project) KeyList(now time.Time) wire.KeyList {
 func PublicKey(k keyring.Key) wire.Key {
 	return wire.Key{
 		ID: k.ID, Public: k.Public, ValidFrom: k.ValidFrom, ValidUntil: k.ValidUntil,
-		RevokedAt: k.RevokedAt, Reason: k.Reason, Kept: (*wire.Kept)(k.Kept),
+		RevokedAt: k.RevokedAt, Reason: k.Reason, Kept: k.Kept,
 	}
 }
 
@@ -83,17 +84,11 @@ type Projects struct {
 	ledger   *ledger.Ledger
 
 	cache *store.Cache[Project]
-	modes *store.Cache[modeRow]
-	kept  *store.Cache[keptRow]
 }
 
 // New returns the projects of a store.
 func New(s *store.Store, wrappers *wrap.Set, l *ledger.Ledger) *Projects {
-	ps := &Projects{store: s, wrappers: wrappers, ledger: l}
-	// Caches are refreshed in this order, so a revocation is never published without what it keeps.
-	ps.modes, ps.kept = store.NewCache(s, modeSource), store.NewCache(s, keptSource)
-	ps.cache = store.NewCache(s, source)
-	return ps
+	return &Projects{store: s, wrappers: wrappers, ledger: l, cache: store.NewCache(s, source)}
 }
 
 // Cache returns the projects as this process last read them.

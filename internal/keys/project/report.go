@@ -52,7 +52,7 @@ func (r Result) Report(explain func(error) string) Report {
 		k := change.Key
 		report.Changes = append(report.Changes, KeyChange{
 			Kind: change.Kind, KeyID: k.ID, ValidFrom: k.ValidFrom, ValidUntil: k.ValidUntil,
-			Kept: (*wire.Kept)(k.Kept), WithoutNotice: r.startsWithoutNotice(change),
+			Kept: k.Kept, WithoutNotice: r.startsWithoutNotice(change),
 		})
 	}
 	if r.Unreplaced != nil {

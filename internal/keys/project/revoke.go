@@ -3,7 +3,6 @@ package project
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -13,8 +12,6 @@ import (
 
 const (
 	maxReason = 500
-	// replacementWait is how long a revocation waits for KMS before it goes ahead with no fresh key.
-	replacementWait = 2 * time.Second
 	// keepWait is how long a revocation reads the ledger before it goes ahead and keeps nothing.
 	keepWait = time.Second
 )
@@ -43,58 +40,19 @@ type Revocation struct {
 	Seen string
 }
 
-// Revoke withdraws trust from a key, for good.
-func (ps *Projects) Revoke(ctx context.Context, caller acl.Caller, name string, r Revocation) (Result, error) {
-	keyID, reason, keep, seen := r.KeyID, r.Reason, r.Keep, r.Seen
-	if err := caller.May(acl.Admin, name); err != nil {
-		return Result{}, err
-	}
+// Revoke withdraws trust from a key, for good, and sets what it keeps in the same change. It needs neither KMS
+// nor the ledger. Without them the key is revoked all the same, and the result says what is left to do.
+func (ps *Projects) Revoke(ctx context.Context, caller acl.Caller, name string, request Revocation) (Result, error) {
 	ctx = context.WithoutCancel(ctx) // it goes through even if whoever asked hangs up; each step has its own time limit
-	badReason := CheckReason(reason)
-	if badReason != nil && keep == (Keep{}) {
-		return Result{}, badReason
-	}
-	_, key, err := ps.findKey(ctx, caller, name, keyID)
+	r, err := ps.checkRevocation(ctx, caller, name, request)
 	if err != nil {
 		return Result{}, err
 	}
-	clockError, err := ps.store.ClockError(ctx)
-	if err != nil {
-		return Result{}, err
-	}
-	trusted := key.RevokedAt.IsZero()
-	if badReason != nil && trusted {
-		return Result{}, badReason
-	}
-	lookup := ctx
-	if trusted {
-		var cancel context.CancelFunc
-		lookup, cancel = context.WithTimeout(ctx, keepWait)
-		defer cancel()
-	}
-	kept, unkept := ps.resolve(lookup, key, keep, ps.store.Now().Add(-clockError))
-	if unkept != nil && (!trusted || acl.CodeOf(unkept) == acl.InvalidRequest) {
+	unkept := ps.findKept(ctx, r)
+	if unkept != nil && (r.wasRevoked() || acl.CodeOf(unkept) == acl.InvalidRequest) {
 		return Result{}, unkept
 	}
-	if trusted && kept != nil {
-		waitOutSecondOf(kept.Until, ps.store.Now().Add(-clockError))
-	}
-	result, err := ps.revoke(ctx, caller, name, clockError, func(r keyring.Ring, now time.Time, replace bool) (keyring.Outcome, error) {
-		if k, _ := r.Find(keyID); !strings.HasPrefix(KeyVersion(r, k, now), seen) {
-			return keyring.Outcome{}, ErrKeyMoved
-		}
-		if active, signing := r.Active(now); signing && active.Public.Equal(key.Public) {
-			r = r.Rewound(now) // its replacement is needed now, whatever time an earlier change wrote
-		}
-		outcome, err := r.Revoke(keyID, reason, now, replace)
-		if err == nil && unkept == nil && keep != (Keep{}) {
-			outcome, err = outcome.Keep(keyID, kept, now)
-		}
-		if err != nil {
-			return outcome, acl.Refuse(acl.InvalidRequest, "%v", err)
-		}
-		return outcome, nil
-	})
+	result, err := ps.commitRevocation(ctx, caller, r)
 	if unkept != nil {
 		result.Unkept = acl.Refuse(cmp.Or(acl.CodeOf(unkept), acl.StoreUnavailable), "the key is revoked, but none of its signatures is kept, "+
 			"because the ledger is damaged or not answering; repeat the revocation once that is put right").Because(unkept)
@@ -102,23 +60,75 @@ func (ps *Projects) Revoke(ctx context.Context, caller acl.Caller, name string, 
 	return result, err
 }
 
-func (ps *Projects) revoke(ctx context.Context, caller acl.Caller, name string, clockError time.Duration,
-	plan func(keyring.Ring, time.Time, bool) (keyring.Outcome, error),
-) (Result, error) {
-	attempt := func(replace bool) (Result, error) {
-		ps.store.DB().FreeSpare()
-		return ps.apply(ctx, caller, name, operation{
-			immediate: true, mintWait: replacementWait, clockError: clockError,
-			plan: func(r keyring.Ring, now time.Time) (keyring.Outcome, error) { return plan(r, now, replace) },
-		})
+// revocation is a Revocation that has been checked.
+type revocation struct {
+	Revocation
+	project    string
+	key        keyring.Key // as it was then
+	clockError time.Duration
+	keeping    *keyring.Keeping // nil to leave it as it is
+}
+
+func (r *revocation) wasRevoked() bool { return !r.key.RevokedAt.IsZero() }
+
+func (ps *Projects) checkRevocation(ctx context.Context, caller acl.Caller, name string, request Revocation) (r *revocation, err error) {
+	r = &revocation{Revocation: request, project: name}
+	_, r.key, err = ps.findKey(ctx, caller, name, r.KeyID)
+	if err != nil {
+		return nil, err
 	}
-	result, err := attempt(true)
-	if failed, ok := errors.AsType[mintError](err); ok {
-		ps.store.Log().Warn("revoking without a fresh key; the next rotation will make one", "project", name, "error", err)
-		result, err = attempt(false)
-		result.Unreplaced = failed.error
+	if err := CheckReason(r.Reason); err != nil && (!r.wasRevoked() || r.Keep == Keep{}) {
+		return nil, err
 	}
-	return result, err
+	r.clockError, err = ps.store.ClockError(ctx)
+	return r, err
+}
+
+// findKept asks the ledger for the tree to keep. A key that is still trusted does not wait long for that.
+func (ps *Projects) findKept(ctx context.Context, r *revocation) error {
+	if r.Keep == (Keep{}) {
+		return nil
+	}
+	if !r.wasRevoked() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, keepWait)
+		defer cancel()
+	}
+	kept, err := ps.resolve(ctx, r.key, r.Keep, ps.store.Now().Add(-r.clockError))
+	if err == nil {
+		r.keeping = &keyring.Keeping{Kept: kept}
+	}
+	return err
+}
+
+func (ps *Projects) commitRevocation(ctx context.Context, caller acl.Caller, r *revocation) (Result, error) {
+	ps.store.DB().FreeSpare()
+	return ps.apply(ctx, caller, r.project, operation{plan: r.withFreshKey, withoutKey: r.withoutKey, clockError: r.clockError})
+}
+
+func (r *revocation) withFreshKey(ring keyring.Ring, now time.Time) (keyring.Outcome, error) {
+	return r.plan(ring, now, true)
+}
+
+func (r *revocation) withoutKey(ring keyring.Ring, now time.Time) (keyring.Outcome, error) {
+	return r.plan(ring, now, false)
+}
+
+func (r *revocation) plan(ring keyring.Ring, now time.Time, replace bool) (keyring.Outcome, error) {
+	if k, _ := ring.Find(r.KeyID); !strings.HasPrefix(KeyVersion(ring, k, now), r.Seen) {
+		return keyring.Outcome{}, ErrKeyMoved
+	}
+	if active, signing := ring.Active(now); signing && active.Public.Equal(r.key.Public) {
+		ring = ring.Rewound(now) // its replacement is needed now, whatever time an earlier change wrote
+	}
+	outcome, err := ring.Revoke(r.KeyID, r.Reason, now, replace)
+	if err == nil && r.keeping != nil {
+		outcome, err = outcome.Keep(r.KeyID, r.keeping.Kept, now)
+	}
+	if err != nil {
+		return outcome, acl.Refuse(acl.InvalidRequest, "%v", err)
+	}
+	return outcome, nil
 }
 
 func (ps *Projects) findKey(ctx context.Context, caller acl.Caller, name, keyID string) (Project, keyring.Key, error) {

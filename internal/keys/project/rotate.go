@@ -46,8 +46,8 @@ func (ps *Projects) Rotate(ctx context.Context, caller acl.Caller, name string, 
 		return Result{}, err
 	}
 	op := operation{
-		rotation: mode, immediate: mode == Now,
-		plan: func(r keyring.Ring, now time.Time) (keyring.Outcome, error) { return rotate(r, now), nil },
+		rotation: mode,
+		plan:     func(r keyring.Ring, now time.Time) (keyring.Outcome, error) { return rotate(r, now), nil },
 	}
 	if mode == Now {
 		clockError, err := ps.store.ClockError(ctx)

@@ -4,8 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"database/sql/driver"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -21,9 +26,19 @@ var projects = seal.NewTable("projects", 1, func(p *Project) []seal.Column {
 		seal.Col("publish_lead", (*int64)(&policy.PublishLead)), seal.Col("keys_max_age", (*int64)(&policy.KeysMaxAge)),
 		seal.Col("ring_time", db.Time(&p.Ring.Time)), seal.Col("notice_until", db.Time(&p.Ring.NoticeUntil)),
 		seal.Col("keys_digest", &p.keysDigest), seal.Col("created_at", db.Time(&p.CreatedAt)), seal.Col("created_by", &p.CreatedBy),
-		seal.Col("created_serial", &p.created), seal.Col("changed_serial", &p.changed),
+		seal.Col("created_serial", &p.created), seal.Col("changed_serial", &p.changed), seal.Added("ledger_mode", &p.mode),
 	}
 })
+
+// modeNumbers is part of the store's format. Any other number is the default.
+var modeNumbers = map[keyring.LedgerMode]int64{keyring.Require: 1, keyring.Off: 2}
+
+func modeOf(number int64) keyring.LedgerMode {
+	if number == modeNumbers[keyring.Off] {
+		return keyring.Off
+	}
+	return keyring.Require
+}
 
 type keyRow struct {
 	keyring.Key
@@ -37,9 +52,29 @@ var keys = seal.NewTable("keys", 2, func(k *keyRow) []seal.Column {
 		seal.Col("public_key", (*[]byte)(&k.Public)), seal.Col("wrapped_seed", &k.Wrapped),
 		seal.Col("valid_from", db.Time(&k.ValidFrom)), seal.Col("valid_until", db.Time(&k.ValidUntil)),
 		seal.Col("unannounced", &k.Unannounced), seal.Col("created_at", db.Time(&k.CreatedAt)),
-		seal.Col("revoked_at", db.Time(&k.RevokedAt)), seal.Col("reason", &k.Reason),
+		seal.Col("revoked_at", db.Time(&k.RevokedAt)), seal.Col("reason", &k.Reason), seal.Added("keeping", keepingColumn{&k.Keeping}),
 	}
 })
+
+// keepingColumn stores what a key keeps as JSON, or as no text if that is nothing. The MAC covers the text as it is
+// written here, so that is part of the store's format.
+type keepingColumn struct{ *keyring.Keeping }
+
+func (c keepingColumn) Value() (driver.Value, error) {
+	text, err := json.Marshal(c.Keeping)
+	return strings.TrimPrefix(string(text), "{}"), err
+}
+
+func (c keepingColumn) Scan(src any) error {
+	text, _ := src.(string)
+	if err := json.Unmarshal([]byte(cmp.Or(text, "{}")), c.Keeping); err != nil {
+		return err
+	}
+	if written, _ := c.Value(); written != src {
+		return errors.New("what the key keeps is not as it was written")
+	}
+	return nil
+}
 
 // Row is a project as it was found, with the result of checking it and its keys.
 type Row = seal.Row[Project]
@@ -61,7 +96,7 @@ var source = store.Source[Project]{
 // All returns every project, each with the result of its check.
 func All(tx *store.Tx) ([]Row, error) { return read(tx, `ORDER BY name`) }
 
-// Damage returns an error for each project, ledger mode and kept tree that fails authentication.
+// Damage returns an error for each project that fails authentication.
 func Damage(tx *store.Tx) (found []error, err error) {
 	rows, err := All(tx)
 	for _, row := range rows {
@@ -69,9 +104,7 @@ func Damage(tx *store.Tx) (found []error, err error) {
 			found = append(found, row.Err)
 		}
 	}
-	modes, modesErr := modeRows.Damage(tx)
-	kept, keptErr := keptRows.Damage(tx)
-	return slices.Concat(found, modes, kept), cmp.Or(err, modesErr, keptErr)
+	return found, err
 }
 
 // Exists refuses the name of a project that the store does not hold.
@@ -112,9 +145,7 @@ func read(tx *store.Tx, clause string, args ...any) ([]Row, error) {
 			return nil, err
 		}
 		row.Err = row.Value.attach(tx.Key, keyRows)
-		if err := row.Value.attachLedgerRows(tx); err != nil {
-			return nil, err
-		}
+		row.Value.Ring.Policy.Ledger = modeOf(row.Value.mode)
 	}
 	return rows, nil
 }
@@ -137,19 +168,6 @@ func (p *Project) attach(key *seal.Key, rows []seal.Row[keyRow]) error {
 	return nil
 }
 
-// saveOutcome is save for an operation, which may also have changed what keys keep.
-func saveOutcome(c *store.Change, p Project, outcome keyring.Outcome) (Project, error) {
-	for _, change := range outcome.Changes {
-		if change.Kind != keyring.KeptChanged {
-			continue
-		}
-		if err := saveKept(c, p.Name(), change.Key); err != nil {
-			return Project{}, err
-		}
-	}
-	return save(c, p, outcome.Ring)
-}
-
 // save writes the project with a new ring, and of its keys only those that changed.
 func save(c *store.Change, p Project, ring keyring.Ring) (Project, error) {
 	digest := sha256.New()
@@ -164,11 +182,7 @@ func save(c *store.Change, p Project, ring keyring.Ring) (Project, error) {
 			return Project{}, err
 		}
 	}
-	if mode := ring.Policy.Ledger; mode != p.Ring.Policy.Ledger {
-		if err := modeRows.Save(c.Tx, &modeRow{ring.Project, modeNumbers[mode], c.Serial}); err != nil {
-			return Project{}, err
-		}
-	}
+	p.mode = modeNumbers[ring.Policy.Ledger]
 	p.Ring, p.keysDigest, p.changed = ring, digest.Sum(nil), c.Serial
 	p.Revision++
 	return p, projects.Save(c.Tx, &p)

@@ -38,7 +38,7 @@ func withUnverifiedKeys(tx *db.Tx, p Project) (Project, error) {
 	if err != nil {
 		return Project{}, err
 	}
-	kept, err := keptRows.Unverified(tx, `WHERE project = $1`, p.Name())
-	p.attachKept(seal.Good(kept))
+	kept, err := oldKepts.Unverified(tx, `WHERE project = $1`, p.Name()) // an upgrade needs the key too
+	p.Ring = withOldKept(p.Ring, seal.Good(kept))
 	return p, err
 }

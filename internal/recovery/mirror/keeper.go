@@ -12,7 +12,6 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/host/wait"
-	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/signer/live"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -32,11 +31,10 @@ const (
 
 // Keeper keeps a mirror up to date from a server. Nothing waits for it.
 type Keeper struct {
-	place    Place
-	store    *store.Store
-	ledger   *ledger.Ledger
-	view     *live.View
-	projects *project.Projects
+	place  Place
+	store  *store.Store
+	ledger *ledger.Ledger
+	view   *live.View
 
 	size    atomic.Int64
 	failing atomic.Bool
@@ -56,9 +54,9 @@ type partial struct {
 }
 
 // NewKeeper returns a keeper that has yet to Start.
-func NewKeeper(place Place, s *store.Store, l *ledger.Ledger, view *live.View, projects *project.Projects) *Keeper {
+func NewKeeper(place Place, s *store.Store, l *ledger.Ledger, view *live.View) *Keeper {
 	return &Keeper{
-		place: place, store: s, ledger: l, view: view, projects: projects,
+		place: place, store: s, ledger: l, view: view,
 		rolledBack: store.Alarm{Store: s, Name: "mirror"}, lists: map[string][]byte{},
 	}
 }
@@ -169,13 +167,7 @@ func (k *Keeper) readLists(ctx context.Context, projects []string) (map[string]l
 		if err != nil || p.Fault != nil { // another replica may have seen a later version before the damage
 			continue
 		}
-		latest := list{KeyList: p.KeyList(now), at: now}
-		for _, key := range latest.Revoked {
-			if k.projects.KeptDamaged(name, key.ID) {
-				latest.keptHeld = append(latest.keptHeld, key.ID)
-			}
-		}
-		lists[name] = latest
+		lists[name] = list{KeyList: p.KeyList(now), at: now}
 	}
 	return lists, nil
 }

@@ -23,19 +23,8 @@ const maxSkew = time.Minute
 type list struct {
 	wire.KeyList
 	at time.Time
-	// keptHeld names the revoked keys whose kept tree stays as the mirror has it, because the store cannot
-	// tell it, or the mirror may lack its entries.
-	keptHeld []string
-}
-
-// holdKept holds back every tree that the list keeps.
-func (l list) holdKept() list {
-	for _, k := range l.Revoked {
-		if k.Kept != nil {
-			l.keptHeld = append(l.keptHeld, k.ID)
-		}
-	}
-	return l
+	// keptHeld says that what each key keeps stays as the mirror has it, because the mirror may lack those entries.
+	keptHeld bool
 }
 
 // listReader returns the lists of some projects, as new as any that was read before the call by any process.
@@ -65,7 +54,8 @@ func (p Place) sync(ctx context.Context, l *ledger.Ledger, own bool, projects []
 			return result, err
 		}
 		for project, latest := range lists {
-			lists[project] = latest.holdKept()
+			latest.keptHeld = slices.ContainsFunc(latest.Revoked, func(k wire.Key) bool { return k.Kept != nil })
+			lists[project] = latest
 		}
 	}
 	eachOf(projects, func(i int) {
@@ -81,7 +71,7 @@ func (p Place) sync(ctx context.Context, l *ledger.Ledger, own bool, projects []
 			result.again = true
 		case failures[i] != nil:
 			err = cmp.Or(err, failures[i])
-		case known && len(latest.keptHeld) == 0:
+		case known && !latest.keptHeld:
 			result.lists[project] = latest.JSON()
 		}
 	}
@@ -110,7 +100,7 @@ func (p Place) writeList(ctx context.Context, path string, before stored, latest
 	}
 	latest.Revoked = slices.Clone(latest.Revoked)
 	for i, k := range latest.Revoked {
-		if slices.Contains(latest.keptHeld, k.ID) {
+		if latest.keptHeld && k.Kept != nil {
 			was, _ := find(mirrored.Revoked, k.ID)
 			latest.Revoked[i].Kept = was.Kept
 		}

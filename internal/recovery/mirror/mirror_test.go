@@ -31,7 +31,7 @@ import (
 )
 
 var everyTable = []string{
-	"changes", "audit", "projects", "keys", "tokens", "kept", "ledger", "ledger_tiles", "ledger_entries", "ledger_index", "ledger_summaries",
+	"changes", "audit", "projects", "keys", "tokens", "ledger", "ledger_tiles", "ledger_entries", "ledger_index", "ledger_summaries",
 }
 
 // rig is a store and a folder for its mirror.
@@ -79,7 +79,7 @@ func (r *rig) start() (api.Backend, func(), error) {
 // keeper returns one that makes a pass only when it is asked.
 func (r *rig) keeper() *mirror.Keeper {
 	b := r.Replica()
-	return mirror.NewKeeper(r.place, b.Store, b.Ledger.Ledger, b.View, b.Projects)
+	return mirror.NewKeeper(r.place, b.Store, b.Ledger.Ledger, b.View)
 }
 
 func (r *rig) read(path string) []byte { return Must(os.ReadFile(filepath.Join(r.dir, path))) }

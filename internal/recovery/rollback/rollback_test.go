@@ -13,7 +13,6 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
-	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 const runbook = `"A rolled-back database"`
@@ -58,8 +57,8 @@ func TestOldRowIsCaughtAtAColdStartAndStopsNoRevocation(t *testing.T) {
 			{[]string{"projects", "keys"}, func() {
 				Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key, Reason: "stolen"}))
 			}, "key.revoked"},
-			{[]string{"kept"}, keep(project.Keep{Until: new(s.Now().Add(-time.Second))}), "key.kept"},
-			{[]string{"kept"}, keep(project.Keep{Nothing: true}), "key.kept"},
+			{[]string{"projects", "keys"}, keep(project.Keep{Until: new(s.Now().Add(-time.Second))}), "key.kept"},
+			{[]string{"projects", "keys"}, keep(project.Keep{Nothing: true}), "key.kept"},
 		} {
 			putBack := s.Keep(step.tables...)
 			step.change()
@@ -199,15 +198,14 @@ func TestOldRowThatComesAfterTheStartIsRefused(t *testing.T) {
 		s.Advance(2 * time.Second)
 		wide := project.Keep{Until: new(s.Now().Add(-time.Second))}
 		Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key, Reason: "stolen", Keep: wide}))
-		oldTokens, oldKept, oldRings := s.Keep("tokens"), s.Keep("kept"), s.Keep("projects", "keys")
+		oldTokens, oldRings := s.Keep("tokens"), s.Keep("projects", "keys")
 		Must(s.Tokens.Revoke(ctx, acl.Operator, stolen.ID, false))
 		Must(s.Projects.Revoke(ctx, acl.Operator, "news", project.Revocation{KeyID: news, Reason: "stolen"}))
 		Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key, Keep: project.Keep{Nothing: true}}))
-		s.SQL(`DELETE FROM tokens`, `DELETE FROM kept`, `UPDATE projects SET created_by = 'x'`)
+		s.SQL(`DELETE FROM tokens`, `UPDATE projects SET created_by = 'x'`)
 
 		replica := s.Replica()
 		oldTokens()
-		oldKept()
 		oldRings()
 		s.SQL(`UPDATE changes SET serial = serial - 1`) // which has every row read again, as a patrol would in time
 		Must(0, replica.Store.Sync(ctx))
@@ -217,15 +215,14 @@ func TestOldRowThatComesAfterTheStartIsRefused(t *testing.T) {
 		if _, err := replica.View.Project(ctx, "news"); err == nil {
 			t.Error("the revoked key is trusted")
 		}
-		kept := func() *wire.Kept { return Must(replica.View.Project(ctx, "void")).KeyList(s.Now()).Revoked[0].Kept }
-		if kept() != nil {
+		if _, err := replica.View.Project(ctx, "void"); err == nil {
 			t.Error("the revoked key keeps its signatures again")
 		}
 		for _, keep := range []project.Keep{{Nothing: true}, wide} {
 			Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key, Keep: keep}))
 		}
 		Must(0, replica.Store.Sync(ctx))
-		if kept() == nil {
+		if Must(replica.View.Project(ctx, "void")).KeyList(s.Now()).Revoked[0].Kept == nil {
 			t.Error("a later change to what is kept is refused too")
 		}
 	})

@@ -22,8 +22,7 @@ type Project struct {
 	*project.Project
 	*store.Entry[project.Project]
 
-	ledgerRows int64 // the version of those that it was built with
-	published  atomic.Pointer[Published]
+	published atomic.Pointer[Published]
 }
 
 // Document is a reply, built once.

@@ -132,11 +132,11 @@ func (v *View) Project(ctx context.Context, name string) (*Project, error) {
 
 // projectOf returns the same Project for as long as its rows are the same, so that its replies are built once.
 func (v *View) projectOf(entry *store.Entry[project.Project]) *Project {
-	name, version := entry.Value.Name(), v.projects.LedgerRowsVersion()
-	if p, found := v.built.Load(name); found && p.(*Project).Entry == entry && p.(*Project).ledgerRows == version {
+	name := entry.Value.Name()
+	if p, found := v.built.Load(name); found && p.(*Project).Entry == entry {
 		return p.(*Project)
 	}
-	p := &Project{Project: v.projects.WithLedgerRows(*entry.Value), Entry: entry, ledgerRows: version}
+	p := &Project{Project: entry.Value, Entry: entry}
 	v.built.Store(name, p)
 	return p
 }

@@ -11,6 +11,7 @@ func TestEveryTableIsBackedUpOrLeftOutOnPurpose(t *testing.T) {
 	leftOut := []string{
 		versionTable, "oldest_reader", "sqlite_sequence", // migrating the empty store makes these
 		"used_tickets", // forms and links, which last hours at most
+		"upgrade_due",  // a restore upgrades by itself
 		"announced",    // a restore sets it
 		"changes",      // its serial is in the backup's header
 	}

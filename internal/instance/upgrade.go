@@ -1,0 +1,45 @@
+package instance
+
+import (
+	"context"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+)
+
+// upgrades are the migrations that need the store key. They run in one change, when a store of an earlier format is
+// first opened or its backup is restored. Anyone who can write the database can have them run again, so each must
+// tell from authenticated rows what is left to do. A damaged row must not fail them.
+var upgrades = []func(*store.Change) error{project.Upgrade}
+
+// lastOlderSchema is that of format 2.
+const lastOlderSchema = 10
+
+func upgrade(c *store.Change) error {
+	for _, step := range upgrades {
+		if err := step(c); err != nil {
+			return err
+		}
+	}
+	c.Record(acl.AllProjects, store.ActionUpgraded, "store", store.Detail{"format": "3"})
+	return nil
+}
+
+// upgradeIfDue finishes what the schema's migrations began. Of several processes, the first does it.
+func (in *Instance) upgradeIfDue(ctx context.Context) error {
+	due, err := db.Value[int](in.Store.DB().Direct(ctx), `SELECT count(*) FROM upgrade_due`)
+	if due == 0 || err != nil {
+		return err
+	}
+	ctx, cancel := db.WithLongTimeout(ctx)
+	defer cancel()
+	return in.Store.Change(ctx, acl.System, func(c *store.Change) error {
+		due, err := c.Exec(`DELETE FROM upgrade_due`)
+		if due == 0 || err != nil {
+			return err
+		}
+		return upgrade(c)
+	})
+}

@@ -1,0 +1,88 @@
+package project
+
+import (
+	"crypto/sha256"
+	"slices"
+
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
+)
+
+// In format 2, a project's ledger mode and what its keys keep had tables of their own.
+
+type oldMode struct {
+	project       string
+	mode, changed int64
+}
+
+var oldModes = seal.NewTable("ledger_modes", 1, func(m *oldMode) []seal.Column {
+	return []seal.Column{seal.Col("project", &m.project), seal.Col("mode", &m.mode), seal.Col("changed_serial", &m.changed)}
+})
+
+type oldKept struct {
+	keyring.Kept
+	id, project string
+	root        []byte // empty if nothing is kept
+	changed     int64
+}
+
+var oldKepts = seal.NewTable("kept", 1, func(r *oldKept) []seal.Column {
+	return []seal.Column{
+		seal.Col("id", &r.id), seal.Col("project", &r.project), seal.Col("kept_until", db.Time(&r.Until)),
+		seal.Col("size", &r.Size), seal.Col("root", &r.root), seal.Col("changed_serial", &r.changed),
+	}
+})
+
+// withOldKept returns a ring whose revoked keys keep what the rows say.
+func withOldKept(ring keyring.Ring, rows []*oldKept) keyring.Ring {
+	ring.Keys = slices.Clone(ring.Keys)
+	for _, row := range rows {
+		i := slices.IndexFunc(ring.Keys, func(k keyring.Key) bool { return ring.Project+"/"+k.ID == row.id })
+		if i >= 0 && !ring.Keys[i].RevokedAt.IsZero() && len(row.root) == sha256.Size {
+			row.Root = [sha256.Size]byte(row.root)
+			ring.Keys[i].Kept = &row.Kept
+		}
+	}
+	return ring
+}
+
+// Upgrade moves those rows into each project that is still as format 1 or 2 wrote it. A damaged row is dropped,
+// and the audit chain then keeps a server from starting until what the key keeps has been set again.
+func Upgrade(c *store.Change) error {
+	rows, err := All(c.Tx)
+	if err != nil {
+		return err
+	}
+	for _, p := range seal.Good(rows) {
+		if p.mode != 0 {
+			continue
+		}
+		if err := upgrade(c, *p); err != nil {
+			return err
+		}
+	}
+	_, err = c.Exec(`DELETE FROM kept`)
+	if err == nil {
+		_, err = c.Exec(`DELETE FROM ledger_modes`)
+	}
+	return err
+}
+
+func upgrade(c *store.Change, p Project) error {
+	kept, err := oldKepts.Select(c.Tx, `WHERE project = $1`, p.Name())
+	if err != nil {
+		return err
+	}
+	modes, err := oldModes.Select(c.Tx, `WHERE project = $1`, p.Name())
+	if err != nil {
+		return err
+	}
+	ring := withOldKept(p.Ring, seal.Good(kept))
+	for _, row := range seal.Good(modes) {
+		ring.Policy.Ledger = modeOf(row.mode)
+	}
+	_, err = save(c, p, ring)
+	return err
+}
