@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -117,4 +118,22 @@ func anchors(page string) []string {
 		found = append(found, strings.ReplaceAll(dropped.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
 	}
 	return found
+}
+
+func TestFilesThatKeysDependOnCanBeReadInADay(t *testing.T) {
+	page, err := os.ReadFile("../../docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	lines := 0
+	for _, name := range regexp.MustCompile("`([a-z/]+\\.go)`").FindAllSubmatch(page, -1) {
+		source, err := os.ReadFile("../../internal/" + string(name[1]))
+		if err != nil {
+			t.Error(err)
+		}
+		lines += bytes.Count(source, []byte("\n"))
+	}
+	if lines == 0 || lines > 4000 {
+		t.Errorf("the files have %d lines, want up to 4,000", lines)
+	}
 }
