@@ -9,6 +9,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/store"
 )
 
@@ -36,7 +37,7 @@ func (*auditListCmd) Help() string {
 
 func (c *auditListCmd) Run(ctx context.Context, con *console, on *target) error {
 	filter := store.AuditFilter{Actor: c.Actor, Action: c.Action, Subject: c.Subject, Since: c.Since.ago()}
-	list, err := on.Audit(ctx, c.Project, filter, c.page())
+	list, err := ops.ListAudit.Do(ctx, on.In(c.Project), pageOf(filter, c.pageFlags))
 	if err != nil {
 		return err
 	}

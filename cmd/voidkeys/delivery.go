@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/voidkeys/voidkeys/internal/admin"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 type deliveryCmd struct {
@@ -35,8 +35,9 @@ type deliveryListCmd struct {
 
 func (*deliveryListCmd) Help() string { return example("delivery list --status failed --since 1d") }
 
-func (c *deliveryListCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
-	list, err := w.Deliveries(ctx, queue.Filter{EndpointID: c.EndpointID, EventID: c.EventID, Status: c.Status, Since: c.Since.ago()}, c.page())
+func (c *deliveryListCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	filter := queue.Filter{EndpointID: c.EndpointID, EventID: c.EventID, Status: c.Status, Since: c.Since.ago()}
+	list, err := ops.ListDeliveries.Do(ctx, on, pageOf(filter, c.pageFlags))
 	if err != nil {
 		return err
 	}
@@ -71,8 +72,8 @@ type deliveryShowCmd struct {
 
 func (*deliveryShowCmd) Help() string { return example(`delivery show "$DELIVERY"`) }
 
-func (c *deliveryShowCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
-	d, err := w.Delivery(ctx, c.ID)
+func (c *deliveryShowCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	d, err := ops.GetDelivery.Do(ctx, on, ops.One{ID: c.ID})
 	if err != nil {
 		return err
 	}
@@ -104,8 +105,8 @@ func (*deliveryBodyCmd) Help() string {
 		example(`delivery body "$DELIVERY" > webhook.json`)
 }
 
-func (c *deliveryBodyCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
-	body, err := w.Body(ctx, c.ID)
+func (c *deliveryBodyCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	body, err := ops.GetDeliveryBody.Do(ctx, on, ops.One{ID: c.ID})
 	if err != nil {
 		return err
 	}
@@ -121,8 +122,8 @@ func (*deliveryRetryCmd) Help() string {
 	return "A pending delivery's next attempt is brought forward, and a finished one gets a single attempt more.\n\n" + example(`delivery retry "$DELIVERY"`)
 }
 
-func (c *deliveryRetryCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
-	d, err := w.Retry(ctx, c.ID)
+func (c *deliveryRetryCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	d, err := ops.RetryDelivery.Do(ctx, on, ops.One{ID: c.ID})
 	if err != nil {
 		return err
 	}

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 
-	"github.com/voidkeys/voidkeys/internal/admin"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
-	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 type endpointCmd struct {
@@ -54,20 +55,17 @@ func (c *endpointCreateCmd) Validate() error {
 	return nil
 }
 
-func (c *endpointCreateCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
+func (c *endpointCreateCmd) Run(ctx context.Context, con *console, on ops.Target) error {
 	settings, err := c.settings(con)
 	if err != nil {
 		return err
 	}
-	settings["url"] = c.Address
+	settings.URL = &c.Address
 	shared, err := c.secret(con)
 	if err != nil {
 		return err
 	}
-	if shared != "" {
-		settings["secret"] = shared
-	}
-	made, err := w.CreateEndpoint(ctx, settings)
+	made, err := ops.CreateEndpoint.Do(ctx, on, ops.EndpointRequest{Spec: settings, Secret: shared})
 	if err != nil {
 		return err
 	}
@@ -89,10 +87,8 @@ type endpointListCmd struct {
 
 func (*endpointListCmd) Help() string { return example("endpoint list --status paused") }
 
-func (c *endpointListCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
-	list, err := allPages(func(page db.Page) (db.List[endpoint.Endpoint], error) {
-		return w.Endpoints(ctx, webhook.EndpointFilter{Status: c.Status, Name: c.Name, TenantID: c.TenantID}, page)
-	})
+func (c *endpointListCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	list, err := allPages(ctx, ops.ListEndpoints, on, webhook.EndpointFilter{Status: c.Status, Name: c.Name, TenantID: c.TenantID})
 	if err != nil {
 		return err
 	}
@@ -112,8 +108,8 @@ type endpointShowCmd struct {
 
 func (*endpointShowCmd) Help() string { return example(`endpoint show "$ENDPOINT"`) }
 
-func (c *endpointShowCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
-	e, err := w.Endpoint(ctx, c.ID)
+func (c *endpointShowCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	e, err := ops.GetEndpoint.Do(ctx, on, ops.One{ID: c.ID})
 	if err != nil {
 		return err
 	}
@@ -132,23 +128,23 @@ func (*endpointUpdateCmd) Help() string {
 	return "What you leave out stays as it is.\n\n" + example(`endpoint update "$ENDPOINT" --to https://example.com/v2/webhook --remove headers`)
 }
 
-func (c *endpointUpdateCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
+func (c *endpointUpdateCmd) Run(ctx context.Context, con *console, on ops.Target) error {
 	settings, err := c.settings(con)
 	if err != nil {
 		return err
 	}
-	setIfGiven(settings, "url", c.To)
-	for _, name := range c.Remove {
-		member := strings.Replace(name, "-id", "Id", 1)
-		if settings[member] != nil {
+	settings.URL = c.To
+	isSet := map[string]*bool{"name": &settings.Name.Set, "tenant-id": &settings.TenantID.Set, "hub-id": &settings.HubID.Set, "headers": &settings.Headers.Set}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.Remove))) {
+		if *isSet[name] {
 			return usagef("%s is both set and removed; do one", name)
 		}
-		settings[member] = nil
+		*isSet[name] = true // with no value
 	}
-	if len(settings) == 0 {
+	if reflect.ValueOf(settings).IsZero() {
 		return usagef("nothing to change; give a setting, such as --to for the endpoint's URL")
 	}
-	e, err := w.UpdateEndpoint(ctx, c.ID, settings)
+	e, err := ops.UpdateEndpoint.Do(ctx, on, ops.EndpointChange{One: ops.One{ID: c.ID}, Spec: settings})
 	if err != nil {
 		return err
 	}
@@ -162,13 +158,13 @@ type endpointDeleteCmd struct {
 
 func (*endpointDeleteCmd) Help() string { return example(`endpoint delete "$ENDPOINT"`) }
 
-func (c *endpointDeleteCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
+func (c *endpointDeleteCmd) Run(ctx context.Context, con *console, on ops.Target) error {
 	if !c.Yes {
-		if err := con.confirm(fmt.Sprintf("Delete %s on %s, and cancel its pending deliveries?", c.ID, serverName(w.Server))); err != nil {
+		if err := con.confirm(fmt.Sprintf("Delete %s on %s, and cancel its pending deliveries?", c.ID, serverName(on.Server))); err != nil {
 			return err
 		}
 	}
-	if err := w.DeleteEndpoint(ctx, c.ID); err != nil {
+	if _, err := ops.DeleteEndpoint.Do(ctx, on, ops.One{ID: c.ID}); err != nil {
 		return err
 	}
 	return con.print("Deleted %s.", c.ID)

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"github.com/voidkeys/voidkeys/internal/admin"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 type endpointPauseCmd struct {
@@ -13,8 +13,8 @@ type endpointPauseCmd struct {
 
 func (*endpointPauseCmd) Help() string { return example(`endpoint pause "$ENDPOINT"`) }
 
-func (c *endpointPauseCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
-	e, err := w.Pause(ctx, c.ID)
+func (c *endpointPauseCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	e, err := ops.PauseEndpoint.Do(ctx, on, ops.One{ID: c.ID})
 	if err != nil {
 		return err
 	}
@@ -28,8 +28,8 @@ type endpointResumeCmd struct {
 
 func (*endpointResumeCmd) Help() string { return example(`endpoint resume "$ENDPOINT"`) }
 
-func (c *endpointResumeCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
-	e, err := w.Resume(ctx, c.ID)
+func (c *endpointResumeCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	e, err := ops.ResumeEndpoint.Do(ctx, on, ops.One{ID: c.ID})
 	if err != nil {
 		return err
 	}
@@ -43,12 +43,12 @@ type endpointTestCmd struct {
 
 func (*endpointTestCmd) Help() string { return example(`endpoint test "$ENDPOINT"`) }
 
-func (c *endpointTestCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
-	receipt, err := w.SendTest(ctx, c.ID)
+func (c *endpointTestCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	receipt, err := ops.TestEndpoint.Do(ctx, on, ops.One{ID: c.ID})
 	if err != nil {
 		return err
 	}
-	defer con.note(`"voidkeys delivery list --project %s --event-id %s" shows what became of it.`, w.Project, receipt.ID)
+	defer con.note(`"voidkeys delivery list --project %s --event-id %s" shows what became of it.`, on.Project, receipt.ID)
 	return con.result(c.JSON, receipt, "Queued the test event %s.", receipt.ID)
 }
 
@@ -60,8 +60,8 @@ type endpointReplayCmd struct {
 
 func (*endpointReplayCmd) Help() string { return example(`endpoint replay "$ENDPOINT" --since 2d`) }
 
-func (c *endpointReplayCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
-	replayed, err := w.Replay(ctx, c.ID, c.Since.ago())
+func (c *endpointReplayCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	replayed, err := ops.ReplayEndpoint.Do(ctx, on, ops.Replay{One: ops.One{ID: c.ID}, Since: c.Since.ago()})
 	if err != nil {
 		return err
 	}
@@ -80,12 +80,12 @@ func (*endpointSecretCmd) Help() string {
 	return "The secret stands alone on standard output.\n\n" + example(`endpoint secret "$ENDPOINT" --activates-at 1h > webhook.secret`)
 }
 
-func (c *endpointSecretCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
+func (c *endpointSecretCmd) Run(ctx context.Context, con *console, on ops.Target) error {
 	shared, err := c.secret(con)
 	if err != nil {
 		return err
 	}
-	next, err := w.RotateSecret(ctx, c.ID, admin.NewSecret{Secret: shared, ActivatesAt: c.ActivatesAt.ahead()})
+	next, err := ops.RotateEndpointSecret.Do(ctx, on, ops.SecretRequest{One: ops.One{ID: c.ID}, Secret: shared, ActivatesAt: c.ActivatesAt.ahead()})
 	if err != nil {
 		return err
 	}

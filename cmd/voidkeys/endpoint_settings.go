@@ -6,7 +6,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/voidkeys/voidkeys/internal/admin"
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
@@ -23,39 +24,41 @@ type settingsFlags struct {
 	HeadersFile *string  `placeholder:"FILE" help:"A file with all of its own headers, one 'Name: value' a line; - is standard input."`
 }
 
-func (f *settingsFlags) settings(con *console) (admin.Settings, error) {
-	settings := admin.Settings{}
-	setIfGiven(settings, "name", f.Name)
-	setIfGiven(settings, "format", f.Format)
-	setIfGiven(settings, "environment", f.Environment)
-	setIfGiven(settings, "tenantId", f.TenantID)
-	setIfGiven(settings, "hubId", f.HubID)
-	setIfGiven(settings, "retryLimit", f.RetryLimit)
-	setIfGiven(settings, "description", f.Description)
+func (f *settingsFlags) settings(con *console) (spec endpoint.Spec, err error) {
+	for _, value := range []*string{f.Name, f.TenantID, f.HubID} {
+		if value != nil && *value == "" { // most likely a variable that was not set, which must not remove anything
+			return spec, endpoint.ErrEmptySetting
+		}
+	}
+	spec = endpoint.Spec{
+		Name: clearable(f.Name), TenantID: clearable(f.TenantID), HubID: clearable(f.HubID),
+		Format: (*endpoint.Format)(f.Format), Environment: (*endpoint.Environment)(f.Environment),
+		RetryLimit: f.RetryLimit, Description: f.Description,
+	}
 	if len(f.EventTypes) > 0 {
-		settings["eventTypes"] = f.EventTypes
+		spec.EventTypes = &f.EventTypes
 	}
-	if f.HeadersFile == nil {
-		return settings, nil
+	if f.HeadersFile != nil {
+		spec.Headers.Set = true
+		spec.Headers.Values, err = parseFile(con, "--headers-file", *f.HeadersFile, parseHeaders)
 	}
-	headers, err := parseFile(con, "--headers-file", *f.HeadersFile, parseHeaders)
-	settings["headers"] = headers
-	return settings, err
+	return spec, err
 }
 
-func setIfGiven[T any](settings admin.Settings, member string, value *T) {
-	if value != nil {
-		settings[member] = *value
+func clearable(value *string) endpoint.Clearable {
+	if value == nil {
+		return endpoint.Clearable{}
 	}
+	return endpoint.Clearable{Set: true, Value: *value}
 }
 
 // parseHeaders has errors that quote no line, since a value is a secret.
-func parseHeaders(saved []byte) (map[string]string, error) {
+func parseHeaders(saved []byte) (map[string]secret.Value, error) {
 	text, err := parseSecret(saved)
 	if err != nil {
 		return nil, err
 	}
-	headers := map[string]string{}
+	headers := map[string]secret.Value{}
 	for i, line := range strings.Split(text, "\n") {
 		if strings.TrimSpace(line) == "" {
 			continue
@@ -68,7 +71,7 @@ func parseHeaders(saved []byte) (map[string]string, error) {
 		if _, repeated := headers[name]; repeated {
 			return nil, fmt.Errorf("line %d repeats a header; give each once", i+1)
 		}
-		headers[name] = strings.TrimSpace(value)
+		headers[name] = secret.Text(strings.TrimSpace(value))
 	}
 	return headers, nil
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/voidkeys/voidkeys/internal/admin"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 type eventsCmd struct {
@@ -21,8 +21,9 @@ type eventsCmd struct {
 
 func (*eventsCmd) Help() string { return example(`events --actor "$TOKEN_ID" --since 7d`) }
 
-func (c *eventsCmd) Run(ctx context.Context, con *console, w admin.Webhooks) error {
-	list, err := w.Events(ctx, queue.EventFilter{ID: c.ID, Type: c.Type, TenantID: c.TenantID, Actor: c.Actor, Since: c.Since.ago()}, c.page())
+func (c *eventsCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	filter := queue.EventFilter{ID: c.ID, Type: c.Type, TenantID: c.TenantID, Actor: c.Actor, Since: c.Since.ago()}
+	list, err := ops.ListEvents.Do(ctx, on, pageOf(filter, c.pageFlags))
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
@@ -36,20 +37,20 @@ func (c *keysCmd) Run(ctx context.Context, con *console, o *opener) error {
 		return err
 	}
 	if c.JSON {
-		list, err := on.KeyList(ctx, c.Project)
+		list, err := ops.GetKeys.Do(ctx, on.In(c.Project), ops.None{})
 		if err != nil {
 			return err
 		}
 		return con.json(list)
 	}
-	report, err := on.Keys(ctx, c.Project)
+	result, err := ops.GetKeyReport.Do(ctx, on.In(c.Project), ops.None{})
 	if err != nil {
 		return err
 	}
-	if report.KeyList.Active == "" {
+	if result.KeyList.Active == "" {
 		defer warnNoActiveKey(con, c.Project)
 	}
-	return keyTable(con, report)
+	return keyTable(con, result.Report)
 }
 
 func (c *keysCmd) printUnverified(ctx context.Context, con *console, o *opener) error {

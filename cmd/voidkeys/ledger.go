@@ -6,6 +6,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/store"
 )
 
@@ -32,13 +33,13 @@ Examples:
 
 func (c *ledgerShowCmd) Run(ctx context.Context, con *console, on *target) error {
 	if c.Checkpoint {
-		checkpoint, err := on.Checkpoint(ctx)
+		checkpoint, err := ops.GetCheckpoint.Do(ctx, on.Target, ops.None{})
 		if err == nil {
 			_, err = con.out.Write(checkpoint)
 		}
 		return err
 	}
-	info, err := on.Ledger(ctx)
+	info, err := ops.GetLedger.Do(ctx, on.Target, ops.None{})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,11 @@
 package main
 
-import "github.com/voidkeys/voidkeys/internal/store/db"
+import (
+	"context"
+
+	"github.com/voidkeys/voidkeys/internal/ops"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+)
 
 // pageFlags choose one page of a list that may be too long to print whole.
 type pageFlags struct {
@@ -8,13 +13,16 @@ type pageFlags struct {
 	Cursor string `placeholder:"CURSOR" help:"Go on from where an earlier page ended."`
 }
 
-func (f pageFlags) page() db.Page { return db.Page{Cursor: f.Cursor, Limit: f.Limit} }
+// pageOf asks for the page that the flags choose.
+func pageOf[F any](filter F, f pageFlags) ops.Listing[F] {
+	return ops.Listing[F]{Filter: filter, Page: db.Page{Cursor: f.Cursor, Limit: f.Limit}}
+}
 
 // allPages joins the pages of a list into one.
-func allPages[T any](fetch func(db.Page) (db.List[T], error)) (db.List[T], error) {
+func allPages[F, T any](ctx context.Context, op *ops.Op[ops.Listing[F], db.List[T]], on ops.Target, filter F) (db.List[T], error) {
 	var all db.List[T]
 	for page := (db.Page{Limit: db.MaxLimit}); ; {
-		list, err := fetch(page)
+		list, err := op.Do(ctx, on, ops.Listing[F]{Filter: filter, Page: page})
 		all.Items = append(all.Items, list.Items...)
 		if err != nil || list.Next == nil {
 			return all, err

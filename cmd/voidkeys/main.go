@@ -16,7 +16,7 @@ import (
 
 // cli is the whole grammar. A command is a struct with a Run method and a Help method that gives
 // an example. Run may take a context.Context, the *console and the *storeFlags, and what it acts on: an
-// *instance.Instance for the store, an admin.Webhooks for a server, a *target for either, or the *opener of all three.
+// *instance.Instance for the store, an ops.Target for a server, a *target for either, or the *opener of all three.
 // A command tagged changes names what it acts on. One tagged storeless ignores the store's flags, as do those under it.
 // One tagged urgent goes on whatever becomes of its standard error.
 type cli struct {

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/admin"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 type portalLinkCmd struct {
@@ -20,8 +20,8 @@ func (*portalLinkCmd) Help() string {
 		example("portal-link --tenant-id acme --scope read,endpoints")
 }
 
-func (c *portalLinkCmd) Run(ctx context.Context, con *console, on admin.Webhooks) error {
-	link, err := on.PortalLink(ctx, token.LinkSpec{TenantID: c.TenantID, Scopes: trimmed(c.Scope)})
+func (c *portalLinkCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	link, err := ops.CreatePortalLink.Do(ctx, on, token.LinkSpec{TenantID: c.TenantID, Scopes: trimmed(c.Scope)})
 	if err != nil {
 		return err
 	}

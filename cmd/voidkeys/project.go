@@ -9,7 +9,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
-	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 type projectCmd struct {
@@ -45,11 +45,11 @@ func (c *projectCreateCmd) Run(ctx context.Context, con *console, o *opener) err
 	if err != nil {
 		return err
 	}
-	summary, err := on.CreateProject(ctx, spec)
+	made, err := ops.CreateProject.Do(ctx, on.Target, spec)
 	if err != nil {
 		return err
 	}
-	return printProject(con, summary, c.JSON)
+	return printProject(con, made.Summary, c.JSON)
 }
 
 // adopt has no route, so that a private key never travels to a server.
@@ -81,9 +81,7 @@ func (*projectListCmd) Help() string {
 }
 
 func (c *projectListCmd) Run(ctx context.Context, con *console, on *target) error {
-	list, err := allPages(func(page db.Page) (db.List[project.Summary], error) {
-		return on.Projects(ctx, page)
-	})
+	list, err := allPages(ctx, ops.ListProjects, on.Target, ops.None{})
 	if err != nil {
 		return err
 	}
@@ -121,7 +119,8 @@ func (c *projectUpdateCmd) Validate() error {
 }
 
 func (c *projectUpdateCmd) Run(ctx context.Context, con *console, on *target) error {
-	p, err := on.UpdateProject(ctx, cmp.Or(c.Name, c.Project, project.Default), keyring.PolicyChange(c.Policy))
+	name := cmp.Or(c.Name, c.Project, project.Default)
+	p, err := ops.UpdateProject.Do(ctx, on.In(name), ops.ProjectChange{Policy: keyring.PolicyChange(c.Policy)})
 	if err != nil {
 		return err
 	}

@@ -13,12 +13,15 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/voidkeys/voidkeys/internal/admin"
-	"github.com/voidkeys/voidkeys/internal/wire/secret"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 
-const requestTimeout = 2 * time.Minute
+const (
+	requestTimeout = 2 * time.Minute
+	// readAttempts is few, since a revocation first waits for a read.
+	readAttempts = 3
+)
 
 var errBadURL = usagef("--url needs a scheme and a host, such as http://%s", defaultListen)
 
@@ -33,10 +36,10 @@ type remoteFlags struct {
 func (c *remoteFlags) remote() *remoteFlags { return c }
 
 // server returns the server at an address, for administrative calls. The token is obtained when a call needs it.
-func (c *tokenFlags) server(call *kong.Context, address string) (admin.Server, error) {
+func (c *tokenFlags) server(call *kong.Context, address string) (ops.Server, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || !isWebURL(parsed) {
-		return admin.Server{}, errBadURL
+		return ops.Server{}, errBadURL
 	}
 	base := url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: strings.TrimRight(parsed.Path, "/")}
 	caller := sync.OnceValues(func() (*client.Client, error) { // once, since a token's file may be a pipe
@@ -44,22 +47,27 @@ func (c *tokenFlags) server(call *kong.Context, address string) (admin.Server, e
 		if err != nil {
 			return nil, err
 		}
+		options.Attempts = readAttempts
 		return newClient(base.String(), options)
 	})
-	token := func(ctx context.Context) (secret.Value, error) {
+	connect := func(ctx context.Context, withToken bool) (*client.Client, error) {
+		if !withToken {
+			return newClient(base.String(), client.Options{Attempts: readAttempts})
+		}
 		caller, err := caller()
 		if err != nil {
-			return secret.Value{}, err
+			return nil, err
 		}
-		text, err := caller.Token(ctx)
-		return secret.Text(text), withServerHint(err)
+		// A workload's token is fetched here, so that a failure to get it is not taken for a change that may have been made.
+		_, err = caller.Token(ctx)
+		return caller, withServerHint(err)
 	}
-	return admin.Server{URL: base.String(), Token: token}, nil
+	return ops.Server{URL: base.String(), Client: connect}, nil
 }
 
 func isWebURL(u *url.URL) bool { return u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") }
 
-func serverName(s admin.Server) string { return "the server at " + maskSecrets(s.URL) }
+func serverName(s ops.Server) string { return "the server at " + maskSecrets(s.URL) }
 
 // client returns a client for the project, with the caller's credentials.
 func (c *remoteFlags) client(call *kong.Context) (*client.Client, error) {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/admin"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 const (
@@ -92,11 +92,11 @@ func (c *revokeCmd) Run(ctx context.Context, con *console, on *target) error {
 	if err != nil {
 		return err
 	}
-	result, err := on.Revoke(ctx, c.Project, c.Key, c.Reason, keep)
+	result, err := ops.RevokeKey.Do(ctx, on.In(c.Project), ops.KeyRevocation{KeyID: c.Key, Reason: c.Reason, Report: true}.Keeping(keep))
 	if err != nil {
 		return err
 	}
-	return c.report(con, result, trusted)
+	return c.report(con, result.Report, trusted)
 }
 
 // lookUp returns the project's keys. Load may hold up a read but never a revocation, so a read that
@@ -104,14 +104,14 @@ func (c *revokeCmd) Run(ctx context.Context, con *console, on *target) error {
 func (c *revokeCmd) lookUp(ctx context.Context, con *console, on *target) (project.Report, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupWait)
 	defer cancel()
-	before, err := on.Keys(ctx, c.Project)
-	code := acl.CodeOf(err)
+	result, err := ops.GetKeyReport.Do(ctx, on.In(c.Project), ops.None{})
+	before, code := result.Report, acl.CodeOf(err)
 	switch {
 	case err == nil && before.States[c.Key] == "":
 		return before, fmt.Errorf(`project %s has no key %q; "voidkeys keys" lists the ids, and --project picks another project`, c.Project, c.Key)
 	case err == nil:
 		return before, nil
-	case code == acl.RateLimited || code == acl.Busy || errors.Is(err, admin.ErrNoAnswer) || ctx.Err() != nil:
+	case code == acl.RateLimited || code == acl.Busy || errors.Is(err, ops.ErrNoAnswer) || ctx.Err() != nil:
 		con.note("The key could not be looked up: %v", err)
 		return project.Report{}, nil
 	}
@@ -156,7 +156,7 @@ func (c *revokeCmd) ask(ctx context.Context, con *console, on *target, keep proj
 	}
 	ctx, cancel := context.WithTimeout(ctx, countWait)
 	defer cancel()
-	preview, err := on.PreviewRevocation(ctx, c.Project, c.Key, keep)
+	preview, err := c.preview(ctx, on, keep)
 	switch {
 	case acl.CodeOf(err) == acl.InvalidRequest:
 		return err
@@ -169,7 +169,7 @@ func (c *revokeCmd) ask(ctx context.Context, con *console, on *target, keep proj
 }
 
 func (c *revokeCmd) dryRun(ctx context.Context, con *console, on *target, keep project.Keep) error {
-	preview, err := on.PreviewRevocation(ctx, c.Project, c.Key, keep)
+	preview, err := c.preview(ctx, on, keep)
 	if err != nil {
 		return err
 	}
@@ -180,7 +180,12 @@ func (c *revokeCmd) dryRun(ctx context.Context, con *console, on *target, keep p
 	return con.print("%s", describePreview(preview))
 }
 
-func describePreview(p project.Preview) string {
+func (c *revokeCmd) preview(ctx context.Context, on *target, keep project.Keep) (*project.Preview, error) {
+	result, err := ops.RevokeKey.Do(ctx, on.In(c.Project), ops.KeyRevocation{KeyID: c.Key, DryRun: true}.Keeping(keep))
+	return result.Preview, err
+}
+
+func describePreview(p *project.Preview) string {
 	return fmt.Sprintf("Of the key's signatures in the ledger, %d would be kept and %d voided. Any that the ledger lacks would be voided too.",
 		p.KeptSignatures, p.VoidedSignatures)
 }

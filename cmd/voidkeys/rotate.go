@@ -9,6 +9,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
@@ -48,33 +49,28 @@ func (c *rotateCmd) Run(ctx context.Context, con *console, o *opener) error {
 }
 
 func (c *rotateCmd) rotate(ctx context.Context, con *console, on *target) error {
-	mode := project.WithNotice
-	switch {
-	case c.IfDue && (c.Project == "" || c.Project == acl.AllProjects):
+	if c.IfDue && (c.Project == "" || c.Project == acl.AllProjects) {
 		return c.rotateAllDue(ctx, con, on)
-	case c.IfDue:
-		mode = project.IfDue
-	case c.Now:
-		mode = project.Now
 	}
-	result, err := on.Rotate(ctx, cmp.Or(c.Project, project.Default), mode)
+	name := cmp.Or(c.Project, project.Default)
+	result, err := ops.RotateKeys.Do(ctx, on.In(name), ops.Rotation{IfDue: c.IfDue, Now: c.Now, Report: true})
 	if err != nil {
 		return err
 	}
-	return report(con, result, c.JSON)
+	return report(con, result.Report, c.JSON)
 }
 
 // rotateAllDue reports the projects that were checked even when others failed.
 func (c *rotateCmd) rotateAllDue(ctx context.Context, con *console, on *target) error {
-	results, failures := on.RotateAllDue(ctx)
+	results, failures := ops.RotateAllDue.Do(ctx, on.Target, ops.None{})
 	if c.JSON {
 		var list db.List[project.Summary]
-		for _, result := range results {
+		for _, result := range results.Items {
 			list.Items = append(list.Items, result.Project)
 		}
 		return errors.Join(failures, con.json(list))
 	}
-	for _, result := range results {
+	for _, result := range results.Items {
 		failures = errors.Join(failures, report(con, result, false))
 	}
 	return failures

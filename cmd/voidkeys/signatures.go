@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 type signaturesCmd struct {
@@ -26,7 +27,7 @@ func (*signaturesCmd) Help() string {
 
 func (c *signaturesCmd) Run(ctx context.Context, con *console, on *target) error {
 	filter := ledger.Filter{Actor: c.Actor, KeyID: c.KeyID, SHA256: c.SHA256, Since: c.Since.ago(), Until: c.Until.ago()}
-	list, err := on.Signatures(ctx, c.Project, filter, c.page())
+	list, err := ops.ListSignatures.Do(ctx, on.In(c.Project), pageOf(filter, c.pageFlags))
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/voidkeys/voidkeys/internal/admin"
+	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 // targetFlags belong to a command that works either on the store or through a server.
@@ -21,7 +22,7 @@ func (f *targetFlags) targets() *targetFlags { return f }
 
 // target is the store or the server on which a command acts.
 type target struct {
-	admin.Admin
+	ops.Target
 	name string // for a person, as in "the server at https://keys.example.com"
 }
 
@@ -76,13 +77,13 @@ func (o *opener) target(ctx context.Context) (*target, error) {
 			return nil, err
 		}
 		o.announce(serverName(server))
-		return &target{server, serverName(server)}, nil
+		return &target{ops.Target{Server: server, Project: acl.AllProjects}, serverName(server)}, nil
 	}
 	in, err := o.instance(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &target{admin.Store(in), o.storeName()}, nil
+	return &target{ops.Target{Store: in.Backend(), Project: acl.AllProjects}, o.storeName()}, nil
 }
 
 // usesServer chooses between the store and a server. VOIDKEYS_URL may be set only for the sake of sign,
@@ -107,13 +108,13 @@ func (o *opener) usesServer(flags *targetFlags) (bool, error) {
 }
 
 // webhooks returns the project that a command with remoteFlags names.
-func (o *opener) webhooks() (admin.Webhooks, error) {
+func (o *opener) webhooks() (ops.Target, error) {
 	flags := flagsOf[interface{ remote() *remoteFlags }](o.call).remote()
 	server, err := flags.server(o.call, flags.URL)
 	if err == nil {
 		o.announce(serverName(server))
 	}
-	return admin.Webhooks{Server: server, Project: flags.Project}, err
+	return ops.Target{Server: server, Project: flags.Project}, err
 }
 
 // execute runs the selected command with whatever its Run method takes.

@@ -8,7 +8,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/identity"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
-	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
@@ -60,7 +60,7 @@ func (c *tokenCreateCmd) Run(ctx context.Context, con *console, on *target) erro
 			return err
 		}
 	}
-	made, err := on.CreateToken(ctx, spec)
+	made, err := ops.CreateToken.Do(ctx, on.Target, ops.TokenRequestFor(spec))
 	if err != nil {
 		return err
 	}
@@ -88,9 +88,12 @@ func (*tokenListCmd) Help() string {
 }
 
 func (c *tokenListCmd) Run(ctx context.Context, con *console, on *target) error {
-	list, err := allPages(func(page db.Page) (db.List[token.Token], error) {
-		return on.Tokens(ctx, c.Project, page)
-	})
+	if c.Project != acl.AllProjects { // a mistyped name must not look like a project with no tokens
+		if _, err := ops.GetKeyReport.Do(ctx, on.In(c.Project), ops.None{}); acl.CodeOf(err) == acl.ProjectNotFound {
+			return err
+		}
+	}
+	list, err := allPages(ctx, ops.ListTokens, on.Target, tokensOf(c.Project))
 	if err != nil {
 		return err
 	}
@@ -105,6 +108,14 @@ func (c *tokenListCmd) Run(ctx context.Context, con *console, on *target) error 
 		}
 		return []string{t.ID, t.Project, strings.Join(scopes, ","), stamp(t.CreatedAt), stamp(t.ExpiresAt), stamp(t.RevokedAt), describeToken(t)}
 	}))
+}
+
+// tokensOf takes '*' for whatever the caller reaches, which may be one project.
+func tokensOf(project string) ops.TokenFilter {
+	if project == acl.AllProjects {
+		return ops.TokenFilter{}
+	}
+	return ops.TokenFilter{Project: project}
 }
 
 // describeToken gives a token's name, and whom it is bound to, if anyone.
@@ -136,7 +147,7 @@ Example:
 }
 
 func (c *tokenRevokeCmd) Run(ctx context.Context, con *console, on *target) error {
-	result, err := on.RevokeToken(ctx, c.Project, c.ID, c.Cascade)
+	result, err := ops.RevokeToken.Do(ctx, on.Target, ops.TokenRevocation{ID: c.ID, Cascade: c.Cascade, TokenFilter: tokensOf(c.Project)})
 	if err != nil {
 		return err
 	}

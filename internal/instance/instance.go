@@ -17,6 +17,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/server/metrics"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
@@ -173,6 +174,12 @@ func (c Config) assemble(d *db.DB, key *seal.Key, wrappers *wrap.Set, header sea
 		Store: s, Projects: project.New(s, wrappers, l), Ledger: l, Tokens: token.New(s, webhook.Trace),
 		Wrappers: wrappers, WrappedBy: header.WrappedBy, metrics: c.metrics,
 	}
+}
+
+// Backend returns the store as operations need it, with nothing started: its recorder only reads. It needs none
+// of a server's start checks, so it can revoke on a store from which no server would start.
+func (in *Instance) Backend() *ops.Backend {
+	return &ops.Backend{Store: in.Store, Projects: in.Projects, Tokens: in.Tokens, Ledger: ledger.NewRecorder(in.Ledger)}
 }
 
 // Close closes the database, once the changes that were made have their entries in the ledger.

@@ -170,8 +170,5 @@ func (c Config) announce(r replica, url string, opts ServeOptions) {
 
 // ForPortal returns what the portal needs. Its pages draw on the same memory as the API's replies.
 func ForPortal(b api.Backend, handlers *api.API) portal.Backend {
-	return portal.Backend{
-		View: b.View, Projects: b.Projects, Tokens: b.Tokens, Store: b.Store, Webhooks: b.Webhooks,
-		Ledger: b.Ledger, Mirror: b.Mirror, Witnesses: b.Witnesses, Draw: handlers.DrawForPage, Reserve: handlers.ReserveForPage,
-	}
+	return portal.Backend{Backend: b, Draw: handlers.DrawForPage, Reserve: handlers.ReserveForPage}
 }

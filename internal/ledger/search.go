@@ -17,8 +17,11 @@ const searchStep = 256
 
 // Filter narrows a list of signatures. Zero fields match everything, and both times are included.
 type Filter struct {
-	Actor, KeyID, SHA256 string
-	Since, Until         time.Time
+	Actor  string    `query:"actor"`
+	KeyID  string    `query:"keyId"`
+	SHA256 string    `query:"sha256"`
+	Since  time.Time `query:"since"`
+	Until  time.Time `query:"until"`
 }
 
 // Listed is a signature's entry and its place.

@@ -89,11 +89,12 @@ func AuditHeads(tx *Tx, after, last int64, limit int) (heads []AuditHead, err er
 
 // AuditFilter narrows a list. Zero fields match everything.
 type AuditFilter struct {
-	Actor        string
-	ActorOrName  string // an actor's id or its name, which is not unique
-	Action       string
-	Subject      string // the id of a key, token, endpoint or delivery
-	Since, Until time.Time
+	Actor       string    `query:"actor"`
+	ActorOrName string    // an actor's id or its name, which is not unique
+	Action      string    `query:"action"`
+	Subject     string    `query:"subject"` // the id of a key, token, endpoint or delivery
+	Since       time.Time `query:"since"`
+	Until       time.Time
 }
 
 // ListAudit returns a project's records, or every project's for acl.AllProjects. A caller that reaches

@@ -48,12 +48,15 @@ type Clearable struct {
 	Value string // empty to remove it
 }
 
+// ErrEmptySetting refuses a Clearable that is given as an empty string.
+var ErrEmptySetting = acl.Refuse(acl.InvalidRequest, "name, tenantId and hubId must each be a string that is not empty, or null for none")
+
 // UnmarshalJSON reads a string or null. An empty string is most likely a variable that was not set,
 // and taking it for null would send a tenant's endpoint the events that belong to no tenant.
 func (c *Clearable) UnmarshalJSON(b []byte) error {
 	c.Set = true
 	if json.Unmarshal(b, &c.Value) != nil || string(b) == `""` {
-		return acl.Refuse(acl.InvalidRequest, "name, tenantId and hubId must each be a string that is not empty, or null for none")
+		return ErrEmptySetting
 	}
 	return nil
 }

@@ -48,9 +48,12 @@ var summaries = seal.NewTable("event_summaries", 1, func(s *EventSummary) []seal
 
 // EventFilter narrows a list of events. Zero fields match everything.
 type EventFilter struct {
-	ID, Type, TenantID, Actor string
-	Since                     time.Time
-	Unmatched                 bool // only those that no endpoint wanted
+	ID        string    `query:"id"`
+	Type      string    `query:"type"`
+	TenantID  string    `query:"tenantId"`
+	Actor     string    `query:"actor"`
+	Since     time.Time `query:"since"`
+	Unmatched bool      // only those that no endpoint wanted
 }
 
 // Events lists a project's events. A row that fails authentication is left out.

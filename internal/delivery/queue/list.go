@@ -16,13 +16,13 @@ import (
 
 // Filter narrows a list of deliveries. Zero fields match everything.
 type Filter struct {
-	EndpointID string
-	EventID    string
+	EndpointID string `query:"endpointId"`
+	EventID    string `query:"eventId"`
 	EventType  string
-	Name       string // of the endpoint
-	TenantID   string // of the endpoint, when the delivery was made and still
-	Status     Status
-	Since      time.Time // of creation
+	Name       string    // of the endpoint
+	TenantID   string    // of the endpoint, when the delivery was made and still
+	Status     Status    `query:"status"`
+	Since      time.Time `query:"since"` // of creation
 }
 
 // List lists the deliveries that the caller reaches in a project. A row that fails authentication is left out.

@@ -31,9 +31,10 @@ func (w *Webhooks) Endpoint(ctx context.Context, caller acl.Caller, project, id 
 
 // EndpointFilter narrows a list of endpoints. Zero fields match everything.
 type EndpointFilter struct {
-	Status         endpoint.Status
-	Name, TenantID string
-	EventType      string // one that the endpoint asks for
+	Status    endpoint.Status `query:"status"`
+	Name      string          `query:"name"`
+	TenantID  string          `query:"tenantId"`
+	EventType string          // one that the endpoint asks for
 }
 
 // Endpoints lists the endpoints that the caller reaches in a project. A row that fails authentication is left out.

@@ -1,8 +1,8 @@
 // Package api is the HTTP interface that openapi.yaml describes, and the only package that imports Echo.
 //
 // A request is matched to a line of the route table, its token is checked, and only then is its
-// body read. Handlers translate; the rules, the final permission check and the audit records
-// belong to the packages below. Every error leaves through call.fail.
+// body read. Most lines come from the table of package ops, and share one handler. Every error leaves
+// through call.fail.
 //
 // Memory is bounded in three steps. A tiny body costs nothing. A small body or a long reply draws on a pool,
 // and a large body reserves a part of the budget. One token can hold half of each, and so can all
@@ -18,33 +18,11 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/auth/token"
-	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
-	"github.com/voidkeys/voidkeys/internal/keys/project"
-	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/ledger/witness"
-	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
-	"github.com/voidkeys/voidkeys/internal/signer"
-	"github.com/voidkeys/voidkeys/internal/signer/live"
-	"github.com/voidkeys/voidkeys/internal/store"
-	"github.com/voidkeys/voidkeys/internal/wire/secret"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
-// Backend is an opened store, as the handlers need it.
-type Backend struct {
-	View     *live.View
-	Signer   *signer.Signer
-	Projects *project.Projects
-	Tokens   *token.Tokens
-	Store    *store.Store
-	Ledger   *ledger.Recorder
-	Webhooks *webhook.Webhooks
-
-	Mirror    *mirror.Keeper // nil if there is none
-	Witnesses []*witness.Witness
-	// PortalLink returns the address at which a tenant uses a link's code.
-	PortalLink func(r *http.Request, code secret.Value) string
-}
+// Backend is an opened store, on a server.
+type Backend = ops.Backend
 
 // API serves the routes.
 type API struct {
@@ -67,9 +45,9 @@ func New(limits Limits, log *slog.Logger) *API {
 	a.main = a.newRouter("no route has this path; most begin with /api/projects/{project}, GET /openapi.yaml lists them, " +
 		"and the portal is at /portal")
 	a.public = a.newRouter("no open route has this path; routes that need a token are on the main listener, not this one")
-	for _, r := range routes {
+	for _, r := range routes() {
 		a.add(a.main, r)
-		if r.scope == open {
+		if r.Scope == ops.Open {
 			a.add(a.public, r)
 		}
 	}
@@ -95,9 +73,9 @@ func (a *API) newRouter(notFound string) *echo.Echo {
 	e := echo.New()
 	// Routes report their own errors, so only the router's two arrive here.
 	e.HTTPErrorHandler = func(err error, ec echo.Context) {
-		c := &call{Context: ec, api: a}
+		c := a.begin(ec)
 		if errors.Is(err, echo.ErrMethodNotAllowed) {
-			c.fail(acl.Refuse(acl.MethodNotAllowed, "this path does not take %.20s; use one of %s", c.Request().Method, c.header().Get("Allow")))
+			c.fail(acl.Refuse(acl.MethodNotAllowed, "this path does not take %.20s; use one of %s", c.Request.Method, c.header().Get("Allow")))
 			return
 		}
 		c.fail(acl.Refuse(acl.NotFound, "%s", notFound))
@@ -106,11 +84,11 @@ func (a *API) newRouter(notFound string) *echo.Echo {
 }
 
 func (a *API) add(e *echo.Echo, r route) {
-	e.Add(r.method, r.path, a.serve(r))
-	if r.method == http.MethodGet {
+	e.Add(r.Method, r.path, a.serve(r))
+	if r.Method == http.MethodGet {
 		e.HEAD(r.path, a.serve(r)) // net/http drops the body
 	}
-	if r.scope == open {
-		e.OPTIONS(r.path, a.serve(route{scope: open, handle: preflight(r.method)}))
+	if r.Scope == ops.Open {
+		e.OPTIONS(r.path, a.serve(route{Declaration: &ops.Declaration{Scope: ops.Open}, handle: preflight(r.Method)}))
 	}
 }

@@ -52,7 +52,7 @@ func (c *call) readBytes(rule bodyRule) (body []byte, err error) {
 // read fills the buffer that alloc returns with the whole body. It calls alloc once, and only when
 // the size is within the limit and the budget. The memory stays charged until the call ends.
 func (c *call) read(rule bodyRule, alloc func(size int) []byte) error {
-	r := c.Request()
+	r := c.Request
 	if r.URL.RawQuery != "" && !c.queryRead { // as in ?ifDue=true or ?project=other, which must not look as if it had worked
 		return acl.Refuse(acl.InvalidRequest, "this route takes no query parameters; put its options in the body, and the project in the path")
 	}
@@ -106,7 +106,7 @@ func (c *call) read(rule bodyRule, alloc func(size int) []byte) error {
 		return nil // the route is open
 	}
 	// The client decides how long its body takes, and must not outlast its token that way.
-	_, err = c.backend.View.Authenticate(c.ctx(), c.token)
+	_, err = c.View.Authenticate(c.ctx(), c.token)
 	return err
 }
 
@@ -117,7 +117,7 @@ func (c *call) readPaced(buf []byte, start time.Time, timeout time.Duration) err
 	for done := 0; done < len(buf); {
 		earned := time.Duration(float64(timeout-grace) * float64(done) / float64(len(buf)))
 		c.setReadDeadline(start.Add(grace + earned))
-		n, err := c.Request().Body.Read(buf[done:])
+		n, err := c.Request.Body.Read(buf[done:])
 		done += n
 		if err != nil && done < len(buf) {
 			return readFailure(err)
@@ -150,7 +150,7 @@ func (c *call) readChunked(rule bodyRule, alloc func(size int) []byte) ([]byte, 
 		}
 		block := make([]byte, 0, room)
 		for !ended && len(block) < cap(block) {
-			n, err := c.Request().Body.Read(block[len(block):cap(block)])
+			n, err := c.Request.Body.Read(block[len(block):cap(block)])
 			block = block[:len(block)+n]
 			ended = errors.Is(err, io.EOF)
 			if err != nil && !ended {
@@ -184,7 +184,7 @@ func readFailure(err error) error {
 // abandonBody prepares to reply before the body has been read, and reports whether the caller
 // should linger after the reply.
 func (c *call) abandonBody(timedOut bool) (linger bool) {
-	r := c.Request()
+	r := c.Request
 	if c.bodyRead || r.ContentLength == 0 || r.ProtoMajor != 1 {
 		return false
 	}
@@ -204,7 +204,7 @@ func (c *call) abandonBody(timedOut bool) (linger bool) {
 // whole body before they read, and would otherwise see a reset connection instead of the reason.
 func (c *call) linger() {
 	if c.conn().Flush() == nil {
-		_, _ = io.Copy(io.Discard, c.Request().Body) // ends at the deadline that abandonBody set
+		_, _ = io.Copy(io.Discard, c.Request.Body) // ends at the deadline that abandonBody set
 	}
 }
 

@@ -111,11 +111,19 @@ func (a *API) ReserveForPage(ctx context.Context, token string, size int64) (rel
 // reserve raises the memory charged to this call, so that it may hold size bytes in all.
 func (c *call) reserve(size int64) error {
 	total := c.api.budget.cost(size)
-	if !c.api.budget.take(c.ctx(), c.caller.ID, total-c.reserved) {
+	if !c.api.budget.take(c.ctx(), c.Caller.ID, total-c.reserved) {
 		return errBudgetSpent
 	}
 	c.reserved = total
 	return nil
+}
+
+// reserveForBody pays for a stored body that the call will send.
+func (c *call) reserveForBody(size int64) error {
+	if size > smallBody {
+		return c.reserve(size * withCopy)
+	}
+	return c.draw(c.api.replies, size*withCopy)
 }
 
 func (c *call) releaseMemory() {
@@ -123,7 +131,7 @@ func (c *call) releaseMemory() {
 		release()
 	}
 	if c.reserved > 0 {
-		c.api.budget.release(c.caller.ID, c.reserved)
+		c.api.budget.release(c.Caller.ID, c.reserved)
 		c.reserved = 0
 	}
 }

@@ -42,7 +42,7 @@ func (c *call) sendCached(doc live.Document, cacheControl string) error {
 	h := c.header()
 	values := []string{doc.ETag, cacheControl} // one allocation for both
 	h["Etag"], h["Cache-Control"] = values[0:1:1], values[1:2:2]
-	if matchesETag(c.Request().Header["If-None-Match"], doc.ETag) {
+	if matchesETag(c.Request.Header["If-None-Match"], doc.ETag) {
 		return c.NoContent(http.StatusNotModified)
 	}
 	return c.send(http.StatusOK, contentJSON, doc.Body)

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -13,6 +12,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 // autoLength is the size up to which net/http is sure to work out Content-Length itself.
@@ -24,27 +24,37 @@ var (
 	errBadID    = acl.Refuse(acl.NotFound, "a name or id in the path is empty, too long, or has characters other than letters, digits and . _ -")
 )
 
+// router is the part of Echo's context that a call uses.
+type router interface {
+	Path() string
+	Param(name string) string
+	ParamNames() []string
+	ParamValues() []string
+	Response() *echo.Response
+	NoContent(status int) error
+}
+
 // call is one request.
 type call struct {
-	echo.Context
+	router
+	ops.Call
 	api *API
 
-	backend *Backend
-	token   []byte // as presented
-	caller  acl.Caller
-	project string // where the caller was found to hold the route's scope
+	token     []byte   // as presented
+	drawn     []func() // each gives back what was drawn from a pool
+	reserved  int64    // bytes held of the memory budget
+	bodyRead  bool
+	queryRead bool // by a route that takes both a query and a body
+}
 
-	revocation bool     // no limit may hold it up
-	drawn      []func() // each gives back what was drawn from a pool
-	reserved   int64    // bytes held of the memory budget
-	bodyRead   bool
-	queryRead  bool // by a route that takes both a query and a body
+func (a *API) begin(ec echo.Context) *call {
+	return &call{router: ec, api: a, Call: ops.Call{Backend: a.backend.Load(), Request: ec.Request()}}
 }
 
 // serve is all that stands between the router and a handler.
 func (a *API) serve(r route) echo.HandlerFunc {
 	return func(ec echo.Context) error {
-		c := &call{Context: ec, api: a}
+		c := a.begin(ec)
 		if err := c.run(&r); err != nil {
 			c.fail(err)
 		}
@@ -68,14 +78,13 @@ func (c *call) run(r *route) (err error) {
 
 // admit makes the checks that need no body, so that a refused request costs no memory.
 func (c *call) admit(r *route) (err error) {
-	if r.scope == open {
+	if r.Scope == ops.Open {
 		c.allowAnyOrigin()
 	}
-	c.backend = c.api.backend.Load()
 	if r.project == nil {
 		return nil
 	}
-	if c.backend == nil {
+	if c.Backend == nil {
 		return errStarting
 	}
 	for i, id := range c.ParamValues() {
@@ -83,39 +92,22 @@ func (c *call) admit(r *route) (err error) {
 			return errBadID
 		}
 	}
-	if r.scope == open {
-		c.project = r.project(c)
+	if r.Scope == ops.Open {
+		c.Project = r.project(c)
 		return nil
 	}
-	scheme, presented, _ := strings.Cut(c.Request().Header.Get("Authorization"), " ")
+	scheme, presented, _ := strings.Cut(c.Request.Header.Get("Authorization"), " ")
 	presented = strings.TrimSpace(presented)
 	if presented == "" || !strings.EqualFold(scheme, "Bearer") {
 		return errNoToken
 	}
 	c.token = []byte(presented)
-	c.caller, err = c.backend.View.Authenticate(c.ctx(), c.token)
+	c.Caller, err = c.View.Authenticate(c.ctx(), c.token)
 	if err != nil {
 		return err
 	}
-	c.project = r.project(c)
-	refused := c.caller.May(r.scope, c.project)
-	c.revocation = r.revokes() && refused == nil
-	if c.revocation {
-		return nil
-	}
-	return cmp.Or(c.backend.View.CountRequest(c.caller), refused)
-}
-
-// requireProject keeps a mistyped name from reading as a project in which nothing happened. A project
-// whose rows are damaged passes, since its records are still of use.
-func (c *call) requireProject() error {
-	if c.project == acl.AllProjects {
-		return nil
-	}
-	if _, err := c.backend.View.Project(c.ctx(), c.project); acl.CodeOf(err) == acl.ProjectNotFound {
-		return err
-	}
-	return nil
+	c.Project = r.project(c)
+	return c.Admit(r.Declaration)
 }
 
 // validID keeps out what Echo lets into a path value: slashes, and escapes that it may not have undone.
@@ -125,7 +117,7 @@ func validID(id string) bool {
 	})
 }
 
-func (c *call) ctx() context.Context { return c.Request().Context() }
+func (c *call) ctx() context.Context { return c.Request.Context() }
 func (c *call) header() http.Header  { return c.Response().Header() }
 
 // reply sends v as JSON that no cache may keep.
@@ -138,7 +130,7 @@ func (c *call) reply(status int, v any) error {
 	return c.send(status, contentJSON, body)
 }
 
-// ok replies with what an operation returned.
+// ok replies with v, unless there is an error.
 func (c *call) ok(v any, err error) error {
 	if err != nil {
 		return err
@@ -146,15 +138,7 @@ func (c *call) ok(v any, err error) error {
 	return c.reply(http.StatusOK, v)
 }
 
-// accepted is ok for an operation whose deliveries are yet to go out.
-func (c *call) accepted(v any, err error) error {
-	if err != nil {
-		return err
-	}
-	return c.reply(http.StatusAccepted, v)
-}
-
-// sendUncached is ok for an operation that returns the reply's bytes.
+// sendUncached is ok for a reply that is bytes already.
 func (c *call) sendUncached(contentType []string, body []byte, err error) error {
 	if err != nil {
 		return err
@@ -169,7 +153,7 @@ func (c *call) send(status int, contentType []string, body []byte) error {
 	if len(body) > autoLength {
 		h["Content-Length"] = []string{strconv.Itoa(len(body))}
 	}
-	offerDigest(c.Request().Header, h, body)
+	offerDigest(c.Request.Header, h, body)
 	c.Response().WriteHeader(status)
 	_, err := c.Response().Write(body)
 	return err

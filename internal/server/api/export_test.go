@@ -10,8 +10,8 @@ type Route struct {
 }
 
 func Routes() (all []Route) {
-	for _, r := range routes {
-		all = append(all, Route{r.method, r.path, r.scope, r.project != nil})
+	for _, r := range routes() {
+		all = append(all, Route{r.Method, r.path, r.Scope, r.project != nil})
 	}
 	return all
 }

@@ -17,19 +17,19 @@ func getHealth(c *call) error { return c.reply(http.StatusOK, healthy) }
 
 // getReady ignores signing, so that the kill switch does not take the key list down.
 func getReady(c *call) error {
-	stale := c.Request().URL.Query()["stale"]
+	stale := c.Request.URL.Query()["stale"]
 	switch {
 	case len(stale) > 0 && !slices.Equal(stale, []string{"ok"}):
 		return acl.Refuse(acl.InvalidRequest, "stale can only be ok, as in /readyz?stale=ok")
 	case c.api.draining.Load():
 		return errDraining
-	case c.backend == nil:
+	case c.Backend == nil:
 		return errStarting
 	}
 	if len(stale) > 0 {
-		return c.ok(healthy, c.backend.View.HasList())
+		return c.ok(healthy, c.View.HasList())
 	}
-	return c.ok(healthy, c.backend.View.Ready())
+	return c.ok(healthy, c.View.Ready())
 }
 
 func getSpec(c *call) error {

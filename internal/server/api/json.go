@@ -29,7 +29,7 @@ var (
 
 // mediaType returns the request's content type in lower case, without parameters.
 func (c *call) mediaType() string {
-	name, _, _ := strings.Cut(c.Request().Header.Get("Content-Type"), ";")
+	name, _, _ := strings.Cut(c.Request.Header.Get("Content-Type"), ";")
 	return strings.ToLower(strings.TrimSpace(name))
 }
 
@@ -46,12 +46,12 @@ func wrongMediaType(got, cure string) error {
 // readJSON decodes the body, one JSON object, into v. Unknown, repeated and wrong-case members are
 // refused, so that a misspelt option is never silently dropped. Errors end with usage, which says
 // what the route takes.
-func (c *call) readJSON(rule bodyRule, v any, usage string) error {
+func (c *call) readJSON(rule bodyRule, v any, usage string, options ...json.Options) error {
 	body, err := c.readObject(rule, usage)
 	if err != nil {
 		return err
 	}
-	err = json.Unmarshal(body, v, strict)
+	err = json.Unmarshal(body, v, append(options, strict)...)
 	if err == nil {
 		return nil
 	}
@@ -61,14 +61,18 @@ func (c *call) readJSON(rule bodyRule, v any, usage string) error {
 	return acl.Refuse(acl.InvalidJSON, "%s; %s", explainJSON(err), usage)
 }
 
-// readOptionalJSON is readJSON for a route that may also be called with no body.
-func (c *call) readOptionalJSON(v any, usage string) error {
-	if c.Request().ContentLength == 0 {
-		_, err := c.readBytes(adminBody)
+// noNullChoice refuses null for a boolean. That is what a script sends when its variable is unset.
+var noNullChoice = json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, choice *bool) error {
+	value, err := dec.ReadToken()
+	if err != nil {
 		return err
 	}
-	return c.readJSON(adminBody, v, usage)
-}
+	if value.Kind() != 't' && value.Kind() != 'f' {
+		return acl.Refuse(acl.InvalidJSON, "the member %.80q must be true or false, or be left out", member(dec.StackPointer()))
+	}
+	*choice = value.Bool()
+	return nil
+}))
 
 // readObject returns a body that starts like a JSON object.
 func (c *call) readObject(rule bodyRule, usage string) ([]byte, error) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 var (
@@ -18,18 +18,11 @@ var (
 	tileCaching = []string{"public, max-age=60"}
 )
 
-func getLedger(c *call) error { return c.ok(c.backend.Ledger.Info(c.ctx())) }
-
-func getCheckpoint(c *call) error {
-	checkpoint, err := c.backend.Ledger.Checkpoint(c.ctx())
-	return c.sendUncached(contentText, checkpoint, err)
-}
-
 func getTile(c *call) error {
 	if c.Param("level") == "entries" { // only on the public listener, which has no route for them
 		return acl.Refuse(acl.NotFound, "entries need a token, so they are on the main listener, not this one")
 	}
-	tile, err := c.backend.Ledger.Tile(c.ctx(), acl.Caller{}, c.tilePath())
+	tile, err := c.Ledger.Tile(c.ctx(), acl.Caller{}, c.tilePath())
 	if err != nil {
 		return err
 	}
@@ -37,15 +30,11 @@ func getTile(c *call) error {
 	return c.send(http.StatusOK, contentBytes, tile)
 }
 
-func getEntries(c *call) error {
-	if err := c.draw(c.api.replies, bundleCost); err != nil {
-		return err
-	}
-	bundle, err := c.backend.Ledger.Tile(c.ctx(), c.caller, c.tilePath())
-	return c.sendUncached(contentBytes, bundle, err)
+func readTile(c *call) (ops.Tile, error) {
+	return ops.Tile{Path: strings.TrimPrefix(c.tilePath(), "tile/entries/")}, c.draw(c.api.replies, bundleCost)
 }
 
-func (c *call) tilePath() string { return strings.TrimPrefix(c.Request().URL.Path, "/api/ledger/") }
+func (c *call) tilePath() string { return strings.TrimPrefix(c.Request.URL.Path, "/api/ledger/") }
 
 func getReceipt(c *call) error {
 	size := int64(ledger.Latest)
@@ -53,11 +42,11 @@ func getReceipt(c *call) error {
 	if err := c.readQuery(params{"size": &size, "witness": &witness}); err != nil {
 		return err
 	}
-	witnessed := c.Request().URL.Query().Has("witness")
+	witnessed := c.Request.URL.Query().Has("witness")
 	if witnessed && (witness == "" || size != ledger.Latest) {
 		return acl.Refuse(acl.InvalidRequest, "witness takes a witness's name, and chooses the tree itself, so it cannot go with size")
 	}
-	if err := c.requireProject(); err != nil {
+	if err := c.RequireProject(c.ctx()); err != nil {
 		return err
 	}
 	sig, err := base64.RawURLEncoding.DecodeString(c.Param("sig"))
@@ -66,38 +55,9 @@ func getReceipt(c *call) error {
 			`in its "sig", write - for + and _ for /, and drop the =`)
 	}
 	if witnessed {
-		receipt, err := c.backend.Ledger.WitnessedReceipt(c.ctx(), c.project, base64.StdEncoding.EncodeToString(sig), witness)
+		receipt, err := c.Ledger.WitnessedReceipt(c.ctx(), c.Project, base64.StdEncoding.EncodeToString(sig), witness)
 		return c.sendUncached(contentText, []byte(receipt), err)
 	}
-	receipt, err := c.backend.Ledger.Receipt(c.ctx(), c.project, base64.StdEncoding.EncodeToString(sig), size)
+	receipt, err := c.Ledger.Receipt(c.ctx(), c.Project, base64.StdEncoding.EncodeToString(sig), size)
 	return c.sendUncached(contentText, []byte(receipt), err)
-}
-
-func recordSignature(c *call) error {
-	const usage = `send {"snapshotBytes":"<base64>","signature":{"alg":"ed25519","keyId":"…","sig":"…"}}`
-	limits := &c.api.limits
-	request := struct {
-		Bytes     encodedSnapshot `json:"snapshotBytes"`
-		Signature *wire.Signature `json:"signature"`
-	}{Bytes: encodedSnapshot{limit: limits.Snapshot}}
-	if err := c.readJSON(bodyRule{"the snapshot in base64", limits.snapshotJSON(), withCopy, raiseLimit}, &request, usage); err != nil {
-		return err
-	}
-	if !request.Bytes.present || request.Signature == nil {
-		return acl.Refuse(acl.InvalidJSON, "snapshotBytes or signature is missing; %s", usage)
-	}
-	receipt, err := c.backend.Signer.RecordOlder(c.ctx(), c.caller, c.project, request.Bytes.snapshot, *request.Signature)
-	return c.ok(map[string]string{"receipt": receipt}, err)
-}
-
-func listSignatures(c *call) error {
-	var f ledger.Filter
-	page, err := c.readPage(params{"actor": &f.Actor, "keyId": &f.KeyID, "sha256": &f.SHA256, "since": &f.Since, "until": &f.Until})
-	if err != nil {
-		return err
-	}
-	if err := c.requireProject(); err != nil {
-		return err
-	}
-	return c.ok(c.backend.Ledger.Signatures(c.ctx(), c.caller, c.project, f, page))
 }

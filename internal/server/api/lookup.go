@@ -15,7 +15,7 @@ var lookupBody = bodyRule{what: "the body", limit: 16 * kib, copies: withCopy, c
 // lookUpReceipts needs no token, so all of its callers together draw on the share of one token.
 // Fetching a single receipt draws on none, and so never waits for that memory.
 func lookUpReceipts(c *call) error {
-	if err := c.requireProject(); err != nil {
+	if err := c.RequireProject(c.ctx()); err != nil {
 		return err
 	}
 	sigs, size, err := c.readLookup()
@@ -25,7 +25,7 @@ func lookUpReceipts(c *call) error {
 	if err := c.draw(c.api.replies, int64(len(sigs))*receiptCost); err != nil {
 		return err
 	}
-	found, err := c.backend.Ledger.Lookup(c.ctx(), c.project, sigs, size)
+	found, err := c.Ledger.Lookup(c.ctx(), c.Project, sigs, size)
 	if err != nil {
 		return err
 	}

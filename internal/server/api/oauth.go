@@ -51,7 +51,7 @@ func exchangeToken(c *call) error {
 }
 
 func (c *call) exchange() (exchangeReply, error) {
-	if c.backend == nil {
+	if c.Backend == nil {
 		return exchangeReply{}, errStarting
 	}
 	form, err := c.readExchangeForm()
@@ -62,7 +62,7 @@ func (c *call) exchange() (exchangeReply, error) {
 		return exchangeReply{}, err
 	}
 	// A JWT that was read from a file often brings its line ending.
-	access, life, err := c.backend.View.Exchange(c.ctx(), form.Get("client_id"), strings.TrimSpace(form.Get("subject_token")))
+	access, life, err := c.View.Exchange(c.ctx(), form.Get("client_id"), strings.TrimSpace(form.Get("subject_token")))
 	if err != nil {
 		return exchangeReply{}, err
 	}
@@ -72,7 +72,7 @@ func (c *call) exchange() (exchangeReply, error) {
 }
 
 func (c *call) readExchangeForm() (url.Values, error) {
-	r := c.Request()
+	r := c.Request
 	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if mediaType != typeForm || r.URL.RawQuery != "" {
 		return nil, acl.Refuse(acl.InvalidRequest, "send the parameters in the body, as application/x-www-form-urlencoded")

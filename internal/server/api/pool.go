@@ -74,10 +74,10 @@ func acquire(ctx context.Context, s *semaphore.Weighted, n int64, deadline time.
 
 // draw takes memory from a pool until the call ends. A revocation never waits for any.
 func (c *call) draw(p *pool, n int64) error {
-	if c.revocation {
+	if c.Urgent {
 		return nil
 	}
-	release, err := p.take(c.ctx(), c.caller.ID, n)
+	release, err := p.take(c.ctx(), c.Caller.ID, n)
 	if err != nil {
 		return err
 	}

@@ -20,9 +20,6 @@ type problem struct {
 	ID     string   `json:"id,omitzero"`
 }
 
-// detailOf returns what a client may be told of err.
-func detailOf(err error) string { return acl.RefusalOf(err).Detail }
-
 // fail replies with the problem for err. Only a refusal's detail reaches the client; any other
 // error, and a refusal's cause, go to the log.
 func (c *call) fail(err error) {
@@ -36,8 +33,8 @@ func (c *call) fail(err error) {
 	status := acl.Statuses[refusal.Code]
 	if refusal.Cause != nil && status >= http.StatusInternalServerError && c.ctx().Err() == nil {
 		// The route's pattern is logged, not the path, where a token may have been pasted.
-		c.api.log.Error("request failed", "method", c.Request().Method, "route", c.Path(),
-			"token", c.caller.ID, "code", refusal.Code, "error", refusal.Cause)
+		c.api.log.Error("request failed", "method", c.Request.Method, "route", c.Path(),
+			"token", c.Caller.ID, "code", refusal.Code, "error", refusal.Cause)
 	}
 
 	// With invalid UTF-8 replaced, strings and a number always encode.

@@ -4,30 +4,30 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
-// params maps each query parameter that a route takes to where its value goes: a *string, *bool,
-// *int, *int64 or *time.Time.
+// params maps each query parameter that a route takes to where its value goes: a *bool, *int,
+// *int64 or *time.Time, or a pointer to any kind of string.
 type params map[string]any
 
 // readQuery fills in the parameters that are given. It refuses unknown and repeated ones, and a
 // body: a misspelt or misplaced filter or cascade must not look as if it had worked.
 func (c *call) readQuery(wanted params) error {
-	if c.Request().ContentLength != 0 {
+	if c.Request.ContentLength != 0 {
 		return acl.Refuse(acl.InvalidRequest, "this route takes no body; put its options in the query, as in ?name=value")
 	}
 	return c.parseQuery(wanted)
 }
 
 func (c *call) parseQuery(wanted params) error {
-	given, err := url.ParseQuery(c.Request().URL.RawQuery)
+	given, err := url.ParseQuery(c.Request.URL.RawQuery)
 	if err != nil {
 		return acl.Refuse(acl.InvalidRequest, "the query is malformed; percent-encode its values and join them with &")
 	}
@@ -47,22 +47,8 @@ func (c *call) parseQuery(wanted params) error {
 	return nil
 }
 
-// readPage is readQuery for a list, which also takes cursor and limit.
-func (c *call) readPage(filters params) (db.Page, error) {
-	page := db.Page{Limit: db.DefaultLimit}
-	wanted := params{"cursor": &page.Cursor, "limit": &page.Limit}
-	maps.Copy(wanted, filters)
-	if err := c.readQuery(wanted); err != nil {
-		return page, err
-	}
-	return page, c.draw(c.api.replies, int64(min(page.Limit, db.MaxLimit))*itemCost)
-}
-
 func parseParam(name, text string, into any) (err error) {
 	switch into := into.(type) {
-	case *string:
-		*into = text
-		return acl.CheckText(name, text, acl.MaxID)
 	case *bool:
 		*into, err = strconv.ParseBool(text)
 		if err != nil {
@@ -84,6 +70,9 @@ func parseParam(name, text string, into any) (err error) {
 		if err != nil {
 			return acl.Refuse(acl.InvalidRequest, "%s must be an RFC 3339 time such as 2027-01-31T00:00:00Z", name)
 		}
+	default:
+		reflect.ValueOf(into).Elem().SetString(text)
+		return acl.CheckText(name, text, acl.MaxID)
 	}
 	return nil
 }

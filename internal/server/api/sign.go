@@ -1,9 +1,9 @@
 package api
 
 import (
-	"net/http"
-
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
@@ -16,7 +16,7 @@ const (
 
 // wantsReceipt reads the one query parameter that the routes which sign snapshots take.
 func (c *call) wantsReceipt() (bool, error) {
-	if c.Request().URL.RawQuery == "" {
+	if c.Request.URL.RawQuery == "" {
 		return false, nil
 	}
 	var wanted bool
@@ -25,25 +25,13 @@ func (c *call) wantsReceipt() (bool, error) {
 	return wanted, err
 }
 
-func signSnapshot(c *call) error {
-	withReceipt, err := c.wantsReceipt()
+func readSigning(c *call) (in ops.Snapshot, err error) {
+	in.WithReceipt, err = c.wantsReceipt()
 	if err != nil {
-		return err
+		return in, err
 	}
-	snapshot, err := c.readSnapshot()
-	if err != nil {
-		return err
-	}
-	var reply struct {
-		wire.Signature
-		Receipt string `json:"receipt,omitzero"`
-	}
-	if withReceipt {
-		reply.Signature, reply.Receipt, err = c.backend.Signer.SnapshotWithReceipt(c.ctx(), c.caller, c.project, snapshot)
-	} else {
-		reply.Signature, err = c.backend.Signer.Snapshot(c.ctx(), c.caller, c.project, snapshot)
-	}
-	return c.ok(&reply, err)
+	in.Snapshot, err = c.readSnapshot()
+	return in, err
 }
 
 // readSnapshot never guesses the form of the body: a signature over the wrong bytes would fail
@@ -72,45 +60,47 @@ func (c *call) readSnapshot() (wire.Snapshot, error) {
 	}
 }
 
-func signBatch(c *call) error {
-	withReceipts, err := c.wantsReceipt()
+func readBatch(c *call) (in ops.Batch, err error) {
+	in.WithReceipts, err = c.wantsReceipt()
 	if err != nil {
-		return err
+		return in, err
 	}
 	request := struct {
 		Batch encodedBatch `json:"snapshots"`
 	}{encodedBatch{limits: &c.api.limits}}
 	if err := c.readJSON(bodyRule{"the batch", c.api.limits.Batch, withCopy, "split it"}, &request, batchUsage); err != nil {
-		return err
+		return in, err
 	}
-	if err := c.drawForBatch(len(request.Batch.snapshots), withReceipts); err != nil {
-		return err
-	}
-	var reply struct {
-		Signatures []wire.Signature `json:"signatures"`
-		Receipts   []string         `json:"receipts,omitzero"`
-	}
-	if withReceipts {
-		reply.Signatures, reply.Receipts, err = c.backend.Signer.BatchWithReceipts(c.ctx(), c.caller, c.project, request.Batch.snapshots)
-	} else {
-		reply.Signatures, err = c.backend.Signer.Batch(c.ctx(), c.caller, c.project, request.Batch.snapshots)
-	}
-	return c.ok(&reply, err)
+	in.Snapshots = request.Batch.snapshots
+	return in, c.drawForBatch(len(in.Snapshots), in.WithReceipts)
 }
 
-// signWebhook takes any content type, since its body has only one form.
-func signWebhook(c *call) error {
-	body, err := c.readBytes(bodyRule{"the webhook body", c.api.limits.Event, withCopy, raiseLimit})
+// readWebhook takes any content type, since its body has only one form.
+func readWebhook(c *call) ([]byte, error) {
+	return c.readBytes(bodyRule{"the webhook body", c.api.limits.Event, withCopy, raiseLimit})
+}
+
+func readOlderSignature(c *call) (in ops.OlderSignature, err error) {
+	const usage = `send {"snapshotBytes":"<base64>","signature":{"alg":"ed25519","keyId":"…","sig":"…"}}`
+	limits := &c.api.limits
+	request := struct {
+		Bytes     encodedSnapshot `json:"snapshotBytes"`
+		Signature *wire.Signature `json:"signature"`
+	}{Bytes: encodedSnapshot{limit: limits.Snapshot}}
+	if err := c.readJSON(bodyRule{"the snapshot in base64", limits.snapshotJSON(), withCopy, raiseLimit}, &request, usage); err != nil {
+		return in, err
+	}
+	if !request.Bytes.present || request.Signature == nil {
+		return in, acl.Refuse(acl.InvalidJSON, "snapshotBytes or signature is missing; %s", usage)
+	}
+	return ops.OlderSignature{Snapshot: request.Bytes.snapshot, Signature: *request.Signature}, nil
+}
+
+func readEvent(c *call) (*event.Event, error) {
+	limits := &c.api.limits
+	body, err := c.readObject(bodyRule{"the event", limits.Event, withCopy, raiseLimit}, event.Usage)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	signed, err := c.backend.Signer.Webhook(c.ctx(), c.caller, c.project, body)
-	if err != nil {
-		return err
-	}
-	headers := make(map[string]string, len(signed))
-	for _, h := range signed {
-		headers[h.Name] = h.Value
-	}
-	return c.reply(http.StatusOK, map[string]any{"headers": headers})
+	return event.Parse(body, event.Limits{Depth: limits.EventDepth, Snapshot: limits.Snapshot})
 }

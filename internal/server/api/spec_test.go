@@ -21,6 +21,7 @@ import (
 
 	"github.com/voidkeys/voidkeys"
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/testenv"
 )
@@ -119,6 +120,37 @@ func TestRoutesAndSpecMatchBothWays(t *testing.T) {
 		}
 	}
 	sameSet(t, "the route table", served, "the spec", described)
+}
+
+func TestEveryOperationIsInTheSpecAsItIsDeclared(t *testing.T) {
+	doc, _ := spec()
+	for _, op := range ops.All() {
+		d := op.Declared()
+		if d.Path == "" {
+			continue
+		}
+		item := doc.Paths.Value(d.Path)
+		if item == nil || item.GetOperation(d.Method) == nil {
+			t.Fatalf("%s %s is not in the spec", d.Method, d.Path)
+		}
+		described := item.GetOperation(d.Method)
+		equal(t, "the operationId", described.OperationID, d.Name)
+		equal(t, d.Name+" has its status", described.Responses.Status(max(d.Status, 200)) != nil, true)
+		if d.TakesBody() {
+			continue
+		}
+		var inSpec, inInput []string
+		for _, parameter := range slices.Concat(item.Parameters, described.Parameters) {
+			if parameter.Value.In == "query" {
+				inSpec = append(inSpec, parameter.Value.Name)
+			}
+		}
+		_, _ = op.Serve(t.Context(), nil, func(in any) error {
+			inInput = slices.Collect(maps.Keys(ops.Members(in, "query")))
+			return io.EOF // any error keeps it from running
+		})
+		sameSet(t, "the input of "+d.Name, inInput, "the spec's query", inSpec)
+	}
 }
 
 func TestEveryErrorCodeHasAStatusAndIsInTheSpec(t *testing.T) {

@@ -2,10 +2,14 @@ package portal_test
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/server/portal"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -43,6 +47,54 @@ func TestReadTokenSeesNoActionAndCanPerformNone(t *testing.T) {
 		for _, path := range portal.Paths("POST") {
 			if told := v.post(ids.Replace(path)).follow(); !strings.Contains(told.Body.String(), "lacks the") {
 				t.Errorf("%s leads to:\n%s", path, told.Body)
+			}
+		}
+		if after := Must(s.Store.VerifyAudit(t.Context(), acl.Operator)); after != before {
+			t.Errorf("the audit log went from %v to %v", before, after)
+		}
+	})
+}
+
+func TestEveryPageAndFormRefusesOutsiders(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		Must(s.Projects.Create(t.Context(), acl.Operator, project.Spec{Name: "billing"}))
+		r := start(t, s)
+		ids := r.fill()
+		acmes := endpoint.Spec{TenantID: endpoint.Clearable{Set: true, Value: "acme"}}
+		endpointID := r.deliveries(queue.Failed)[0].EndpointID
+		Must(r.webhooks.UpdateEndpoint(t.Context(), acl.Operator, "void", endpointID, acmes))
+
+		spec := token.Spec{Name: "rival", Scopes: []acl.Scope{acl.Read, acl.Endpoints}, TenantID: new("rival"), RateLimit: new(int64(1000))}
+		_, presented, err := s.Tokens.Create(t.Context(), acl.Operator, spec, "void")
+		Must(0, err)
+		rival, stranger := r.signIn(presented.Reveal()), r.as("billing", acl.Admin)
+		rivalsRoot := strings.TrimSuffix(rival.get("/portal/").want(303).Header().Get("Location"), "/projects/void/endpoints")
+		lacking := map[acl.Scope]visitor{}
+		for _, needed := range append(acl.Scopes(), acl.SeeEndpoints) {
+			others := slices.DeleteFunc(acl.Scopes(), func(held acl.Scope) bool { return acl.Caller{Scopes: []acl.Scope{held}}.Has(needed) })
+			lacking[needed] = r.as("void", others...)
+		}
+
+		before := Must(s.Store.VerifyAudit(t.Context(), acl.Operator))
+		for route, op := range portal.Guarded() {
+			method, pattern, _ := strings.Cut(route, " ")
+			try := func(v visitor, root string) reply {
+				path := strings.Replace(ids.Replace(pattern), portal.Path, root, 1)
+				if method == "GET" {
+					return v.get(path)
+				}
+				return v.post(path, "since", "2026-01-01T00:00").follow()
+			}
+			says := func(got reply, phrase string) { got.want(got.Code, phrase) }
+			says(try(lacking[op.Scope], portal.Path), "lacks the")
+			says(try(stranger, portal.Path), "belongs to project")
+			switch got := try(rival, rivalsRoot); {
+			case op.Scope != acl.Endpoints && op.Scope != acl.SeeEndpoints:
+				says(got, "is a tenant's")
+			case strings.Contains(pattern, "{id}"):
+				got.want(404)
+			default:
+				got.lacks(endpointID, "acme")
 			}
 		}
 		if after := Must(s.Store.VerifyAudit(t.Context(), acl.Operator)); after != before {

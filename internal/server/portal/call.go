@@ -1,11 +1,13 @@
 package portal
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 // Refusals that only the portal makes.
@@ -22,6 +24,7 @@ type call struct {
 	w      http.ResponseWriter
 	r      *http.Request
 
+	op          ops.Call // the same for every operation that the request runs
 	caller      acl.Caller
 	mark        string     // from the path of a tenant's page
 	project, id string     // from the path
@@ -55,7 +58,7 @@ func (p *Portal) serve(rt route) http.HandlerFunc {
 }
 
 func (c *call) page(rt route) {
-	if rt.scope != anyone && c.leadToTenant() {
+	if rt.op != anyone && c.leadToTenant() {
 		return
 	}
 	c.takeOutcome()
@@ -65,7 +68,7 @@ func (c *call) page(rt route) {
 		err = rt.show(c)
 	}
 	switch {
-	case rt.scope != anyone && acl.CodeOf(err) == acl.InvalidToken:
+	case rt.op != anyone && acl.CodeOf(err) == acl.InvalidToken:
 		c.askToSignIn(err)
 	case err != nil:
 		c.fail(err)
@@ -74,10 +77,14 @@ func (c *call) page(rt route) {
 
 // enter admits the caller, counts the request against its rate, and takes the memory for its form or page.
 func (c *call) enter(rt route) (release func(), err error) {
-	if err := c.admit(rt); err != nil || !rt.limits(c.caller) {
+	if err := c.admit(rt); err != nil || rt.op == anyone {
 		return func() {}, err
 	}
-	err = c.View.CountRequest(c.caller)
+	c.op.Urgent = rt.leadsToRevocation(c.caller)
+	err = c.op.Admit(rt.op)
+	if c.op.Urgent {
+		return func() {}, err
+	}
 	if err == nil {
 		release, err = c.Draw(c.ctx(), c.caller.Actor())
 	}
@@ -88,7 +95,7 @@ func (c *call) enter(rt route) (release func(), err error) {
 }
 
 func (c *call) admit(rt route) (err error) {
-	if rt.scope == anyone {
+	if rt.op == anyone {
 		return nil
 	}
 	c.caller, err = c.authenticate()
@@ -96,13 +103,16 @@ func (c *call) admit(rt route) (err error) {
 		return err
 	}
 	name := c.r.PathValue("project")
+	c.op.Backend, c.op.Request = &c.Backend.Backend, c.r
+	c.op.Caller, c.op.Project = c.caller, cmp.Or(name, c.caller.Project)
 	if name == "" {
 		return nil
 	}
-	if rt.scope != anyToken || !c.caller.Reaches(name) {
-		if err := c.caller.May(rt.scope, name); err != nil {
-			return err
-		}
+	if !c.caller.Reaches(name) { // not even for a page that needs no scope
+		return c.caller.May(rt.op.Scope, name)
+	}
+	if err := rt.op.Permit(c.caller, name); err != nil {
+		return err
 	}
 	// A project whose rows are damaged still shows its audit records and its tokens.
 	if _, err := c.View.Project(c.ctx(), name); err != nil && acl.CodeOf(err) != acl.IntegrityFailure {
@@ -111,6 +121,14 @@ func (c *call) admit(rt route) (err error) {
 	c.project = name
 	return acl.CheckText("the id in the address", c.id, acl.MaxID)
 }
+
+// run runs an operation as the session's caller.
+func run[In, Out any](c *call, op *ops.Op[In, Out], in In) (Out, error) {
+	return op.Run(c.ctx(), &c.op, in)
+}
+
+// one names what the address is about, as the form's page showed it.
+func (c *call) one() ops.One { return ops.One{ID: c.id, Seen: c.text(seenField)} }
 
 func (c *call) ctx() context.Context { return c.r.Context() }
 

@@ -1,9 +1,8 @@
 package portal
 
 import (
-	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
-	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 // shownBody is the size up to which a delivery's page shows its body. A larger one is only downloaded.
@@ -21,9 +20,7 @@ func showEvents(c *call) error {
 	var f queue.EventFilter
 	fields := filters{"eventId": &f.ID, "eventType": &f.Type, "tenantId": &f.TenantID, "actor": actor{&f.Actor}, "since": &f.Since}
 	f.Unmatched = c.form.Has("unmatched")
-	list, err := filtered(c, fields, func() (db.List[queue.EventSummary], error) {
-		return c.Webhooks.Events(c.ctx(), c.caller, c.project, f, c.cursor())
-	})
+	list, err := filtered(c, ops.ListEvents, &f, fields)
 	if err != nil {
 		return err
 	}
@@ -36,9 +33,7 @@ func showDeliveries(c *call) error {
 		"endpointId": &f.EndpointID, "name": &f.Name, "tenantId": &f.TenantID,
 		"eventId": &f.EventID, "eventType": &f.EventType, "status": (*string)(&f.Status), "since": &f.Since,
 	}
-	list, err := filtered(c, fields, func() (db.List[queue.Delivery], error) {
-		return c.Webhooks.Deliveries(c.ctx(), c.caller, c.project, f, c.cursor())
-	})
+	list, err := filtered(c, ops.ListDeliveries, &f, fields)
 	if err != nil {
 		return err
 	}
@@ -46,20 +41,20 @@ func showDeliveries(c *call) error {
 }
 
 func showDelivery(c *call) error {
-	delivery, err := c.Webhooks.Delivery(c.ctx(), c.caller, c.project, c.id)
+	delivery, err := run(c, ops.GetDelivery, c.one())
 	if err != nil {
 		return err
 	}
 	d := data{"Delivery": delivery}
-	if c.caller.May(acl.Read, c.project) == nil {
-		events, err := c.Webhooks.Events(c.ctx(), c.caller, c.project, queue.EventFilter{ID: delivery.EventID}, db.Page{})
+	if ops.ListEvents.Permit(c.caller, c.project) == nil {
+		events, err := run(c, ops.ListEvents, ops.Listing[queue.EventFilter]{Filter: queue.EventFilter{ID: delivery.EventID}})
 		if err != nil {
 			return err
 		}
 		d["Events"] = events.Items // none if release 0.1 accepted it
 	}
-	if c.caller.May(acl.Endpoints, c.project) == nil && delivery.Size() <= shownBody {
-		body, err := c.Webhooks.Body(c.ctx(), c.caller, c.project, c.id)
+	if ops.GetDeliveryBody.Permit(c.caller, c.project) == nil && delivery.Size() <= shownBody {
+		body, err := run(c, ops.GetDeliveryBody, c.one())
 		d["Body"] = string(body)
 		if err != nil {
 			d["NoBody"] = inPlainWords(c.refusal(err).Detail)
@@ -69,23 +64,23 @@ func showDelivery(c *call) error {
 }
 
 func sendBody(c *call) error {
-	delivery, err := c.Webhooks.Delivery(c.ctx(), c.caller, c.project, c.id)
-	if err != nil {
+	release := func() {}
+	defer func() { release() }()
+	c.op.Reserve = func(size int64) error {
+		reserved, err := c.Reserve(c.ctx(), c.caller.Actor(), size)
+		if err == nil {
+			release = reserved
+		}
 		return err
 	}
-	release, err := c.Reserve(c.ctx(), c.caller.Actor(), delivery.Size())
-	if err != nil {
-		return err
-	}
-	defer release()
-	body, err := c.Webhooks.Body(c.ctx(), c.caller, c.project, c.id)
+	body, err := run(c, ops.GetDeliveryBody, c.one())
 	if err == nil {
-		c.download(delivery.ID+".json", "application/json", body)
+		c.download(c.id+".json", "application/json", body)
 	}
 	return err
 }
 
 func retryDelivery(c *call) (outcome, error) {
-	d, err := c.Webhooks.Retry(c.ctx(), c.caller, c.project, c.id)
+	d, err := run(c, ops.RetryDelivery, c.one())
 	return outcome{Page: c.in("/deliveries/" + c.id), Notice: good("The delivery is queued.").but(c.ifPaused(d.EndpointID)).but(d.Warning)}, err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
@@ -14,7 +15,7 @@ func showNewEndpoint(c *call) error {
 }
 
 func showEditEndpoint(c *call) error {
-	e, err := c.Webhooks.Endpoint(c.ctx(), c.caller, c.project, c.id)
+	e, err := run(c, ops.GetEndpoint, c.one())
 	if err != nil {
 		return err
 	}
@@ -51,12 +52,12 @@ func (c *call) headers() endpoint.HeaderSpec {
 }
 
 func createEndpoint(c *call) (outcome, error) {
-	e, shared, err := c.Webhooks.CreateEndpoint(c.ctx(), c.caller, c.project, c.settings(), secret.Text(c.text("secret")))
+	e, err := run(c, ops.CreateEndpoint, ops.EndpointRequest{Spec: c.settings(), Secret: c.text("secret")})
 	said := good("The endpoint is added. Its receiver checks each delivery with this secret.").but(e.Warning)
-	return outcome{Page: c.in("/endpoints/" + e.ID), Notice: said, Secret: string(shared.Reveal())}, err
+	return outcome{Page: c.in("/endpoints/" + e.ID), Notice: said, Secret: e.Secret}, err
 }
 
 func updateEndpoint(c *call) (outcome, error) {
-	e, err := c.asSeen().UpdateEndpoint(c.ctx(), c.caller, c.project, c.id, c.settings())
+	e, err := run(c, ops.UpdateEndpoint, ops.EndpointChange{One: c.one(), Spec: c.settings()})
 	return outcome{Page: c.in("/endpoints/" + c.id), Notice: good("The endpoint is saved.").but(e.Warning)}, err
 }

@@ -7,8 +7,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
-	"github.com/voidkeys/voidkeys/internal/store/db"
-	"github.com/voidkeys/voidkeys/internal/wire/secret"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 // health names an endpoint's state in one word.
@@ -27,9 +26,7 @@ func health(e endpoint.Endpoint) string {
 func showEndpoints(c *call) error {
 	var f webhook.EndpointFilter
 	fields := filters{"status": (*string)(&f.Status), "name": &f.Name, "tenantId": &f.TenantID, "eventType": &f.EventType}
-	list, err := filtered(c, fields, func() (db.List[endpoint.Endpoint], error) {
-		return c.Webhooks.Endpoints(c.ctx(), c.caller, c.project, f, c.cursor())
-	})
+	list, err := filtered(c, ops.ListEndpoints, &f, fields)
 	if err != nil {
 		return err
 	}
@@ -37,7 +34,7 @@ func showEndpoints(c *call) error {
 }
 
 func showEndpoint(c *call) error {
-	e, err := c.Webhooks.Endpoint(c.ctx(), c.caller, c.project, c.id)
+	e, err := run(c, ops.GetEndpoint, c.one())
 	if err != nil {
 		return err
 	}
@@ -46,9 +43,6 @@ func showEndpoint(c *call) error {
 	}
 	return c.show("endpoint", cmp.Or(e.Name, place(e.URL)), data{"Endpoint": e})
 }
-
-// asSeen returns webhooks that refuse a change if the endpoint is no longer as the form's page showed it.
-func (c *call) asSeen() *webhook.Webhooks { return c.Webhooks.AsSeen(c.text(seenField)) }
 
 // ifPaused warns that what was just queued has to wait.
 func (c *call) ifPaused(endpointID string) string {
@@ -63,31 +57,31 @@ func changeSecret(c *call) (outcome, error) {
 	if c.form.Has("now") {
 		at = time.Unix(0, 0) // past by any clock
 	}
-	e, shared, err := c.asSeen().RotateSecret(c.ctx(), c.caller, c.project, c.id, secret.Value{}, at)
+	next, err := run(c, ops.RotateEndpointSecret, ops.SecretRequest{One: c.one(), ActivatesAt: at})
 	said := good("The new secret signs from now on.")
 	if at.IsZero() {
-		said = good("The new secret signs from %s.", when(e.SecretActivatesAt, c.View.Now()))
+		said = good("The new secret signs from %s.", when(next.ActivatesAt, c.View.Now()))
 	}
-	return outcome{Page: c.in("/endpoints/" + c.id), Notice: said, Secret: string(shared.Reveal())}, err
+	return outcome{Page: c.in("/endpoints/" + c.id), Notice: said, Secret: next.Secret}, err
 }
 
 func pauseEndpoint(c *call) (outcome, error) {
-	_, err := c.Webhooks.Pause(c.ctx(), c.caller, c.project, c.id)
+	_, err := run(c, ops.PauseEndpoint, c.one())
 	return outcome{Page: c.in("/endpoints/" + c.id), Notice: good("The endpoint is paused.")}, err
 }
 
 func resumeEndpoint(c *call) (outcome, error) {
-	_, err := c.asSeen().Resume(c.ctx(), c.caller, c.project, c.id)
+	_, err := run(c, ops.ResumeEndpoint, c.one())
 	return outcome{Page: c.in("/endpoints/" + c.id), Notice: good("The endpoint is resumed.")}, err
 }
 
 func deleteEndpoint(c *call) (outcome, error) {
-	err := c.asSeen().DeleteEndpoint(c.ctx(), c.caller, c.project, c.id)
+	_, err := run(c, ops.DeleteEndpoint, c.one())
 	return outcome{Page: c.in("/endpoints"), Notice: good("The endpoint is deleted, and its pending deliveries are cancelled.")}, err
 }
 
 func testEndpoint(c *call) (outcome, error) {
-	_, err := c.Webhooks.SendTest(c.ctx(), c.caller, c.project, c.id)
+	_, err := run(c, ops.TestEndpoint, c.one())
 	return outcome{Page: c.in("/deliveries?endpointId=" + c.id), Notice: good("A test event is queued.").but(c.ifPaused(c.id))}, err
 }
 
@@ -96,7 +90,7 @@ func replayEndpoint(c *call) (outcome, error) {
 	if err != nil || since.IsZero() {
 		return outcome{}, cmp.Or(err, acl.Invalid("since", "give the time from which to replay"))
 	}
-	replayed, err := c.Webhooks.Replay(c.ctx(), c.caller, c.project, c.id, since)
+	replayed, err := run(c, ops.ReplayEndpoint, ops.Replay{One: c.one(), Since: since})
 	o := outcome{Page: c.in("/endpoints/" + c.id)}
 	switch {
 	case replayed.Deliveries > 0:

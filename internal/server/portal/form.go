@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
@@ -71,8 +72,8 @@ type filters map[string]any
 // actor takes a token's id, from a field that may hold its name instead.
 type actor struct{ id *string }
 
-// filtered reads a list's filters, and then the list. Mistakes in them are shown beside the filters.
-func filtered[T any](c *call, fields filters, list func() (db.List[T], error)) (found db.List[T], err error) {
+// filtered reads the fields into a list's filter, and then lists. Mistakes are shown beside the fields.
+func filtered[F, T any](c *call, list *ops.Op[ops.Listing[F], db.List[T]], filter *F, fields filters) (found db.List[T], err error) {
 	var mistakes []error
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		err := acl.CheckText(name, c.text(name), acl.MaxID)
@@ -90,7 +91,7 @@ func filtered[T any](c *call, fields filters, list func() (db.List[T], error)) (
 	}
 	err = acl.All(mistakes...)
 	if err == nil {
-		found, err = list()
+		found, err = run(c, list, ops.Listing[F]{Filter: *filter, Page: c.cursor()})
 	}
 	if acl.CodeOf(err) == acl.InvalidRequest {
 		c.report(err)

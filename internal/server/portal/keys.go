@@ -1,9 +1,12 @@
 package portal
 
 import (
+	"slices"
+
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
@@ -60,17 +63,16 @@ func rotateKey(c *call) (outcome, error) {
 	if mode != project.WithNotice && mode != project.Now {
 		return outcome{}, acl.Invalid("mode", "choose when the new key starts to sign")
 	}
-	result, err := c.Projects.Rotate(c.ctx(), c.caller, c.project, mode)
-	o, ring := outcome{Page: c.in("/keys")}, result.Project.Ring
-	active, _ := ring.Active(result.At)
-	next, waits := ring.Pending(result.At)
+	result, err := run(c, ops.RotateKeys, ops.Rotation{Now: mode == project.Now, Report: true})
+	o, keys := outcome{Page: c.in("/keys")}, result.KeyList.Keys
+	next := slices.IndexFunc(keys, func(k wire.Key) bool { return result.States[k.ID] == keyring.Pending })
 	switch {
 	case len(result.Changes) == 0:
 		o.Notice = warn("Nothing changed: the next key is already due to start at least as soon.")
-	case waits && mode == project.WithNotice:
-		o.Notice = good("The rotation is scheduled. %s is published, and starts to sign at %s.", next.ID, when(next.ValidFrom, result.At))
+	case next >= 0 && mode == project.WithNotice:
+		o.Notice = good("The rotation is scheduled. %s is published, and starts to sign at %s.", keys[next].ID, when(keys[next].ValidFrom, c.View.Now()))
 	default:
-		o.Notice = good("The rotation is done. %s signs from now on.", active.ID)
+		o.Notice = good("The rotation is done. %s signs from now on.", result.KeyList.Active)
 	}
 	return o, err
 }

@@ -1,6 +1,6 @@
 // Package portal serves the pages under /portal: HTML that is rendered here and works without scripts.
 //
-// Handlers translate. They call the same operations as the API, as the session's caller, so the
+// Handlers translate. They run the operations of package ops, as the session's caller, so the
 // rules, the final permission check and the audit records belong to the packages below.
 //
 // A page only shows. A form is an action, which returns an outcome and never a page: submit.go runs it
@@ -17,14 +17,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/voidkeys/voidkeys/internal/auth/token"
-	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
-	"github.com/voidkeys/voidkeys/internal/keys/project"
-	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/ledger/witness"
-	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
-	"github.com/voidkeys/voidkeys/internal/signer/live"
-	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
 
@@ -36,14 +29,7 @@ const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; 
 
 // Backend is an opened store, as the pages need it.
 type Backend struct {
-	View      *live.View
-	Projects  *project.Projects
-	Tokens    *token.Tokens
-	Store     *store.Store
-	Webhooks  *webhook.Webhooks
-	Ledger    *ledger.Recorder
-	Mirror    *mirror.Keeper // nil if there is none
-	Witnesses []*witness.Witness
+	ops.Backend
 	// Draw charges one of a caller's requests to the memory that the API's replies share, or refuses it.
 	Draw func(ctx context.Context, caller string) (release func(), err error)
 	// Reserve is Draw for a large body.

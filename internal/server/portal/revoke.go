@@ -10,6 +10,8 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ops"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 // countWait bounds the count of a key's signatures. The revocation can go ahead without it.
@@ -54,7 +56,9 @@ func showRevoke(c *call) error {
 	if err == nil {
 		ctx, cancel := context.WithTimeout(c.ctx(), countWait)
 		defer cancel()
-		d["Preview"], err = c.Projects.PreviewRevocation(ctx, c.caller, c.project, c.id, keep)
+		var result ops.KeyResult
+		result, err = ops.RevokeKey.Run(ctx, &c.op, ops.KeyRevocation{KeyID: c.id, DryRun: true}.Keeping(keep))
+		d["Preview"] = result.Preview
 	}
 	if acl.CodeOf(err) == acl.InvalidRequest {
 		c.report(acl.InField("from", err))
@@ -77,12 +81,12 @@ func revokeKey(c *call) (outcome, error) {
 	if mistake != nil {
 		return outcome{}, mistake
 	}
-	result, err := c.Projects.Revoke(c.ctx(), c.caller, c.project, project.Revocation{KeyID: c.id, Reason: reason, Keep: keep, Seen: seen})
-	withdrew := slices.ContainsFunc(result.Changes, func(change keyring.Change) bool { return change.Kind == keyring.Withdrawn })
+	result, err := run(c, ops.RevokeKey, ops.KeyRevocation{KeyID: c.id, Reason: reason, Seen: seen, Report: true}.Keeping(keep))
+	withdrew := slices.ContainsFunc(result.Changes, func(change project.KeyChange) bool { return change.Kind == keyring.Withdrawn })
 	if errors.Is(err, project.ErrKeyMoved) {
-		result.Project, _ = c.Projects.Get(c.ctx(), c.caller, c.project) // if this fails, the refusal stands
+		result, _ = run(c, ops.GetKeyReport, ops.None{}) // if this fails, the refusal stands
 	}
-	key, _ := result.Project.Ring.Find(c.id)
+	key := revokedKey(result.KeyList, c.id)
 	// A key that is as the form asks was probably made so by this form, on a first click.
 	asAsked := keepsExactly(key, keep)
 	if key.RevokedAt.IsZero() || err != nil && wasRevoked && !asAsked {
@@ -93,23 +97,31 @@ func revokeKey(c *call) (outcome, error) {
 		o.Notice = warn("The key had been revoked already, at %s, so your reason and your choice of what to keep were not recorded; %s.",
 			when(key.RevokedAt, c.View.Now()), keptOf(key))
 	}
-	if result.Unreplaced != nil {
+	if result.Unreplaced != "" {
 		o.Notice = o.Notice.but("no new key could be made to replace it; check KMS, then rotate")
 	}
-	if result.Unkept != nil {
-		o.Notice = o.Notice.but(c.refusal(result.Unkept).Detail)
-	}
+	o.Notice = o.Notice.but(result.Unkept)
 	return o, nil
 }
 
-func keepsExactly(key keyring.Key, keep project.Keep) bool {
+// revokedKey returns the zero key unless the list has this one as revoked.
+func revokedKey(list wire.KeyList, id string) wire.Key {
+	for _, key := range list.Revoked {
+		if key.ID == id {
+			return key
+		}
+	}
+	return wire.Key{}
+}
+
+func keepsExactly(key wire.Key, keep project.Keep) bool {
 	if key.Kept == nil || keep.Until == nil {
 		return key.Kept == nil && keep.Until == nil
 	}
 	return key.Kept.Until.Equal(*keep.Until)
 }
 
-func keptOf(key keyring.Key) string {
+func keptOf(key wire.Key) string {
 	if key.Kept == nil {
 		return "none of its signatures is kept"
 	}

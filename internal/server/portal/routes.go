@@ -2,54 +2,53 @@ package portal
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 // route is one page, or one form's target.
 type route struct {
 	method, path string
-	scope        acl.Scope // needed in the path's project
+	op           *ops.Declaration // what it does or leads to, which decides who may use it
 	show         func(*call) error
 	act          func(*call) (outcome, error)
 	form         string // the page that holds the form, to which a refusal leads back
 }
 
-func get(path string, scope acl.Scope, show func(*call) error) route {
-	return route{method: http.MethodGet, path: path, scope: scope, show: show}
+type declared interface{ Declared() *ops.Declaration }
+
+func get(path string, op declared, show func(*call) error) route {
+	return route{method: http.MethodGet, path: path, op: op.Declared(), show: show}
 }
 
-func post(path string, scope acl.Scope, act func(*call) (outcome, error), form string) route {
-	return route{method: http.MethodPost, path: path, scope: scope, act: act, form: form}
+func post(path string, op declared, act func(*call) (outcome, error), form string) route {
+	return route{method: http.MethodPost, path: path, op: op.Declared(), act: act, form: form}
 }
-
-func (r route) revokes() bool { return strings.HasSuffix(r.path, "/revoke") }
 
 func (r route) startsSession() bool { return r.path == signInPage || r.path == linkPage }
 
-// limits reports whether the caller's rate limit and share of memory apply. They never hold up a
-// revocation, nor the pages that lead an admin to one.
-func (r route) limits(caller acl.Caller) bool {
+// leadsToRevocation reports whether this is one of the pages that take an admin to a revocation. No limit holds those up.
+func (r route) leadsToRevocation(caller acl.Caller) bool {
 	switch r.path {
 	case "/{$}", "/projects", inProject + "/keys", inProject + "/tokens", inToken:
-		return caller.May(acl.Admin, caller.Project) != nil
+		return caller.May(acl.Admin, caller.Project) == nil
 	}
-	return r.scope != anyone && !r.revokes()
+	return false
 }
 
 // formLimit keeps clients without a token from holding much memory.
 func (r route) formLimit() int64 {
-	if r.scope == anyone {
+	if r.op == anyone {
 		return maxOpenForm
 	}
 	return maxForm
 }
 
-// What a route may need in place of a scope.
-const (
-	anyone   acl.Scope = "anyone"
-	anyToken acl.Scope = "any token"
+// What stands for the operation of a route that has none.
+var (
+	anyone   = &ops.Declaration{Name: "anyone"}
+	anyToken = &ops.Declaration{Name: "any token"}
 )
 
 const (
@@ -71,40 +70,40 @@ var routes = []route{
 	get("/projects", anyToken, showProjects),
 
 	get(inProject+"/keys", anyToken, showKeys), // they are public
-	get(inProject+"/keys/rotate", acl.Rotate, showRotate),
-	post(inProject+"/keys/rotate", acl.Rotate, rotateKey, inProject+"/keys/rotate"),
-	get(inProject+"/keys/{id}/revoke", acl.Admin, showRevoke),
-	post(inProject+"/keys/{id}/revoke", acl.Admin, revokeKey, inProject+"/keys/{id}/revoke"),
+	get(inProject+"/keys/rotate", ops.RotateKeys, showRotate),
+	post(inProject+"/keys/rotate", ops.RotateKeys, rotateKey, inProject+"/keys/rotate"),
+	get(inProject+"/keys/{id}/revoke", ops.RevokeKey, showRevoke),
+	post(inProject+"/keys/{id}/revoke", ops.RevokeKey, revokeKey, inProject+"/keys/{id}/revoke"),
 
-	get(inProject+"/signatures", acl.Read, showSignatures),
-	get(inProject+"/signatures/check", acl.Read, showSignature),
-	get(inProject+"/signatures/receipt", acl.Read, sendReceipt),
+	get(inProject+"/signatures", ops.ListSignatures, showSignatures),
+	get(inProject+"/signatures/check", ops.FindSignature, showSignature),
+	get(inProject+"/signatures/receipt", ops.FindSignature, sendReceipt),
 
-	get(inProject+"/events", acl.Read, showEvents),
+	get(inProject+"/events", ops.ListEvents, showEvents),
 
-	get(inProject+"/endpoints", acl.SeeEndpoints, showEndpoints),
-	get(inProject+"/endpoints/new", acl.Endpoints, showNewEndpoint),
-	post(inProject+"/endpoints/new", acl.Endpoints, createEndpoint, inProject+"/endpoints/new"),
-	get(inEndpoint, acl.SeeEndpoints, showEndpoint),
-	get(inEndpoint+"/edit", acl.Endpoints, showEditEndpoint),
-	post(inEndpoint+"/edit", acl.Endpoints, updateEndpoint, inEndpoint+"/edit"),
-	post(inEndpoint+"/test", acl.Endpoints, testEndpoint, inEndpoint),
-	post(inEndpoint+"/pause", acl.Endpoints, pauseEndpoint, inEndpoint),
-	post(inEndpoint+"/resume", acl.Endpoints, resumeEndpoint, inEndpoint),
-	post(inEndpoint+"/replay", acl.Endpoints, replayEndpoint, inEndpoint),
-	post(inEndpoint+"/secret", acl.Endpoints, changeSecret, inEndpoint),
-	post(inEndpoint+"/delete", acl.Endpoints, deleteEndpoint, inEndpoint),
+	get(inProject+"/endpoints", ops.ListEndpoints, showEndpoints),
+	get(inProject+"/endpoints/new", ops.CreateEndpoint, showNewEndpoint),
+	post(inProject+"/endpoints/new", ops.CreateEndpoint, createEndpoint, inProject+"/endpoints/new"),
+	get(inEndpoint, ops.GetEndpoint, showEndpoint),
+	get(inEndpoint+"/edit", ops.UpdateEndpoint, showEditEndpoint),
+	post(inEndpoint+"/edit", ops.UpdateEndpoint, updateEndpoint, inEndpoint+"/edit"),
+	post(inEndpoint+"/test", ops.TestEndpoint, testEndpoint, inEndpoint),
+	post(inEndpoint+"/pause", ops.PauseEndpoint, pauseEndpoint, inEndpoint),
+	post(inEndpoint+"/resume", ops.ResumeEndpoint, resumeEndpoint, inEndpoint),
+	post(inEndpoint+"/replay", ops.ReplayEndpoint, replayEndpoint, inEndpoint),
+	post(inEndpoint+"/secret", ops.RotateEndpointSecret, changeSecret, inEndpoint),
+	post(inEndpoint+"/delete", ops.DeleteEndpoint, deleteEndpoint, inEndpoint),
 
-	get(inProject+"/deliveries", acl.SeeEndpoints, showDeliveries),
-	get(inDelivery, acl.SeeEndpoints, showDelivery),
-	get(inDelivery+"/body", acl.Endpoints, sendBody),
-	post(inDelivery+"/retry", acl.Endpoints, retryDelivery, inDelivery),
+	get(inProject+"/deliveries", ops.ListDeliveries, showDeliveries),
+	get(inDelivery, ops.GetDelivery, showDelivery),
+	get(inDelivery+"/body", ops.GetDeliveryBody, sendBody),
+	post(inDelivery+"/retry", ops.RetryDelivery, retryDelivery, inDelivery),
 
-	get(inProject+"/tokens", acl.Admin, showTokens),
-	get(inProject+"/tokens/new", acl.Admin, showNewToken),
-	post(inProject+"/tokens/new", acl.Admin, createToken, inProject+"/tokens/new"),
-	get(inToken, acl.Admin, showToken),
-	post(inToken+"/revoke", acl.Admin, revokeToken, inProject+"/tokens"),
+	get(inProject+"/tokens", ops.SearchTokens, showTokens),
+	get(inProject+"/tokens/new", ops.CreateToken, showNewToken),
+	post(inProject+"/tokens/new", ops.CreateToken, createToken, inProject+"/tokens/new"),
+	get(inToken, ops.TraceToken, showToken),
+	post(inToken+"/revoke", ops.RevokeToken, revokeToken, inProject+"/tokens"),
 
-	get(inProject+"/audit", acl.Read, showAudit),
+	get(inProject+"/audit", ops.ListAudit, showAudit),
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 var sigMember = regexp.MustCompile(`"sig":"([^"]*)"`)
@@ -31,7 +32,7 @@ func (c *call) findSignature() (project.Recorded, error) {
 	if err != nil {
 		return project.Recorded{}, err
 	}
-	return c.Projects.FindSignature(c.ctx(), c.caller, c.project, sig)
+	return run(c, ops.FindSignature, sig)
 }
 
 func showSignature(c *call) error {

@@ -6,6 +6,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
@@ -22,9 +23,7 @@ func showSignatures(c *call) error {
 	}
 	var f ledger.Filter
 	fields := filters{"actor": actor{&f.Actor}, "keyId": &f.KeyID, "sha256": &f.SHA256, "since": &f.Since, "until": &f.Until}
-	list, err := filtered(c, fields, func() (db.List[ledger.Listed], error) {
-		return c.Ledger.Signatures(c.ctx(), c.caller, c.project, f, c.cursor())
-	})
+	list, err := filtered(c, ops.ListSignatures, &f, fields)
 	if err != nil {
 		return err
 	}
@@ -34,7 +33,7 @@ func showSignatures(c *call) error {
 	})}
 	if len(list.Items) > 0 && f.SHA256 == "" && c.cursor().Cursor == "" {
 		periods := periodsOf(f, p.CreatedAt, c.View.Now())
-		tally, err := c.Ledger.Tally(c.ctx(), c.caller, c.project, f.KeyID, f.Actor, periods.bounds)
+		tally, err := run(c, ops.TallySignatures, ops.Periods{KeyID: f.KeyID, Actor: f.Actor, Bounds: periods.bounds})
 		if err != nil {
 			return err
 		}

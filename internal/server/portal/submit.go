@@ -36,9 +36,9 @@ func (c *call) submit(rt route) {
 	formPage := c.addressOf(rt.form)
 	o, err := c.receive(rt)
 	switch {
-	case acl.CodeOf(err) == acl.InvalidToken && rt.revokes() && c.isOwnRevokedToken(): // a double click: the first one revoked it
+	case acl.CodeOf(err) == acl.InvalidToken && rt.op.Urgent && c.isOwnRevokedToken(): // a double click: the first one revoked it
 		o = outcome{Page: signInAt(formPage), Notice: warn("The token is revoked, and your session ended with it. Sign in with another to see what it made.")}
-	case rt.scope != anyone && acl.CodeOf(err) == acl.InvalidToken:
+	case rt.op != anyone && acl.CodeOf(err) == acl.InvalidToken:
 		o = outcome{Page: signInAt(formPage, unsentMark), Notice: warn("Nothing was done, because your session had ended. Sign in to return to the form.")}
 	case err != nil:
 		o = outcome{Problems: problemsOf(c.refusal(err))}
@@ -66,7 +66,7 @@ func (c *call) receive(rt route) (outcome, error) {
 	if err := c.admit(rt); err != nil {
 		return outcome{}, err
 	}
-	if rt.scope == anyone { // a caller with no session must not cause a write, so there is no ticket
+	if rt.op == anyone { // a caller with no session must not cause a write, so there is no ticket
 		return rt.act(c)
 	}
 	if err := c.checkShownTo(); err != nil {
@@ -87,7 +87,7 @@ func (c *call) once(rt route) (outcome, error) {
 	ticket, waiting := c.ticket(), c.ctx()
 	// A second click cancels the first request. The action must finish all the same, since the second waits for its outcome.
 	c.r = c.r.WithContext(context.WithoutCancel(waiting))
-	if !rt.revokes() {
+	if !rt.op.Urgent {
 		first, err := c.Store.Use(c.ctx(), ticket, sessionLife)
 		if err != nil {
 			return outcome{}, errNoTicket.Because(err)
@@ -102,7 +102,7 @@ func (c *call) once(rt route) (outcome, error) {
 		return o, err
 	case err != nil:
 		return c.refused(ticket, err), nil
-	case rt.revokes():
+	case rt.op.Urgent:
 		return o, nil
 	}
 	return c.saved(ticket, o, sessionLife), nil

@@ -4,14 +4,12 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/identity"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
-	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 func showTokens(c *call) error {
 	var text string
-	list, err := filtered(c, filters{"search": &text}, func() (db.List[token.Token], error) {
-		return c.Tokens.Search(c.ctx(), c.caller, c.project, text, c.cursor())
-	})
+	list, err := filtered(c, ops.SearchTokens, &text, filters{"search": &text})
 	if err != nil {
 		return err
 	}
@@ -19,7 +17,7 @@ func showTokens(c *call) error {
 }
 
 func showToken(c *call) error {
-	traced, err := c.Tokens.Trace(c.ctx(), c.caller, c.id)
+	traced, err := run(c, ops.TraceToken, c.one())
 	if err != nil {
 		return err
 	}
@@ -43,8 +41,8 @@ func createToken(c *call) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	made, presented, err := c.Tokens.Create(c.ctx(), c.caller, spec, c.project)
-	o := outcome{Page: c.in("/tokens/" + made.ID), Notice: good("The token is created."), Secret: string(presented.Reveal())}
+	made, err := run(c, ops.CreateToken, ops.TokenRequestFor(spec))
+	o := outcome{Page: c.in("/tokens/" + made.ID), Notice: good("The token is created."), Secret: made.Secret}
 	if made.OIDC != nil {
 		o.Notice = good("The token is created. It has no secret: give the workload its id.")
 	}
@@ -75,7 +73,7 @@ func (c *call) tokenSpec() (token.Spec, error) {
 
 func revokeToken(c *call) (outcome, error) {
 	cascade := c.form.Has("cascade")
-	_, err := c.Tokens.Revoke(c.ctx(), c.caller, c.id, cascade)
+	_, err := run(c, ops.RevokeToken, ops.TokenRevocation{ID: c.id, Cascade: cascade})
 	if err != nil {
 		return outcome{}, err
 	}

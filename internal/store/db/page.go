@@ -18,8 +18,8 @@ const (
 
 // Page asks for part of a list. The zero Page is the first, of DefaultLimit items.
 type Page struct {
-	Cursor string
-	Limit  int
+	Cursor string `query:"cursor"`
+	Limit  int    `query:"limit"`
 }
 
 // List is one page of items, newest first. Next is nil on the last page.

@@ -1,7 +1,7 @@
 // Package client signs snapshots and publishes events through a voidkeys server.
 //
-// Every call is safe to repeat, so every call is retried when the server is busy or the connection is
-// lost. Each body is sent with its digest, so the server acts on no bytes but those that were given.
+// Signing, publishing and reading are safe to repeat, so they are retried when the server is busy or the
+// connection is lost. Each body is sent with its digest, so the server acts on no bytes but those that were given.
 //
 // The package uses only the standard library, and a copy of its folder builds on Go 1.22.
 package client
@@ -12,6 +12,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -46,6 +47,7 @@ type Options struct {
 
 // Client calls one project on one server. It is safe for concurrent use.
 type Client struct {
+	server   string // without a final slash
 	project  *url.URL
 	token    func(context.Context) (string, error) // a function, so that printing a Client shows no secret
 	identity *identity                             // nil unless tokens come from JWTs
@@ -73,7 +75,9 @@ func New(server string, options Options) (*Client, error) {
 	if token == nil {
 		token = func(context.Context) (string, error) { return options.Token, nil }
 	}
+	root := url.URL{Scheme: base.Scheme, User: base.User, Host: base.Host, Path: strings.TrimRight(base.Path, "/")}
 	c := &Client{
+		server:   root.String(),
 		project:  base.JoinPath("api", "projects", url.PathEscape(cmp.Or(options.Project, defaultProject))),
 		token:    token,
 		timeout:  cmp.Or(options.Timeout, defaultTimeout),

@@ -32,8 +32,10 @@ const (
 	largeBody    = 1 << 20
 )
 
-// request is a call that is safe to repeat. One with no content type is a GET.
+// request is a call. Unless it has a method, its path is within the project, and it is a POST if it has
+// a content type and otherwise a GET.
 type request struct {
+	method      string
 	path        string
 	open        bool // it carries no token
 	query       url.Values
@@ -45,17 +47,20 @@ type request struct {
 	read   func(reply []byte) bool // keeps what was wanted, or reports that the reply lacks it
 }
 
+// do makes a call that is safe to repeat.
 func (c *Client) do(ctx context.Context, r request) error {
-	return c.retry(ctx, func() error {
-		if r.open {
-			return c.attempt(ctx, r, "")
-		}
-		err := c.attemptWithToken(ctx, r)
-		if c.identity != nil && unauthorized(err) {
-			return c.attemptWithToken(ctx, r) // with a new access token
-		}
-		return err
-	})
+	return c.retry(ctx, func() error { return c.doOnce(ctx, r) })
+}
+
+func (c *Client) doOnce(ctx context.Context, r request) error {
+	if r.open {
+		return c.attempt(ctx, r, "")
+	}
+	err := c.attemptWithToken(ctx, r)
+	if c.identity != nil && unauthorized(err) {
+		return c.attemptWithToken(ctx, r) // with a new access token
+	}
+	return err
 }
 
 // retry calls try until it succeeds, fails for good, or has used its attempts.
@@ -149,8 +154,8 @@ func (c *Client) attempt(ctx context.Context, r request, token string) error {
 
 	failed := &Error{Status: resp.StatusCode, RetryAfter: retryAfter(resp.Header.Get("Retry-After"))}
 	code, detail := readProblem(reply)
-	// Every route that is called here exists, so "not_found" means that the URL is wrong.
-	if code != "" && code != "not_found" {
+	// Every route that this package names itself exists, so there "not_found" means that the URL is wrong.
+	if code != "" && (code != "not_found" || r.method != "") {
 		failed.Code, failed.Detail = code, detail
 		return failed
 	}
@@ -177,18 +182,28 @@ func readProblem(reply []byte) (code, detail string) {
 	return "", ""
 }
 
-func (c *Client) newRequest(ctx context.Context, r request, token string) (*http.Request, error) {
-	target := c.project.JoinPath(r.path)
-	target.RawQuery = r.query.Encode()
-	if r.contentType == "" {
-		return http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+func (c *Client) route(r request) (method, address string) {
+	switch {
+	case r.method != "":
+		return r.method, c.server + r.path
+	case r.contentType == "":
+		return http.MethodGet, c.project.JoinPath(r.path).String()
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(r.body))
+	return http.MethodPost, c.project.JoinPath(r.path).String()
+}
+
+func (c *Client) newRequest(ctx context.Context, r request, token string) (*http.Request, error) {
+	method, address := c.route(r)
+	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
 	}
+	req.URL.RawQuery = r.query.Encode()
 	if token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
+	}
+	if r.contentType == "" {
+		return req, nil
 	}
 	req.Header.Set("Content-Type", r.contentType)
 	req.Header.Set("Content-Digest", digest(r.body))

@@ -1,0 +1,65 @@
+package ops
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+)
+
+const inDelivery = inProject + "/deliveries/{id}"
+
+// PublishEvent stores an event and queues its deliveries. The API has a reader for its body, and the queue
+// takes the room that it needs, since a duplicate needs none.
+var PublishEvent = declare(Declaration{
+	Name: "publishEvent", Method: "POST", Path: inProject + "/events", Scope: acl.Publish, NeedsServer: true, Status: http.StatusAccepted,
+}, func(ctx context.Context, c *Call, ev *event.Event) (queue.Receipt, error) {
+	return c.Webhooks.Publish(ctx, c.Caller, c.Project, ev)
+})
+
+// ListEvents lists events, without their content.
+var ListEvents = declare(Declaration{
+	Name: "listEvents", Method: "GET", Path: inProject + "/events", Scope: acl.Read, NeedsServer: true,
+}, func(ctx context.Context, c *Call, in Listing[queue.EventFilter]) (db.List[queue.EventSummary], error) {
+	return c.Webhooks.Events(ctx, c.Caller, c.Project, in.Filter, in.Page)
+})
+
+// ListDeliveries lists deliveries.
+var ListDeliveries = declare(Declaration{
+	Name: "listDeliveries", Method: "GET", Path: inProject + "/deliveries", Scope: acl.SeeEndpoints, NeedsServer: true,
+}, func(ctx context.Context, c *Call, in Listing[queue.Filter]) (db.List[queue.Delivery], error) {
+	return c.Webhooks.Deliveries(ctx, c.Caller, c.Project, in.Filter, in.Page)
+})
+
+// GetDelivery returns a delivery and its attempts.
+var GetDelivery = declare(Declaration{
+	Name: "getDelivery", Method: "GET", Path: inDelivery, Scope: acl.SeeEndpoints, NeedsServer: true,
+}, func(ctx context.Context, c *Call, in One) (queue.Delivery, error) {
+	return c.Webhooks.Delivery(ctx, c.Caller, c.Project, in.ID)
+})
+
+// GetDeliveryBody returns a delivery's body, as it was last sent.
+var GetDeliveryBody = declare(Declaration{
+	Name: "getDeliveryBody", Method: "GET", Path: inDelivery + "/body", Scope: acl.Endpoints, NeedsServer: true,
+}, func(ctx context.Context, c *Call, in One) ([]byte, error) {
+	if c.Reserve != nil {
+		d, err := c.Webhooks.Delivery(ctx, c.Caller, c.Project, in.ID)
+		if err != nil {
+			return nil, err
+		}
+		if err := c.Reserve(d.Size()); err != nil {
+			return nil, err
+		}
+	}
+	return c.Webhooks.Body(ctx, c.Caller, c.Project, in.ID)
+})
+
+// RetryDelivery has a delivery attempted now.
+var RetryDelivery = declare(Declaration{
+	Name: "retryDelivery", Method: "POST", Path: inDelivery + "/retry", Scope: acl.Endpoints, NeedsServer: true, Status: http.StatusAccepted,
+}, func(ctx context.Context, c *Call, in One) (queue.Delivery, error) {
+	return c.Webhooks.Retry(ctx, c.Caller, c.Project, in.ID)
+})
