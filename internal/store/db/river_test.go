@@ -10,7 +10,9 @@ import (
 func TestOnlyTheJobTablesOfFormat1AreDropped(t *testing.T) {
 	t.Parallel()
 	for name, open := range map[string]func(*testing.T) (*DB, error){
-		"sqlite":   func(t *testing.T) (*DB, error) { return OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "db"), true) },
+		"sqlite": func(t *testing.T) (*DB, error) {
+			return OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "db"), true)
+		},
 		"postgres": func(t *testing.T) (*DB, error) { return OpenPostgres(t.Context(), pgtest.URL(t), nil, true) },
 	} {
 		t.Run(name, func(t *testing.T) {
