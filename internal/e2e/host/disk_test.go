@@ -19,8 +19,7 @@ import (
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
 
-// onSmallVolume returns a site whose data folder is a volume of 48 MiB. Few test runners may mount one,
-// so the test is skipped even where skipping is otherwise an error.
+// onSmallVolume returns a site whose data folder is a volume of 48 MiB. Only root may mount one.
 func onSmallVolume(t *testing.T) *bintest.Site {
 	t.Parallel()
 	site := bintest.New(t)
@@ -55,14 +54,18 @@ func TestFloodOfEventsLeavesRoomToRevokeAndToDeliver(t *testing.T) {
 	for {
 		reply := thief.Post(void+"/events", fmt.Sprintf(`{"type":"a.b","data":{"text":%q}}`, strings.Repeat(rand.Text(), 5000)))
 		if reply.Status != http.StatusAccepted {
-			refused(t, reply, "storage_low", "nearly full")
+			reply.Want(http.StatusTooManyRequests)
 			break
 		}
 		accepted++
 	}
-	if s.metric("storage_low") != 1 || len(s.Logs("the store is nearly full")) == 0 {
-		t.Error("nothing tells the operator")
-	}
+	s.admin.Sign(snapshot)
+
+	// One token never takes the last of the room, so a neighbour does.
+	Must(0, os.WriteFile(site.Data("neighbour"), make([]byte, int(s.metric("storage_room_bytes"))+1<<20), 0o600))
+	s.Await("the store to be nearly full", func() bool { return s.metric("storage_low") == 1 })
+	refused(t, s.admin.Post(void+"/events", `{"type":"a.b"}`), "storage_low", "nearly full")
+	s.Await("a line that tells the operator", func() bool { return len(s.Logs("the store is nearly full")) > 0 })
 	s.admin.Post(endpoint+"/resume", nil).Want(http.StatusOK)
 	s.Await("every accepted event", func() bool { return received.Load() >= accepted })
 	s.admin.Do(http.MethodDelete, "/api/tokens/"+leaked.Text("id"), nil).Want(http.StatusOK)

@@ -97,12 +97,16 @@ func TestSigningAndDeliveriesResumeWhenTheLogIsReadAgain(t *testing.T) {
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { received.Add(1) }))
 	defer receiver.Close()
 	s := serve(t, site, `exec "$@" 2>log`, "--dev-networks", "127.0.0.0/8")
-	s.admin.Post(void+"/endpoints", map[string]any{"url": receiver.URL, "environment": "development", "retryLimit": 0}).Want(http.StatusCreated)
+	// This format has the key sign each attempt.
+	s.admin.Post(void+"/endpoints", map[string]any{"url": receiver.URL, "environment": "development", "format": "quorvyn", "retryLimit": 0}).Want(http.StatusCreated)
 	s.admin.Sign(snapshot)
 	fill(t, log)
 	s.signsNothing("nothing is reading it")
-	s.admin.Post(void+"/events", `{"type":"a.b","document":{"snapshotBytes":"aGk="}}`).Want(http.StatusAccepted)
-	s.Await("the delivery's signature to be refused", func() bool { return s.metric(`sign_failures_total{code="log_unavailable"}`) > 3 })
+	refused(t, s.admin.Post(void+"/events", `{"type":"a.b","document":{"snapshotBytes":"aGk="}}`), "log_unavailable", "nothing is reading it")
+	const failures = `sign_failures_total{code="log_unavailable"}`
+	before := s.metric(failures)
+	s.admin.Post(void+"/events", `{"type":"a.b"}`).Want(http.StatusAccepted)
+	s.Await("the delivery's signature to be refused", func() bool { return s.metric(failures) > before })
 	if received.Load() != 0 {
 		t.Error("a signature was sent that has no line")
 	}
