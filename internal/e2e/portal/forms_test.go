@@ -16,25 +16,46 @@ import (
 
 const pages = "/portal/projects/void"
 
-func TestFormsActOnceWhateverIsClicked(t *testing.T) {
-	t.Parallel()
-	b, server, api := signedIn(t)
-	target, _ := url.Parse(server.URL)
+// slowProxy holds back the reply to a form's first sending until the browser hangs up on it.
+// A page's script can wait for that moment by fetching /held.
+func slowProxy(t *testing.T, serverURL string) (slow *httptest.Server, posts *atomic.Int64) {
+	target, _ := url.Parse(serverURL)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) {}
-	// The reply to a form's first sending is held back until the second click hangs up on it.
-	var posts atomic.Int64
+	posts = new(atomic.Int64)
+	held := make(chan struct{}, 1)
 	proxy.ModifyResponse = func(reply *http.Response) error {
+		const policy = "Content-Security-Policy"
+		reply.Header.Set(policy, "connect-src 'self'; "+reply.Header.Get(policy))
 		if reply.Request.Method == http.MethodPost && posts.Add(1)%2 == 1 {
+			held <- struct{}{}
 			<-reply.Request.Context().Done()
 		}
 		return nil
 	}
-	slow := httptest.NewServer(proxy)
-	defer slow.Close()
+	routes := http.NewServeMux()
+	routes.Handle("/", proxy)
+	routes.HandleFunc("/held", func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case <-held:
+		case <-r.Context().Done():
+		}
+	})
+	slow = httptest.NewServer(routes)
+	t.Cleanup(func() {
+		slow.CloseClientConnections()
+		slow.Close()
+	})
+	return slow, posts
+}
+
+func TestFormsActOnceWhateverIsClicked(t *testing.T) {
+	t.Parallel()
+	b, server, api := signedIn(t)
+	slow, posts := slowProxy(t, server.URL)
 	doubleClick := func(words, notice string) {
 		b.eval(`{ const button = [...document.querySelectorAll("button")].find(e => e.textContent === %q);
-			setTimeout(() => button.click(), 20); setTimeout(() => button.click(), 700); }`, words)
+			fetch("/held").then(() => button.click()); setTimeout(() => button.click()); }`, words)
 		b.arrives(".message", notice)
 	}
 
