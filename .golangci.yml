@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [deploy, interop, kubernetes, upgrade]
+  build-tags: [deploy, interop, kubernetes]
 
 linters:
   default: standard

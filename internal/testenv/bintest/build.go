@@ -97,11 +97,3 @@ func cleanEnv(home string) []string {
 	}
 	return env
 }
-
-func cacheFolder() string {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		cache = os.TempDir()
-	}
-	return filepath.Join(cache, "voidkeys-test")
-}
