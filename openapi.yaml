@@ -708,7 +708,7 @@ paths:
       operationId: listEvents
       tags: [deliveries]
       summary: List a project's events
-      description: Who published each event and what came of it, without its content. Events that release 0.1 accepted are not listed.
+      description: Who published each event and what came of it, without its content.
       security: [{bearer: [read]}]
       parameters:
         - {name: id, in: query, schema: {type: string}}

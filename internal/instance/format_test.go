@@ -14,9 +14,11 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
 	"github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -155,6 +157,10 @@ func (r recorded) holds(t *testing.T, in *instance.Instance) {
 func (r recorded) delivers(t *testing.T, webhooks *webhook.Webhooks) {
 	if !publish(t, webhooks, v1Event).Duplicate {
 		t.Error("the event is not recognised")
+	}
+	listed := storetest.Must(webhooks.Events(t.Context(), acl.Operator, "void", queue.EventFilter{ID: "v1"}, db.Page{})).Items
+	if len(listed) != 1 || listed[0].Type != "a.b" || listed[0].Actor == "" || listed[0].Deliveries != 1 {
+		t.Errorf("the event is listed as %+v", listed)
 	}
 	box := newInbox(t)
 	storetest.Must(webhooks.UpdateEndpoint(t.Context(), acl.Operator, "void", r.Endpoint, endpoint.Spec{URL: &box.url}))

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
@@ -12,7 +13,7 @@ import (
 // upgrades are the migrations that need the store key. They run in one change, when a store of an earlier format is
 // first opened or its backup is restored. Anyone who can write the database can have them run again, so each must
 // tell from authenticated rows what is left to do. A damaged row must not fail them.
-var upgrades = []func(*store.Change) error{project.Upgrade}
+var upgrades = []func(*store.Change) error{project.Upgrade, queue.Upgrade}
 
 // lastOlderSchema is that of format 2.
 const lastOlderSchema = 10

@@ -1,10 +1,8 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -91,21 +89,33 @@ func ProjectsWithEventsBy(tx *store.Tx, tokenID string) ([]string, error) {
 		WHERE (SELECT 1 FROM event_summaries WHERE actor = $1 AND project = name LIMIT 1) = 1 ORDER BY name`, tokenID)
 }
 
-// publishersOf returns the tokens that published the deliveries' events. For an event that release 0.1
-// accepted, the nearest that is known is whoever queued the delivery last.
-func publishersOf(tx *store.Tx, of []*Delivery) ([]string, error) {
+// summariesOf returns, by ref, the authentic summaries of the deliveries' events.
+func summariesOf(tx *store.Tx, of []*Delivery) (map[string]*EventSummary, error) {
 	if len(of) == 0 {
 		return nil, nil
 	}
-	byRef := map[string]string{}
+	refs := make([]string, len(of))
+	for i, d := range of {
+		refs[i] = d.eventRef
+	}
+	in, args := tx.In(refs)
+	byRef := map[string]*EventSummary{}
+	return byRef, summaries.EachGood(tx, func(s *EventSummary) { byRef[s.ref] = s }, `WHERE ref `+in, args...)
+}
+
+// publishersOf returns the tokens that published the deliveries' events.
+func publishersOf(tx *store.Tx, of []*Delivery) (publishers []string, err error) {
+	byRef, err := summariesOf(tx, of)
+	if err != nil {
+		return nil, err
+	}
 	for _, d := range of {
-		byRef[d.eventRef] = d.queuedBy
+		s := byRef[d.eventRef]
+		if s == nil {
+			return nil, tx.Key.Tampered("the summary of delivery %s's event is altered or gone", d.ID)
+		}
+		publishers = append(publishers, s.Actor)
 	}
-	in, args := tx.In(slices.Collect(maps.Keys(byRef)))
-	rows, err := summaries.Select(tx, `WHERE ref `+in, args...)
-	for _, row := range rows {
-		byRef[row.Value.ref] = row.Value.Actor
-		err = cmp.Or(err, row.Err)
-	}
-	return slices.Compact(slices.Sorted(maps.Values(byRef))), err
+	slices.Sort(publishers)
+	return slices.Compact(publishers), nil
 }

@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
@@ -102,12 +101,9 @@ func Reopen(c *store.Change, endpointID string) error {
 	return saveLanes(c.Tx, l)
 }
 
-// AddHealth fills in an endpoint's Health, as far as the caller may know it.
-func (q *Queue) AddHealth(tx *store.Tx, caller acl.Caller, e *endpoint.Endpoint) error {
+// AddHealth fills in an endpoint's Health.
+func (q *Queue) AddHealth(tx *store.Tx, e *endpoint.Endpoint) error {
 	l, err := loadLane(tx, e.ID)
-	if err == nil && caller.IsTenant() {
-		l, err = l.sinceRouted(tx, e)
-	}
 	if err != nil {
 		return err
 	}

@@ -2,20 +2,15 @@ package queue
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/oklog/ulid/v2"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/host/egress"
 	"github.com/voidkeys/voidkeys/internal/store"
-	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
 
@@ -39,44 +34,17 @@ func reachable(tx *store.Tx, caller acl.Caller, rows []deliveryRow) ([]deliveryR
 			return e.ID == r.Value.EndpointID && r.Value.ID > e.RoutedAfter
 		})
 	})
-	wasFor, err := eventsFor(tx, caller.Tenant, seal.Good(rows))
-	return slices.DeleteFunc(rows, func(r deliveryRow) bool { return !wasFor[r.Value.eventRef] }), err
+	byRef, err := summariesOf(tx, seal.Good(rows))
+	return slices.DeleteFunc(rows, func(r deliveryRow) bool {
+		s := byRef[r.Value.eventRef]
+		return s == nil || !s.isFor(caller.Tenant)
+	}), err
 }
 
-// eventsFor says, by ref, whether each delivery's event was published for a tenant.
-func eventsFor(tx *store.Tx, tenant string, of []*Delivery) (map[string]bool, error) {
-	if len(of) == 0 {
-		return nil, nil
-	}
-	refs := make([]string, len(of))
-	for i, d := range of {
-		refs[i] = d.eventRef
-	}
-	in, args := tx.In(refs)
-	rows, err := summaries.Select(tx, `WHERE ref `+in, args...)
-	if err != nil {
-		return nil, err
-	}
-	wasFor := map[string]bool{}
-	for _, s := range seal.Good(rows) {
-		forEveryone := s.Actor == acl.System.ID && event.AboutAKey(s.Type) // a producer may use those types too
-		wasFor[s.ref] = forEveryone || slices.Contains(s.TenantIDs, tenant)
-	}
-	for _, ref := range refs {
-		if _, known := wasFor[ref]; known {
-			continue
-		}
-		// Release 0.1 kept no summaries. Its events may be large, so they are read one at a time.
-		stored, err := events.Select(tx, `WHERE ref = $1`, ref)
-		if err != nil {
-			return nil, err
-		}
-		for _, ev := range seal.Good(stored) {
-			named, _, err := ev.Route()
-			wasFor[ref] = err == nil && named == tenant
-		}
-	}
-	return wasFor, nil
+// isFor reports whether the event was published for a tenant.
+func (s *EventSummary) isFor(tenant string) bool {
+	forEveryone := s.Actor == acl.System.ID && event.AboutAKey(s.Type) // a producer may use those types too
+	return forEveryone || slices.Contains(s.TenantIDs, tenant)
 }
 
 // newestFor is newest, of the rows that the caller reaches. It reads on past those that are out of
@@ -134,32 +102,6 @@ func (f Filter) newestAmong(tx *store.Tx, project string, endpoints iter.Seq[*en
 		}
 	}
 	return merged, nil
-}
-
-// sinceRouted returns a lane without what it learnt before the oldest delivery that the endpoint has
-// had since its last change of tenant or hub. Release 0.1 kept a lane through such a change.
-func (l *lane) sinceRouted(tx *store.Tx, e *endpoint.Endpoint) (*lane, error) {
-	var parts []string
-	for _, status := range Statuses() {
-		parts = append(parts, fmt.Sprintf(`SELECT id FROM (SELECT id FROM deliveries
-			WHERE endpoint_id = $1 AND status = '%s' AND id > $2 ORDER BY id LIMIT 1) AS oldest`, status))
-	}
-	ids, err := db.Strings(tx, strings.Join(parts, ` UNION ALL `), e.ID, e.RoutedAfter)
-	if len(ids) == 0 {
-		return newLane(e.ID), err
-	}
-	oldest, _ := ulid.Parse(slices.Min(ids))
-	recent, since := *l, oldest.Timestamp()
-	if l.lastSuccess.Before(since) {
-		recent.lastSuccess = time.Time{}
-	}
-	if l.lastFailure.Before(since) {
-		recent.lastFailure, recent.heldUntil = time.Time{}, time.Time{}
-	}
-	if l.failingSince.Before(since) {
-		recent.failures = 0
-	}
-	return &recent, err
 }
 
 // showAttempts is readAttempts for a caller. A tenant's attempts do not say whether a name is unknown

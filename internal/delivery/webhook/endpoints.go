@@ -134,7 +134,7 @@ func (w *Webhooks) changeTenant(c *store.Change, was, next *endpoint.Endpoint) (
 	if next.Serves(was.TenantID, was.HubID) {
 		return nil
 	}
-	if err := w.queue.AddHealth(c.Tx, c.Caller, next); err != nil {
+	if err := w.queue.AddHealth(c.Tx, next); err != nil {
 		return err
 	}
 	if next.Health.Waiting > 0 {

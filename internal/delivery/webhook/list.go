@@ -24,7 +24,7 @@ func (w *Webhooks) Endpoint(ctx context.Context, caller acl.Caller, project, id 
 			return endpoint.Endpoint{}, err
 		}
 		e.Redact(caller)
-		err = w.queue.AddHealth(tx, caller, &e)
+		err = w.queue.AddHealth(tx, &e)
 		return e, err
 	})
 }
@@ -61,7 +61,7 @@ func (w *Webhooks) Endpoints(ctx context.Context, caller acl.Caller, project str
 			rows, err := w.newestEndpoints(tx, project, f, before, limit)
 			for i := 0; i < len(rows) && err == nil; i++ {
 				if rows[i].Err == nil {
-					err = w.queue.AddHealth(tx, caller, &rows[i].Value)
+					err = w.queue.AddHealth(tx, &rows[i].Value)
 				}
 			}
 			return rows, err
@@ -128,7 +128,7 @@ func (w *Webhooks) tenantsEndpoints(tx *store.Tx, caller acl.Caller, f EndpointF
 				continue
 			}
 			own[i].Redact(caller)
-			if err := w.queue.AddHealth(tx, caller, own[i]); err != nil {
+			if err := w.queue.AddHealth(tx, own[i]); err != nil {
 				return nil, err
 			}
 			found = append(found, i)

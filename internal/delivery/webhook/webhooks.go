@@ -75,6 +75,6 @@ func (w *Webhooks) edit(ctx context.Context, caller acl.Caller, project, id stri
 	}
 	e.Redact(caller)
 	// Counting a backlog takes time, so it holds no lock. If it fails, the change stands all the same.
-	_ = w.store.Read(ctx, func(tx *store.Tx) error { return w.queue.AddHealth(tx, caller, &e) })
+	_ = w.store.Read(ctx, func(tx *store.Tx) error { return w.queue.AddHealth(tx, &e) })
 	return e, nil
 }

@@ -161,6 +161,16 @@ func Good[T any](rows []Row[T]) (values []*T) {
 	return values
 }
 
+// EachGood calls fn for the rows that a clause picks and that pass their check, holding one at a time.
+// fn may not use the transaction.
+func (t *Table[T]) EachGood(tx *Tx, fn func(*T), clause string, args ...any) error {
+	return t.each(tx, func(row *Row[T]) {
+		if t.check(tx.Key, row) == nil {
+			fn(&row.Value)
+		}
+	}, clause, args...)
+}
+
 // maxDamage keeps the report on a table that is altered throughout readable.
 const maxDamage = 20
 

@@ -1,0 +1,82 @@
+package queue
+
+import (
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+)
+
+// Upgrade mends what format 1 left in a store or a backup. It does no harm to run it again.
+func Upgrade(c *store.Change) error {
+	if err := forgetEarlierTenants(c.Tx); err != nil {
+		return err
+	}
+	for after := ""; ; {
+		refs, err := db.Strings(c.Tx, `SELECT ref FROM events WHERE ref > $1
+			AND NOT EXISTS (SELECT 1 FROM event_summaries WHERE event_summaries.ref = events.ref) ORDER BY ref LIMIT $2`, db.Stored(after), chunk)
+		if len(refs) == 0 || err != nil {
+			return err
+		}
+		if err := summarise(c.Tx, refs); err != nil || len(refs) < chunk {
+			return err
+		}
+		after = refs[len(refs)-1]
+	}
+}
+
+// summarise writes the summaries of events that have deliveries. Of the others, format 1 kept only a digest.
+// The publisher is whoever queued a delivery as it was made. If all have been sent again, the nearest that is known is who did that.
+func summarise(tx *store.Tx, refs []string) error {
+	in, args := tx.In(refs)
+	byRef := map[string]*EventSummary{}
+	err := deliveries.EachGood(tx, func(d *Delivery) {
+		s := byRef[d.eventRef]
+		if s == nil {
+			s = &EventSummary{ID: d.EventID, Type: d.EventType, Actor: d.queuedBy, ref: d.eventRef, project: d.project}
+			byRef[d.eventRef] = s
+		}
+		s.Deliveries++
+		if d.queuedAt.Equal(d.CreatedAt) {
+			s.Actor = d.queuedBy
+		}
+	}, `WHERE event_ref `+in, args...)
+	if err != nil {
+		return err
+	}
+	var made []*EventSummary
+	err = events.EachGood(tx, func(ev *event.Stored) {
+		s := byRef[ev.Ref]
+		tenant, hub, err := ev.Route()
+		if s == nil || err != nil {
+			return
+		}
+		s.TenantIDs, s.HubID = ev.Tenants, hub
+		if tenant != "" {
+			s.TenantIDs = []string{tenant}
+		}
+		made = append(made, s)
+	}, `WHERE ref `+in, args...)
+	if err != nil {
+		return err
+	}
+	return summaries.InsertAll(tx, made)
+}
+
+// forgetEarlierTenants clears what the lane of a tenant's endpoint learnt before the first delivery to that tenant,
+// since the tenant is shown it. Format 1 kept a lane when its endpoint changed hands.
+func forgetEarlierTenants(tx *store.Tx) error {
+	for learntAt, reset := range map[string]string{
+		"last_success":  "last_success = 0",
+		"last_failure":  "last_failure = 0",
+		"failing_since": "failures = 0, down_failures = 0",
+	} {
+		_, err := tx.Exec(`UPDATE lanes SET ` + reset + ` WHERE EXISTS (
+			SELECT 1 FROM endpoints WHERE id = lanes.endpoint_id AND tenant_id NOT IN ('', '*') AND NOT EXISTS (
+				SELECT 1 FROM deliveries WHERE deliveries.endpoint_id = endpoints.id
+				AND deliveries.id > routed_after AND deliveries.created_at <= lanes.` + learntAt + `))`)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
