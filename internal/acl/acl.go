@@ -60,6 +60,12 @@ func QueueFor(tokenID, project string) Caller {
 	return Caller{ID: tokenID, Project: project, Scopes: []Scope{Sign, Publish}, builtIn: true, queue: true}
 }
 
+// Admitted returns the caller for the rest of an operation that has revoked the caller's own token.
+func (c Caller) Admitted() Caller {
+	c.builtIn = true
+	return c
+}
+
 // IsQueue reports whether the caller came from QueueFor.
 func (c Caller) IsQueue() bool { return c.queue }
 

@@ -36,8 +36,9 @@ const (
 	ProjectExists        Code = "project_exists"
 	LedgerOff            Code = "ledger_off"
 	EndpointExists       Code = "endpoint_exists"
-	EventConflict        Code = "event_conflict" // its id was used for other content
-	Conflict             Code = "conflict"       // other changes kept winning; try again
+	EventConflict        Code = "event_conflict"    // its id was used for other content
+	LossNotAccepted      Code = "loss_not_accepted" // it would void signatures that cannot be counted
+	Conflict             Code = "conflict"          // other changes kept winning; try again
 	TooLarge             Code = "too_large"
 	UnsupportedMediaType Code = "unsupported_media_type"
 	RateLimited          Code = "rate_limited"
@@ -91,6 +92,7 @@ var Statuses = map[Code]int{
 	EndpointExists:       http.StatusConflict,
 	EventConflict:        http.StatusConflict,
 	Conflict:             http.StatusConflict,
+	LossNotAccepted:      http.StatusConflict,
 	TooLarge:             http.StatusRequestEntityTooLarge,
 	UnsupportedMediaType: http.StatusUnsupportedMediaType,
 	RateLimited:          http.StatusTooManyRequests,

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/auth/withdrawal"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
@@ -169,7 +170,7 @@ func (c Config) unwrapKey(ctx context.Context, header seal.Header) (*seal.Key, *
 
 func (c Config) assemble(d *db.DB, key *seal.Key, wrappers *wrap.Set, header seal.Header) *Instance {
 	s := store.New(d, key, c.Log, store.Clock{Now: c.clock(), Simulated: c.SimulatedClock}, token.Admit)
-	l := ledger.New(s)
+	l := ledger.New(s, project.PublishedKeys)
 	return &Instance{
 		Store: s, Projects: project.New(s, wrappers, l), Ledger: l, Tokens: token.New(s, webhook.Trace),
 		Wrappers: wrappers, WrappedBy: header.WrappedBy, metrics: c.metrics,
@@ -180,6 +181,11 @@ func (c Config) assemble(d *db.DB, key *seal.Key, wrappers *wrap.Set, header sea
 // of a server's start checks, so it can revoke on a store from which no server would start.
 func (in *Instance) Backend() *ops.Backend {
 	return &ops.Backend{Store: in.Store, Projects: in.Projects, Tokens: in.Tokens, Ledger: ledger.NewRecorder(in.Ledger)}
+}
+
+// Withdrawals returns those of the store.
+func (in *Instance) Withdrawals() withdrawal.Withdrawals {
+	return withdrawal.Withdrawals{Tokens: in.Tokens, Projects: in.Projects, Ledger: in.Ledger, Now: in.Store.Now}
 }
 
 // Close closes the database, once the changes that were made have their entries in the ledger.

@@ -8,6 +8,8 @@
 //	{"type":"snapshot","at":"2026-06-15T10:00:00.000Z","project":"void","keyId":"…","sha256":"…","sig":"…","actor":"tok_…"}
 //	{"type":"audit","at":"2026-06-15T10:00:00.000Z","seq":41,"head":"…"}
 //
+// When the queue signs a snapshot again because its key was revoked, the entry also has "copyOf", with the old signature.
+//
 // "at" is set under the append lock. It is never below that of the entry before, so the entries up to
 // any time are a prefix of the log. A host whose clock is well ahead of the database's may not append.
 //

@@ -32,6 +32,8 @@ type Signature struct {
 	SHA256  string `json:"sha256,omitzero"` // of the snapshot without the signed prefix, in lower-case hex
 	Sig     string `json:"sig,omitzero"`    // in padded standard base64
 	Actor   string `json:"actor,omitzero"`  // the token that signed or published
+	// CopyOf is the signature that the queue replaced with this one, because its key was revoked.
+	CopyOf string `json:"copyOf,omitzero"`
 }
 
 // Entry is one entry of either type.
@@ -75,6 +77,9 @@ func newLeaf(e Entry) (leaf, error) {
 		add(`,"sha256":`, e.SHA256)
 		add(`,"sig":`, e.Sig)
 		add(`,"actor":`, e.Actor)
+	}
+	if e.CopyOf != "" {
+		add(`,"copyOf":`, e.CopyOf)
 	}
 	line = append(line, '}')
 	if len(line) > math.MaxUint16 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 // What a revocation asks of the ledger only reads it, and waits for no lock and no other request.
@@ -72,44 +73,44 @@ func Extends(tx *store.Tx, tree Tree) (bool, error) {
 	return v.extends(tree)
 }
 
-// Count returns how many entries some keys of a project have in the tree of a size, and how many after it.
-func (l *Ledger) Count(ctx context.Context, project string, keyIDs []string, size int64) (within, after int64, err error) {
-	for from, end := int64(0), int64(1); from < end && err == nil; from += searchStep {
-		err = l.read(ctx, func(v *view, _ *checkpointKey) error {
-			end = bundleCount(v.head.size)
-			bundles, err := v.summaries(ofSigners, from, min(from+searchStep, end))
-			if err != nil {
-				return err
-			}
-			for _, keyID := range keyIDs {
-				inTree, all, err := v.count(bundles, selector{project: project, keyID: keyID}, size)
-				if err != nil {
-					return err
-				}
-				within += inTree
-				after += all - inTree
-			}
+// KeptAt returns the tree of a size, or the Latest, with the time of its last entry. It is nil if that is empty.
+func (l *Ledger) KeptAt(ctx context.Context, size int64) (kept *wire.Kept, err error) {
+	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
+		if size == Latest {
+			size = v.head.size
+		}
+		if size == 0 {
 			return nil
-		})
-	}
-	return within, after, err
+		}
+		tree, err := v.prefix(size)
+		if err != nil {
+			return err
+		}
+		last, err := v.leaf(size - 1)
+		kept = &wire.Kept{Until: last.Time(), Size: size, Root: tree.Hash}
+		return err
+	})
+	return kept, err
 }
 
-func (v *view) count(bundles []*summary, wanted selector, size int64) (inTree, all int64, err error) {
-	term := wanted.term()
-	for _, s := range bundles {
-		n := s.count(term)
-		all += n
-		switch {
-		case s.number < size/tileWidth:
-			inTree += n
-		case s.number == size/tileWidth:
-			found, err := v.search(wanted, s.number*tileWidth, min(size, v.head.size), tileWidth)
-			if err != nil {
-				return 0, 0, err
-			}
-			inTree += int64(len(found))
+// IndexAt returns the index of the first entry that was recorded at a time or later, to the millisecond.
+func (l *Ledger) IndexAt(ctx context.Context, since time.Time) (index int64, err error) {
+	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
+		index, _, err = v.between(since, time.Time{})
+		return err
+	})
+	return index, err
+}
+
+// Began returns the time of the first entry, or the present if there is none.
+func (l *Ledger) Began(ctx context.Context) (at time.Time, err error) {
+	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
+		if at = l.store.Now(); v.head.size == 0 {
+			return nil
 		}
-	}
-	return inTree, all, nil
+		first, err := v.leaf(0)
+		at = first.Time()
+		return err
+	})
+	return at, err
 }

@@ -14,6 +14,7 @@ import (
 // Ledger is the ledger of one store, as one process knows it.
 type Ledger struct {
 	store    *store.Store
+	keys     KeyReader
 	seen     atomic.Pointer[seen]   // nil until the first reading
 	appended atomic.Pointer[head]   // after this process's latest append, or nil
 	damage   atomic.Pointer[damage] // nil unless the ledger is known to be damaged
@@ -25,9 +26,9 @@ type Ledger struct {
 }
 
 // New returns the ledger of a store. It reads nothing, so it cannot fail or wait.
-func New(s *store.Store) *Ledger {
+func New(s *store.Store, keys KeyReader) *Ledger {
 	return &Ledger{
-		store: s, upkeep: newUpkeep(),
+		store: s, keys: keys, upkeep: newUpkeep(),
 		anonymous: make(bound, 2), lookups: make(bound, 1), authenticated: make(bound, 1), receipts: make(bound, 1),
 	}
 }

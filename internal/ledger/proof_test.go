@@ -16,6 +16,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 // The ledger grows past a tile of level 1, and its index to three levels.
@@ -163,7 +164,7 @@ func TestSearchAndCountAgreeWithReadingEveryEntry(t *testing.T) {
 				at := Must(time.Parse(time.RFC3339, e.At))
 				if e.Type == "snapshot" && (project == "*" || e.Project == project) && (f.Actor == "" || e.Actor == f.Actor) &&
 					(f.KeyID == "" || e.KeyID == f.KeyID) && (f.SHA256 == "" || strings.EqualFold(e.SHA256, f.SHA256)) &&
-					!at.Before(f.Since) && (f.Until.IsZero() || !at.After(f.Until)) {
+					!at.Before(f.Since.Truncate(time.Millisecond)) && (f.Until.IsZero() || !at.After(f.Until)) {
 					want = append(want, int64(i))
 				}
 			}
@@ -182,7 +183,8 @@ func TestSearchAndCountAgreeWithReadingEveryEntry(t *testing.T) {
 			count := func(some []ledger.Entry) int64 {
 				return int64(len(slices.DeleteFunc(slices.Clone(some), func(e ledger.Entry) bool { return e.Project != "news" || e.KeyID != "k1" })))
 			}
-			within, after, err := s.Ledger.Count(ctx, "news", []string{"k1", "unused"}, int64(size))
+			survey, err := s.Ledger.Survey(ctx, "news", []string{"k1", "unused"}, wire.KeptTree{Size: int64(size)})
+			within, after := survey.KeptSignatures-survey.Rescued, survey.VoidedSignatures+survey.Rescued
 			if err != nil || within != count(all[:size]) || after != count(all[size:]) {
 				t.Errorf("at %d: counted %d and %d (%v), want %d and %d", size, within, after, err, count(all[:size]), count(all[size:]))
 			}

@@ -29,7 +29,7 @@ var (
 	errIndexing    = acl.Refuse(acl.Busy, "the ledger's index is being built, so it cannot yet tell where this signature is; retry shortly")
 )
 
-// Receipt proves the first entry of a signature, in padded standard base64, to be in the tree of a size.
+// Receipt proves a signature, in padded standard base64, to be in the tree of a size.
 // It needs no permission: only someone who holds the signature can ask.
 func (l *Ledger) Receipt(ctx context.Context, project, sig string, size int64) (string, error) {
 	return l.receipt(ctx, l.anonymous, project, sig, size)
@@ -62,17 +62,17 @@ func (l *Ledger) Lookup(ctx context.Context, project string, sigs []string, size
 func (l *Ledger) lookup(ctx context.Context, b bound, project string, sigs []string, size int64) ([]string, error) {
 	var bySig map[string]string
 	err := l.readWithin(ctx, b, func(v *view, key *checkpointKey) error {
-		if size == Latest {
-			size = v.head.size
-		}
-		if size <= 0 || size > v.head.size {
+		if size != Latest && (size <= 0 || size > v.head.size) {
 			return nil
 		}
-		found, err := l.firstEntries(v, project, sigs)
+		found, err := l.entriesToProve(v, project, sigs, size)
 		if err != nil {
 			return err
 		}
-		bySig, err = v.prove(key, slices.DeleteFunc(found, func(e placed) bool { return e.index >= size }), size)
+		if size == Latest {
+			size = v.head.size
+		}
+		bySig, err = v.prove(key, found, size)
 		return err
 	})
 	receipts := make([]string, len(sigs))
@@ -112,7 +112,7 @@ type placed struct {
 	index int64
 }
 
-// firstEntry returns the entry of a signature that counts.
+// firstEntry returns the first entry of a signature.
 func (l *Ledger) firstEntry(v *view, project, sig string) (placed, error) {
 	found, err := l.firstEntries(v, project, []string{sig})
 	if len(found) == 0 || err != nil {

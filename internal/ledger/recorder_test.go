@@ -27,9 +27,7 @@ func takeAway(s *Fixture) (bringBack func()) {
 }
 
 func countSignatures(t *testing.T, s *Fixture) int64 {
-	_, all, err := s.Ledger.Count(t.Context(), "void", []string{""}, 0)
-	check(t, err)
-	return all
+	return Must(s.Ledger.Survey(t.Context(), "void", []string{""}, wire.KeptTree{})).VoidedSignatures
 }
 
 func TestNoSignatureIsGivenOutWithoutItsEntryUnlessTheLedgerIsOff(t *testing.T) {

@@ -6,11 +6,13 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 var derivedDamage = map[string]func(*testing.T, *Fixture){
@@ -40,8 +42,7 @@ func wantRightAnswers(t *testing.T, l *ledger.Ledger, signatures []ledger.Signat
 			t.Fatalf("signature %d has the receipt of entry %d", 15*i, got)
 		}
 	}
-	_, count, err := l.Count(ctx, "void", []string{signatures[0].KeyID}, 0)
-	check(t, err)
+	count := Must(l.Survey(ctx, "void", []string{signatures[0].KeyID}, wire.KeptTree{})).VoidedSignatures
 	listed := Must(l.Signatures(ctx, acl.Operator, "void", ledger.Filter{SHA256: signatures[600].SHA256}, db.Page{})).Items
 	if count != int64(len(signatures)) || len(listed) != 1 {
 		t.Fatalf("counted %d, and listed %v", count, listed)
@@ -64,7 +65,7 @@ func TestServerRepairsTheIndexAndSummariesWithNoWrongAnswerMeanwhile(t *testing.
 			})
 			Must(server.Signer.Snapshot(t.Context(), acl.Operator, "void", snapshot(name)))
 			check(t, server.Ledger.Index(t.Context()))
-			checker := ledger.New(s.Store)
+			checker := ledger.New(s.Store, project.PublishedKeys)
 			Must(verify(t, checker))
 			if checker.Repairs() > 0 {
 				t.Errorf("%s: the server left something to mend", name)
@@ -82,7 +83,7 @@ func TestVerifyAndThePatrolMendWhatNoRequestHasMet(t *testing.T) {
 				"patrol": func(l *ledger.Ledger) { check(t, l.Patrol(t.Context(), 16)) },
 			} {
 				damage(t, s)
-				first, second := ledger.New(s.Store), ledger.New(s.Store)
+				first, second := ledger.New(s.Store, project.PublishedKeys), ledger.New(s.Store, project.PublishedKeys)
 				find(first)
 				Must(verify(t, second))
 				if first.Repairs() == 0 || second.Repairs() > 0 {

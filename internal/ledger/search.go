@@ -28,9 +28,10 @@ type Filter struct {
 type Listed struct {
 	Index int64 `json:"index"`
 	Entry
+	Standing Standing `json:"standing"` // of the signature, which may have other entries
 }
 
-var validDigest = regexp.MustCompile(`^([0-9a-fA-F]{64})?$`)
+var validDigest = regexp.MustCompile(`^([0-9a-fA-F]{12,64})?$`)
 
 // Signatures lists a project's signatures, or every project's for acl.AllProjects.
 func (l *Ledger) Signatures(ctx context.Context, caller acl.Caller, project string, f Filter, page db.Page) (db.List[Listed], error) {
@@ -38,7 +39,7 @@ func (l *Ledger) Signatures(ctx context.Context, caller acl.Caller, project stri
 		return db.List[Listed]{}, err
 	}
 	if !validDigest.MatchString(f.SHA256) {
-		return db.List[Listed]{}, acl.Invalid("sha256", "sha256 must be 64 hexadecimal digits, as sha256sum prints them")
+		return db.List[Listed]{}, acl.Invalid("sha256", "sha256 must be 64 hexadecimal digits, as sha256sum prints them, or at least the first 12")
 	}
 	wanted := selector{project: project, keyID: f.KeyID, actor: f.Actor, sha256: strings.ToLower(f.SHA256)}
 	if project == acl.AllProjects {
@@ -54,6 +55,9 @@ func (l *Ledger) Signatures(ctx context.Context, caller acl.Caller, project stri
 			start := max(from, (bundleCount(to)-searchStep)*tileWidth)
 			err = l.readWithin(ctx, l.authenticated, func(v *view, _ *checkpointKey) error {
 				more, err := v.search(wanted, start, to, limit-len(found))
+				if err == nil {
+					err = l.setStandings(v, more)
+				}
 				found = append(found, more...)
 				return err
 			})
@@ -63,21 +67,11 @@ func (l *Ledger) Signatures(ctx context.Context, caller acl.Caller, project stri
 	})
 }
 
-// Find returns the first entry of a signature, in padded standard base64.
-func (l *Ledger) Find(ctx context.Context, project, sig string) (found Listed, err error) {
-	err = l.readWithin(ctx, l.authenticated, func(v *view, _ *checkpointKey) error {
-		first, err := l.firstEntry(v, project, sig)
-		found = Listed{first.index, first.Entry}
-		return err
-	})
-	return found, err
-}
-
 // between returns the range of the entries from one time to another. Either may be zero.
 func (v *view) between(since, until time.Time) (from, to int64, err error) {
 	to = v.head.size
 	if !since.IsZero() {
-		from, err = v.sizeAt(since.Add(-time.Nanosecond))
+		from, err = v.sizeAt(since.Truncate(time.Millisecond).Add(-time.Nanosecond))
 	}
 	if !until.IsZero() && err == nil {
 		to, err = v.sizeAt(until)
@@ -119,7 +113,7 @@ func (v *view) search(wanted selector, from, to int64, limit int) (found []Liste
 		for i, l := range slices.Backward(leaves) {
 			index := s.number*tileWidth + int64(i)
 			if index >= from && index < to && wanted.matches(&l.Entry) {
-				found = append(found, Listed{index, l.Entry})
+				found = append(found, Listed{Index: index, Entry: l.Entry})
 			}
 			if len(found) == limit {
 				return found, nil

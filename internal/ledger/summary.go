@@ -7,16 +7,22 @@ import (
 	"maps"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
 
 // selector picks signatures. An empty field matches any.
-type selector struct{ project, keyID, actor, sha256 string }
+type selector struct {
+	project, keyID, actor string
+	sha256                string // the whole digest, or a start of it that is as long as a term
+	copies                bool   // only the queue's copies; it goes with a project alone
+}
 
 func (s selector) matches(e *Entry) bool {
 	is := func(wanted, value string) bool { return wanted == "" || wanted == value }
-	return e.Type == typeSnapshot && is(s.project, e.Project) && is(s.keyID, e.KeyID) && is(s.actor, e.Actor) && is(s.sha256, e.SHA256)
+	return e.Type == typeSnapshot && is(s.project, e.Project) && is(s.keyID, e.KeyID) && is(s.actor, e.Actor) &&
+		strings.HasPrefix(e.SHA256, s.sha256) && (!s.copies || e.CopyOf != "")
 }
 
 // term stands for a selector in summaries. Two selectors that shared one would only slow a search, or
@@ -30,7 +36,11 @@ func (s selector) term() (t term) {
 		_, _ = hex.Decode(t[:], []byte(s.sha256[:2*len(t)])) // what is not hex matches no entry either
 		return t
 	}
-	sum := sha256.Sum256([]byte(s.project + "\x00" + s.keyID + "\x00" + s.actor))
+	text := s.project + "\x00" + s.keyID + "\x00" + s.actor
+	if s.copies {
+		text += "\x00copies"
+	}
+	sum := sha256.Sum256([]byte(text))
 	return term(sum[:])
 }
 
@@ -97,8 +107,12 @@ func countSnapshots(leaves []leaf) map[term]int {
 func countSigners(leaves []leaf) map[term]int {
 	counts, signers := map[term]int{}, map[selector]int{}
 	for i := range leaves {
-		if e := &leaves[i].Entry; e.Type == typeSnapshot {
+		e := &leaves[i].Entry
+		if e.Type == typeSnapshot {
 			signers[selector{project: e.Project, keyID: e.KeyID, actor: e.Actor}]++
+		}
+		if e.CopyOf != "" {
+			counts[selector{project: e.Project, copies: true}.term()]++
 		}
 	}
 	for signer, count := range signers {
@@ -121,6 +135,36 @@ func (s *summary) count(t term) int64 {
 		return 0
 	}
 	return int64(s.terms[i*size+len(t)]) + 1
+}
+
+// sum is count for several terms.
+func (s *summary) sum(terms []term) (n int64) {
+	for _, t := range terms {
+		n += s.count(t)
+	}
+	return n
+}
+
+// all yields each term, and how many entries have it.
+func (s *summary) all(yield func(term, int64) bool) {
+	for pair := range slices.Chunk(s.terms, len(term{})+1) {
+		if !yield(term(pair), int64(pair[len(term{})])+1) {
+			return
+		}
+	}
+}
+
+// hasAny reports whether an entry has one of some terms.
+func (s *summary) hasAny(terms map[term]bool) bool {
+	if len(terms) == 0 {
+		return false
+	}
+	for t := range s.all {
+		if terms[t] {
+			return true
+		}
+	}
+	return false
 }
 
 // summaries returns one of a kind for each bundle from one number up to another. Where none is stored, or that

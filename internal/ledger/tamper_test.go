@@ -88,7 +88,7 @@ func TestDamageIsNamedNeverVouchedForAndStopsNoRevocation(t *testing.T) {
 			damage.do(t, s)
 			// Whatever a process that has yet to find the damage gives out must be true.
 			for i := 0; i < len(signatures); i += 85 {
-				receipt, err := ledger.New(s.Store).Receipt(ctx, "void", signatures[i].Sig, ledger.Latest)
+				receipt, err := ledger.New(s.Store, project.PublishedKeys).Receipt(ctx, "void", signatures[i].Sig, ledger.Latest)
 				if err != nil {
 					Refused(t, err, acl.IntegrityFailure)
 					continue
@@ -98,7 +98,7 @@ func TestDamageIsNamedNeverVouchedForAndStopsNoRevocation(t *testing.T) {
 					t.Fatalf("%s: vouched for\n%s", damage.named, receipt)
 				}
 			}
-			l := ledger.New(s.Store)
+			l := ledger.New(s.Store, project.PublishedKeys)
 			_, err := verify(t, l)
 			Refused(t, err, acl.IntegrityFailure, damage.named)
 			_, err = l.Checkpoint(ctx)
@@ -124,7 +124,7 @@ func TestRunningServerSignsNothingThatContradictsWhatItHasSeen(t *testing.T) {
 		fill(t, s, made(0, 10))
 		cutBack := s.Keep(tables...)
 		fill(t, s, made(10, 20))
-		undo, witness := s.Keep(tables...), ledger.New(s.Store)
+		undo, witness := s.Keep(tables...), ledger.New(s.Store, project.PublishedKeys)
 		served := Must(witness.Checkpoint(ctx))
 		refuses := func(phrase string) {
 			t.Helper()

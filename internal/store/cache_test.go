@@ -108,7 +108,7 @@ func TestForgedRowsWhoseNamesAreNotTextDoNotStopThePoll(t *testing.T) {
 	v := Must(load(t, s.Open()))
 	for i := range 25 {
 		name := fmt.Sprintf(`CAST(x'61ff%02x' AS TEXT)`, 'a'+i)
-		s.SQL(`INSERT INTO projects VALUES (`+name+`, 1, 0, 0, 0, 0, 0, 0, x'00', 0, '', 0, 0, x'00')`,
+		s.SQL(`INSERT INTO projects VALUES (`+name+`, 1, 0, 0, 0, 0, 0, 0, x'00', 0, '', 0, 0, x'00', 1)`,
 			`INSERT INTO tokens VALUES (`+name+`, randomblob(32), '', '*', 'admin', 0, 0, 0, '', 0, 0, x'00', 0, '', '')`)
 	}
 	for range 7 {

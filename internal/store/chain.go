@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -104,7 +105,7 @@ func AcceptChain(tx *Tx, detail Detail) (broken, err error) {
 
 // lastAccepted returns a walk that stands at the last restore that accepted a broken chain, if there was one.
 func lastAccepted(tx *Tx) (w chainWalk, err error) {
-	restores, err := RecordsOf(tx, ActionRestored, 0)
+	restores, err := RecordsOf(tx, 0, ActionRestored)
 	for _, r := range restores {
 		if r.Detail[detailAuditIntact] == "false" {
 			w = chainWalk{r.Seq, r.MAC}
@@ -113,9 +114,9 @@ func lastAccepted(tx *Tx) (w chainWalk, err error) {
 	return w, err
 }
 
-// RecordsOf returns the authentic records of a rare action that come after a number, oldest first.
-func RecordsOf(tx *Tx, action string, after int64) (records []Record, err error) {
-	rows, err := auditTable.Select(tx, `WHERE seq > $1 AND action = $2 ORDER BY seq`, after, action)
+// RecordsOf returns the authentic records of some rare actions that come after a number, oldest first.
+func RecordsOf(tx *Tx, after int64, actions ...string) (records []Record, err error) {
+	rows, err := auditTable.Select(tx, `WHERE seq > $1 AND action IN ('`+strings.Join(actions, "', '")+`') ORDER BY seq`, after)
 	for _, r := range rows {
 		if record, ok := authentic(r); ok {
 			records = append(records, record)

@@ -57,6 +57,15 @@
 //
 //	"kept":{"until":"2027-01-10T08:00:00Z","size":48211,"root":"…"}
 //
+// If signatures were withdrawn, "keptLater" names a later tree, with exceptions. An entry of that tree stands
+// unless an exception has its "sha256", or has its "actor" and a "from" that is no more than its index:
+//
+//	"keptLater":{"size":51007,"root":"…","except":[{"actor":"tok_…","from":48211},{"sha256":"…"}]}
+//
+// "kept" is then the longest start of that tree in which no entry of the key is excepted, and is absent if
+// that is empty. A reader that does not understand all of "keptLater" uses "kept" alone, and so refuses
+// more than it needs to, but never less.
+//
 // Equal lists give equal bytes, so every replica computes the same ETag.
 //
 // # JWKS

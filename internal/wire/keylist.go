@@ -2,7 +2,6 @@ package wire
 
 import (
 	"crypto/ed25519"
-	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
 	"slices"
@@ -19,35 +18,8 @@ type Key struct {
 	Public                           ed25519.PublicKey
 	ValidFrom, ValidUntil, RevokedAt time.Time
 	Reason                           string
-	Kept                             *Kept // nil unless the key is revoked and its past is kept
-}
-
-// Kept names the tree of the ledger in which a revoked key's signatures still count.
-type Kept struct {
-	Until time.Time // no entry of the tree is later
-	Size  int64
-	Root  [sha256.Size]byte
-}
-
-// Equal reports whether two trees are the same. Either may be nil.
-func (k *Kept) Equal(other *Kept) bool {
-	if k == nil || other == nil {
-		return k == other
-	}
-	return k.Until.Equal(other.Until) && k.Size == other.Size && k.Root == other.Root
-}
-
-type listedKept struct {
-	Until string `json:"until"`
-	Size  *int64 `json:"size"`
-	Root  string `json:"root"`
-}
-
-// MarshalJSON writes the member as the key list has it.
-func (k Kept) MarshalJSON() ([]byte, error) { return json.Marshal(k.listed()) }
-
-func (k Kept) listed() *listedKept {
-	return &listedKept{Until: k.Until.UTC().Format(time.RFC3339Nano), Size: &k.Size, Root: base64.StdEncoding.EncodeToString(k.Root[:])}
+	Kept                             *Kept     // nil unless the key is revoked and its past is kept
+	KeptLater                        *KeptTree // nil unless some of that past was withdrawn
 }
 
 // SPKI returns the public key as the key list writes it.
@@ -89,14 +61,15 @@ func NewKeyList(active string, keys []Key) KeyList {
 }
 
 type listedKey struct {
-	KeyID      string      `json:"keyId"`
-	Algorithm  string      `json:"algorithm"`
-	PublicKey  string      `json:"publicKey"`
-	ValidFrom  string      `json:"validFrom"`
-	ValidUntil string      `json:"validUntil,omitzero"`
-	RevokedAt  string      `json:"revokedAt,omitzero"`
-	Reason     *string     `json:"reason,omitzero"`
-	Kept       *listedKept `json:"kept,omitzero"`
+	KeyID      string         `json:"keyId"`
+	Algorithm  string         `json:"algorithm"`
+	PublicKey  string         `json:"publicKey"`
+	ValidFrom  string         `json:"validFrom"`
+	ValidUntil string         `json:"validUntil,omitzero"`
+	RevokedAt  string         `json:"revokedAt,omitzero"`
+	Reason     *string        `json:"reason,omitzero"`
+	Kept       *listedKept    `json:"kept,omitzero"`
+	KeptLater  jsontext.Value `json:"keptLater,omitzero"`
 }
 
 func listed(k Key) listedKey {
@@ -125,6 +98,9 @@ func (l KeyList) JSON() []byte {
 		entry.RevokedAt, entry.Reason = formatTime(k.RevokedAt), &k.Reason
 		if k.Kept != nil {
 			entry.Kept = k.Kept.listed()
+		}
+		if k.KeptLater != nil {
+			entry.KeptLater = marshal(k.KeptLater)
 		}
 		doc.Revoked = append(doc.Revoked, entry)
 	}

@@ -3,7 +3,6 @@ package wire
 import (
 	"bytes"
 	"crypto/ed25519"
-	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
@@ -92,19 +91,6 @@ func (l *KeyList) UnmarshalJSON(text []byte) (err error) {
 	return err
 }
 
-// UnmarshalJSON reads the member as the key list has it.
-func (k *Kept) UnmarshalJSON(text []byte) error {
-	var entry listedKept
-	if err := json.Unmarshal(text, &entry); err != nil {
-		return err
-	}
-	parsed, err := entry.parse()
-	if err == nil {
-		*k = *parsed
-	}
-	return err
-}
-
 func (e listedKey) parse(revoked bool) (k Key, err error) {
 	k.ID = e.KeyID
 	if e.Algorithm != "" && !strings.EqualFold(e.Algorithm, algorithm) {
@@ -137,21 +123,14 @@ func (e listedKey) parse(revoked bool) (k Key, err error) {
 		k.Reason = strings.ReplaceAll(*e.Reason, "\x00", "\ufffd") // PostgreSQL cannot store a NUL
 	}
 	k.RevokedAt, err = parseTime("revokedAt", e.RevokedAt, 0)
+	if later := new(KeptTree); json.Unmarshal(e.KeptLater, later) == nil { // otherwise "kept" counts alone
+		k.KeptLater = later
+	}
 	if err != nil || e.Kept == nil {
 		return k, err
 	}
 	k.Kept, err = e.Kept.parse()
 	return k, err
-}
-
-func (e listedKept) parse() (*Kept, error) {
-	until, timeErr := time.Parse(time.RFC3339, e.Until)
-	root, rootErr := base64.StdEncoding.DecodeString(e.Root)
-	validTime := timeErr == nil && !until.Before(firstTime) && !until.After(lastTime)
-	if !validTime || e.Size == nil || *e.Size < 0 || rootErr != nil || len(root) != sha256.Size {
-		return nil, errors.New(`"kept" needs a time in "until", a whole number in "size" and 32 bytes of base64 in "root"; save the list again, unchanged`)
-	}
-	return &Kept{Until: until.UTC().Truncate(time.Millisecond), Size: *e.Size, Root: [sha256.Size]byte(root)}, nil
 }
 
 func parseSPKI(text string) (ed25519.PublicKey, error) {

@@ -22,7 +22,7 @@ func Adopt(project string, p Policy, published []Key, signer string, now time.Ti
 	for _, k := range oldestFirst(published) {
 		if k.ID != signer {
 			d.importKey(k, published)
-			d.setKept(d.index(k.ID), k.Kept)
+			d.setKeeping(d.index(k.ID), k.Keeping)
 			continue
 		}
 		if k.ValidUntil.IsZero() {
@@ -59,7 +59,8 @@ func (r Ring) maySign(id string, t time.Time) error {
 }
 
 // Merge brings a ring from a backup up to the list that was published last. It adds the keys that
-// the ring lacks, without a private half, applies revocations, and takes the list's windows and what it keeps.
+// the ring lacks, without a private half, applies revocations and exceptions, and takes the list's windows.
+// A key that the ring has revoked already is given a larger tree only by a list that is shown to be newer.
 //
 // It makes no key, so it may leave none active. A key that has ended by the ring's account loses its
 // private half if the list extends it, since a list is not authenticated.
@@ -68,15 +69,49 @@ func (r Ring) Merge(published []Key, now time.Time) (Outcome, error) {
 		return Outcome{}, fmt.Errorf("the key list is older than the keys of project %s, or is another project's (%w); give the latest one", r.Project, err)
 	}
 	d := r.begin(now)
+	newer := r.Follows(Ring{Keys: published}) != nil
 	for _, listed := range oldestFirst(published) {
-		if i := r.index(listed.ID); i == none {
+		keeping := listed.Keeping
+		switch i := r.index(listed.ID); {
+		case i == none:
 			d.importKey(listed, published)
-		} else if !r.Keys[i].revoked() {
+		case !r.Keys[i].revoked():
 			d.follow(i, listed)
+		case newer || sizeOf(keeping.Tree()) < sizeOf(r.Keys[i].Tree()):
+			keeping = keeping.less(r.Keys[i].Keeping)
+		default:
+			keeping = r.Keys[i].less(keeping)
 		}
-		d.setKept(d.index(listed.ID), listed.Kept)
+		d.setKeeping(d.index(listed.ID), keeping)
 	}
 	return d.outcome(), nil
+}
+
+// less returns k with the exceptions of another too.
+func (k Keeping) less(other Keeping) Keeping {
+	except := Union(k.Except, other.Except)
+	if slices.Equal(except, k.Except) {
+		return k
+	}
+	k.Later, k.Except = k.Tree(), except
+	if sizeOf(other.Kept) < sizeOf(k.Kept) {
+		k.Kept = other.Kept // the shorter of the two holds nothing that either withdrew
+	}
+	return k
+}
+
+func sizeOf(tree *Kept) int64 {
+	if tree == nil {
+		return 0
+	}
+	return tree.Size
+}
+
+func (d *draft) setKeeping(i int, keeping Keeping) {
+	if k := d.Keys[i]; k.revoked() && !k.Equal(keeping) {
+		k.Keeping = keeping
+		d.put(KeptChanged, i, k)
+	}
 }
 
 // precedes returns nil if list can have been published after r. No operation puts off a start.
@@ -120,7 +155,7 @@ func (d *draft) importKey(k Key, published []Key) {
 	if k.ValidUntil.IsZero() {
 		k.ValidUntil = later(d.lastUse(k, published), k.ValidFrom.Add(time.Second))
 	}
-	k.Wrapped, k.Kept, k.CreatedAt = nil, nil, d.at
+	k.Wrapped, k.Keeping, k.CreatedAt = nil, Keeping{}, d.at
 	d.put(Imported, none, k)
 }
 

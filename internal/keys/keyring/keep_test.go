@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 func revokeKeeping(t *testing.T, r keyring.Ring, id string, kept *keyring.Kept, now string) (keyring.Outcome, error) {
@@ -13,7 +14,7 @@ func revokeKeeping(t *testing.T, r keyring.Ring, id string, kept *keyring.Kept, 
 	if err != nil {
 		t.Fatal(err)
 	}
-	return o.Keep(id, kept, at(now))
+	return o.Keep(id, keyring.Keeping{Kept: kept}, at(now))
 }
 
 func TestKeptIsSetMovedAndClearedForEveryIDOfAKey(t *testing.T) {
@@ -34,7 +35,7 @@ func TestKeptIsSetMovedAndClearedForEveryIDOfAKey(t *testing.T) {
 			t.Fatalf("%+v: the keys keep %v, %v and %v", step, r.Keys[0].Kept, r.Keys[1].Kept, r.Keys[2].Kept)
 		}
 	}
-	if _, err := (keyring.Outcome{Ring: r}).Keep("B", early, at("300d")); err == nil {
+	if _, err := (keyring.Outcome{Ring: r}).Keep("B", keyring.Keeping{Kept: early}, at("300d")); err == nil {
 		t.Error("a key that is not revoked has its past kept")
 	}
 }
@@ -55,6 +56,29 @@ func TestKeptIsCarriedOverFromAList(t *testing.T) {
 	for name, o := range map[string]keyring.Outcome{"adopted": adopted, "revoked": revoked, "narrowed": narrowed} {
 		if key, _ := o.Ring.Find("A"); !key.Kept.Equal(kept) {
 			t.Errorf("%s: the key keeps %v", name, key.Kept)
+		}
+	}
+}
+
+func TestListNeverTakesBackAnExceptionOrANarrowing(t *testing.T) {
+	tree := func(size int64) *keyring.Kept { return &keyring.Kept{Until: at("10d"), Size: size} }
+	keeping := func(k keyring.Keeping) keyring.Ring {
+		o, _ := revokeKeeping(t, ring("A 1d 100d", "B 100d 500d"), "A", nil, "200d")
+		o, _ = o.Keep("A", k, at("200d"))
+		return o.Ring
+	}
+	thief, other := wire.Exception{Actor: "tok_a", From: 4}, wire.Exception{Actor: "tok_b", From: 2}
+	withdrawn := keyring.Keeping{Kept: tree(4), Later: tree(9), Except: []wire.Exception{thief}}
+	for name, c := range map[string]struct{ stored, listed, want keyring.Keeping }{
+		"older, wider list": {keyring.Keeping{Kept: tree(3)}, keyring.Keeping{Kept: tree(9)}, keyring.Keeping{Kept: tree(3)}},
+		"list from before":  {withdrawn, keyring.Keeping{Kept: tree(9)}, withdrawn},
+		"list from after":   {keyring.Keeping{Kept: tree(9)}, withdrawn, withdrawn},
+		"each has an exception": {withdrawn, keyring.Keeping{Kept: tree(2), Later: tree(9), Except: []wire.Exception{other}},
+			keyring.Keeping{Kept: tree(2), Later: tree(9), Except: []wire.Exception{thief, other}}},
+	} {
+		o, err := keeping(c.stored).Merge(listOf(keeping(c.listed)), at("300d"))
+		if key, _ := o.Ring.Find("A"); err != nil || !key.Equal(c.want) {
+			t.Errorf("%s: the key keeps %+v (%v)", name, key.Keeping, err)
 		}
 	}
 }

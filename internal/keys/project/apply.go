@@ -2,10 +2,8 @@ package project
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -149,44 +147,4 @@ func (ps *Projects) loadVetted(tx *store.Tx, name string) (Project, error) {
 		return Project{}, err
 	}
 	return p, ps.cache.Vet(&p)
-}
-
-func recordChanges(c *store.Change, outcome keyring.Outcome) {
-	for _, change := range outcome.Changes {
-		k := change.Key
-		detail := store.Detail{"validFrom": k.ValidFrom.Format(time.RFC3339), "validUntil": k.ValidUntil.Format(time.RFC3339)}
-		if change.Kind == keyring.Created || change.Kind == keyring.Adopted || change.Kind == keyring.Imported {
-			detail["publicKeyRaw"] = base64.RawURLEncoding.EncodeToString(k.Public)
-		}
-		if change.Kind == keyring.KeptChanged {
-			detail = keptDetail(k.Kept)
-		} else if k.Reason != "" {
-			detail["reason"] = k.Reason
-		}
-		c.Record(outcome.Ring.Project, "key."+string(change.Kind), k.ID, detail)
-	}
-}
-
-// keptDetail is empty for a key that keeps nothing any more.
-func keptDetail(kept *keyring.Kept) store.Detail {
-	if kept == nil {
-		return store.Detail{}
-	}
-	return store.Detail{
-		"until": kept.Until.Format(time.RFC3339Nano), "size": strconv.FormatInt(kept.Size, 10), "root": base64.StdEncoding.EncodeToString(kept.Root[:]),
-	}
-}
-
-// recordRotation names the successor, if the operation made one or moved its start.
-func recordRotation(c *store.Change, mode Mode, before keyring.Ring, outcome keyring.Outcome) {
-	var successor keyring.Key
-	for _, change := range outcome.Changes {
-		if was, _ := before.Find(change.Key.ID); !was.ValidFrom.Equal(change.Key.ValidFrom) {
-			successor = change.Key
-		}
-	}
-	if mode != "" && successor.ID != "" {
-		c.Record(outcome.Ring.Project, "key.rotated", successor.ID,
-			store.Detail{"mode": string(mode), "validFrom": successor.ValidFrom.Format(time.RFC3339)})
-	}
 }

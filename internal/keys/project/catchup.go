@@ -112,7 +112,7 @@ func listedKeys(list wire.KeyList) (keys []keyring.Key) {
 	for _, k := range slices.Concat(list.Keys, list.Revoked) {
 		keys = append(keys, keyring.Key{
 			ID: k.ID, Public: k.Public, ValidFrom: k.ValidFrom, ValidUntil: k.ValidUntil,
-			RevokedAt: k.RevokedAt, Reason: k.Reason, Keeping: keyring.Keeping{Kept: k.Kept},
+			RevokedAt: k.RevokedAt, Reason: k.Reason, Keeping: keyring.KeepingOf(k),
 		})
 	}
 	return keys

@@ -93,7 +93,7 @@ func (h History) vetRing(tx *store.Tx, p *Project) error {
 		var err error
 		switch f.kind {
 		case keyring.KeptChanged:
-			current, err = agreesWithLatest(tx, r, func(d store.Detail) bool { return keeps(k.Kept, d) })
+			current, err = agreesWithLatest(tx, r, func(d store.Detail) bool { return keeps(k.Keeping, d) })
 		case policySet:
 			current, err = agreesWithLatest(tx, r, func(d store.Detail) bool { return ledgerWasOff(d) == (p.Ring.Policy.Ledger == keyring.Off) })
 		case keyring.Withdrawn:
@@ -122,18 +122,13 @@ func agreesWithLatest(tx *store.Tx, last store.Record, agrees func(store.Detail)
 	if agrees(last.Detail) {
 		return true, nil
 	}
-	later, err := store.RecordsOf(tx, last.Action, last.Seq)
+	later, err := store.RecordsOf(tx, last.Seq, last.Action)
 	for _, r := range later {
 		if r.Project == last.Project && r.Subject == last.Subject {
 			last = r
 		}
 	}
 	return agrees(last.Detail), err
-}
-
-func keeps(kept *keyring.Kept, recorded store.Detail) bool {
-	stored := keptDetail(kept)
-	return stored["size"] == recorded["size"] && stored["root"] == recorded["root"]
 }
 
 func ledgerWasOff(policy store.Detail) bool { return policy["ledger"] == keyring.Off.String() }

@@ -2,6 +2,7 @@ package project
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -13,26 +14,59 @@ import (
 // Keep says which of a revoked key's signatures still count. At most one field is set. With none, a
 // revocation keeps nothing, and a key that is revoked already keeps what it did.
 type Keep struct {
+	// These set the tree anew, and leave the exceptions in force.
 	Until      *time.Time   // those that were recorded up to this time
+	All        bool         // every one that any caller was given
 	Checkpoint *ledger.Tree // those in a tree that was saved elsewhere
 	Nothing    bool
+
+	// Except withdraws some signatures. A trusted key keeps all the rest, and a revoked one no more than it did.
+	Except []wire.Exception
+	// Undo takes back the exceptions for some snapshots or actors. Only someone who holds the store may ask for it.
+	Undo []wire.Exception
 }
 
-// resolve returns what the key is to keep. A request that can never be met is an InvalidRequest.
-func (ps *Projects) resolve(ctx context.Context, key keyring.Key, keep Keep, now time.Time) (*keyring.Kept, error) {
+// IsZero reports whether nothing is asked for.
+func (k Keep) IsZero() bool {
+	return k.Until == nil && !k.All && k.Checkpoint == nil && !k.Nothing && len(k.Except)+len(k.Undo) == 0
+}
+
+// keeping works out what a key is to keep. A request that can never be met is an InvalidRequest.
+func (ps *Projects) keeping(ctx context.Context, ring keyring.Ring, key keyring.Key, keep Keep, now time.Time) (k keyring.Keeping, err error) {
+	if keep.IsZero() {
+		return key.Keeping, nil
+	}
+	k.Unfinished = keep.All || len(keep.Except) > 0 && (key.RevokedAt.IsZero() || key.Unfinished)
+	k.Except = slices.DeleteFunc(keyring.Union(key.Except, keep.Except), func(e wire.Exception) bool {
+		return slices.ContainsFunc(keep.Undo, func(undone wire.Exception) bool { return keyring.SameTarget(e, undone) })
+	})
+	tree := key.Tree()
+	switch {
+	case k.Unfinished:
+		tree, err = ps.ledger.KeptAt(ctx, ledger.Latest)
+	case keep.Nothing:
+		tree = nil
+	case keep.Until != nil || keep.Checkpoint != nil:
+		tree, err = ps.namedTree(ctx, key, keep, now)
+	}
+	if err != nil || tree == nil || len(k.Except) == 0 {
+		k.Kept = tree
+		return k, err
+	}
+	k.Later = tree
+	k.Kept, err = ps.cleanStart(ctx, ring, key, tree, k.Except)
+	return k, err
+}
+
+// namedTree returns the tree that a time or a checkpoint stands for.
+func (ps *Projects) namedTree(ctx context.Context, key keyring.Key, keep Keep, now time.Time) (_ *keyring.Kept, err error) {
 	var tree ledger.Tree
 	var until time.Time
-	var err error
-	switch {
-	case keep.Nothing:
-		return nil, nil
-	case keep.Until != nil:
+	if keep.Until != nil {
 		until = keep.Until.UTC().Truncate(time.Millisecond)
-	case keep.Checkpoint != nil:
+	} else {
 		tree = *keep.Checkpoint
 		until, err = ps.ledger.TimeOf(ctx, tree)
-	default:
-		return key.Kept, nil
 	}
 	if err != nil {
 		return nil, err
@@ -42,46 +76,33 @@ func (ps *Projects) resolve(ctx context.Context, key keyring.Key, keep Keep, now
 		latest = endOfSecond // a revocation is dated in whole seconds
 	}
 	if until.After(latest) || until.Unix() < 1 {
-		return nil, acl.Refuse(acl.InvalidRequest, "signatures cannot be kept until %s; give a time or a checkpoint from before the theft, "+
+		return nil, acl.Refuse(acl.InvalidRequest, `signatures cannot be kept until %s; give "now", or a time or a checkpoint from before the theft, `+
 			"after 1970 and no later than the revocation, %s", until.Format(time.RFC3339Nano), latest.Format(time.RFC3339))
 	}
 	if keep.Until != nil {
 		tree, err = ps.ledger.TreeUntil(ctx, until)
 	}
+	return &keyring.Kept{Until: until, Size: tree.N, Root: tree.Hash}, err
+}
+
+// cleanStart returns the longest start of a tree in which none of a key's entries is excepted. It is nil if that
+// is empty, or if the ledger lacks the tree and so cannot tell.
+func (ps *Projects) cleanStart(ctx context.Context, ring keyring.Ring, key keyring.Key, tree *keyring.Kept, except []wire.Exception) (*keyring.Kept, error) {
+	if ours, err := ps.ledger.Extends(ctx, ledger.Tree{N: tree.Size, Hash: tree.Root}); !ours {
+		return nil, err
+	}
+	matches, err := ps.ledger.Matches(ctx, except)
 	if err != nil {
 		return nil, err
 	}
-	return &keyring.Kept{Until: until, Size: tree.N, Root: tree.Hash}, nil
-}
-
-// Preview is what a revocation would do to a key's signatures. Those that the ledger lacks are voided
-// too, and are not counted.
-type Preview struct {
-	Kept             *wire.Kept `json:"kept"`
-	KeptSignatures   int64      `json:"keptSignatures"`
-	VoidedSignatures int64      `json:"voidedSignatures"`
-}
-
-// PreviewRevocation counts a key's entries, under all of its ids, and changes nothing.
-func (ps *Projects) PreviewRevocation(ctx context.Context, caller acl.Caller, name, keyID string, keep Keep) (preview Preview, err error) {
-	p, key, err := ps.findKey(ctx, caller, name, keyID)
-	if err != nil {
-		return preview, err
-	}
-	kept, err := ps.resolve(ctx, key, keep, ps.store.Now())
-	if err != nil {
-		return preview, err
-	}
-	var size int64
-	if kept != nil {
-		preview.Kept, size = kept, kept.Size
-	}
-	var ids []string
-	for _, k := range p.Ring.Keys {
-		if k.Public.Equal(key.Public) {
-			ids = append(ids, k.ID)
+	size, ids := tree.Size, ring.IDs(key)
+	for match, first := range matches {
+		if match.Project == ring.Project && slices.Contains(ids, match.KeyID) {
+			size = min(size, first)
 		}
 	}
-	preview.KeptSignatures, preview.VoidedSignatures, err = ps.ledger.Count(ctx, name, ids, size)
-	return preview, err
+	if size == tree.Size && size > 0 {
+		return tree, nil
+	}
+	return ps.ledger.KeptAt(ctx, size)
 }

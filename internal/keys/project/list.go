@@ -17,6 +17,22 @@ func (ps *Projects) Get(ctx context.Context, caller acl.Caller, name string) (Pr
 	return ps.read(ctx, name)
 }
 
+// Reached returns every project within the caller's reach, and an error for each that fails authentication.
+func (ps *Projects) Reached(ctx context.Context, caller acl.Caller) (found []*Project, damage []error, err error) {
+	if err := caller.May(acl.Admin, caller.Project); err != nil {
+		return nil, nil, err
+	}
+	rows, err := store.Get(ctx, ps.store, func(tx *store.Tx) ([]Row, error) {
+		return read(tx, `WHERE $1 IN ('*', name) ORDER BY name`, caller.Project)
+	})
+	for _, row := range rows {
+		if row.Err != nil {
+			damage = append(damage, row.Err)
+		}
+	}
+	return seal.Good(rows), damage, err
+}
+
 // List returns the projects within the caller's reach. One that fails authentication is logged and left out.
 func (ps *Projects) List(ctx context.Context, caller acl.Caller, page db.Page) (db.List[Summary], error) {
 	if err := caller.May(acl.Admin, caller.Project); err != nil {

@@ -50,7 +50,7 @@ func (p Project) KeyList(now time.Time) wire.KeyList {
 func PublicKey(k keyring.Key) wire.Key {
 	return wire.Key{
 		ID: k.ID, Public: k.Public, ValidFrom: k.ValidFrom, ValidUntil: k.ValidUntil,
-		RevokedAt: k.RevokedAt, Reason: k.Reason, Kept: k.Kept,
+		RevokedAt: k.RevokedAt, Reason: k.Reason, Kept: k.Kept, KeptLater: k.KeptLater(),
 	}
 }
 

@@ -28,6 +28,7 @@ type KeyChange struct {
 	ValidFrom  time.Time    `json:"validFrom"`
 	ValidUntil time.Time    `json:"validUntil"`
 	Kept       *wire.Kept   `json:"kept,omitzero"`
+	Keeps      string       `json:"keeps,omitzero"` // in words, for a change to that
 	// WithoutNotice says that this change made the key sign before receivers could know it.
 	WithoutNotice bool `json:"withoutNotice,omitzero"`
 }
@@ -50,10 +51,14 @@ func (r Result) Report(explain func(error) string) Report {
 	}
 	for _, change := range r.Changes {
 		k := change.Key
-		report.Changes = append(report.Changes, KeyChange{
+		shown := KeyChange{
 			Kind: change.Kind, KeyID: k.ID, ValidFrom: k.ValidFrom, ValidUntil: k.ValidUntil,
 			Kept: k.Kept, WithoutNotice: r.startsWithoutNotice(change),
-		})
+		}
+		if change.Kind == keyring.KeptChanged {
+			shown.Keeps = DescribeKeeping(k.Keeping)
+		}
+		report.Changes = append(report.Changes, shown)
 	}
 	if r.Unreplaced != nil {
 		report.Unreplaced = explain(r.Unreplaced)

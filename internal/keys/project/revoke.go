@@ -3,6 +3,8 @@ package project
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,13 +21,12 @@ const (
 // ErrKeyMoved refuses a revocation that was confirmed for another version of the key, since it would now do something else.
 var ErrKeyMoved = acl.Refuse(acl.Conflict, "the key's state changed after you opened the page, so nothing was done; read what this form does now, and confirm again")
 
+// errKeepingMoved has a revocation start again, since what it worked out from the key no longer holds.
+var errKeepingMoved = acl.Refuse(acl.Conflict, "other changes to the key kept coming first; try again")
+
 // KeyVersion is a key's state, and then what it keeps.
 func KeyVersion(ring keyring.Ring, key keyring.Key, now time.Time) string {
-	kept := "nothing"
-	if key.Kept != nil {
-		kept = key.Kept.Until.UTC().Format(time.RFC3339Nano)
-	}
-	return string(ring.State(key, now)) + ", keeping " + kept
+	return string(ring.State(key, now)) + ", keeping " + DescribeKeeping(key.Keeping)
 }
 
 // CheckReason refuses what cannot be published as the reason for a revocation.
@@ -44,66 +45,104 @@ type Revocation struct {
 // nor the ledger. Without them the key is revoked all the same, and the result says what is left to do.
 func (ps *Projects) Revoke(ctx context.Context, caller acl.Caller, name string, request Revocation) (Result, error) {
 	ctx = context.WithoutCancel(ctx) // it goes through even if whoever asked hangs up; each step has its own time limit
-	r, err := ps.checkRevocation(ctx, caller, name, request)
-	if err != nil {
-		return Result{}, err
+	result, err := ps.revoke(ctx, caller, name, request)
+	if err != nil || result.Unkept != nil || request.Keep.IsZero() {
+		return result, err
 	}
-	unkept := ps.findKept(ctx, r)
-	if unkept != nil && (r.wasRevoked() || acl.CodeOf(unkept) == acl.InvalidRequest) {
-		return Result{}, unkept
+	if err := ps.finishKeeping(ctx, caller, request, &result); err != nil {
+		result.Unkept = unkept(err, "the signatures that were being recorded just then may not be kept yet")
+		return result, nil
 	}
-	result, err := ps.commitRevocation(ctx, caller, r)
-	if unkept != nil {
-		result.Unkept = acl.Refuse(cmp.Or(acl.CodeOf(unkept), acl.StoreUnavailable), "the key is revoked, but none of its signatures is kept, "+
-			"because the ledger is damaged or not answering; repeat the revocation once that is put right").Because(unkept)
+	if slices.ContainsFunc(result.Changes, func(c keyring.Change) bool { return c.Kind == keyring.Withdrawn }) {
+		return result, nil // the queue copies nothing of a key that is trusted
 	}
-	return result, err
+	if err := ps.withdrawCopies(ctx, caller, &result); err != nil {
+		result.Unkept = unkept(err, "the queue's copies of what was voided may still stand")
+	}
+	return result, nil
+}
+
+func unkept(cause error, but string) error {
+	if acl.CodeOf(cause) == acl.LossNotAccepted {
+		return cause
+	}
+	return acl.Refuse(cmp.Or(acl.CodeOf(cause), acl.StoreUnavailable),
+		"the key is revoked, but %s, because the ledger is damaged or not answering; repeat the request once that is put right", but).Because(cause)
+}
+
+// revoke makes one change.
+func (ps *Projects) revoke(ctx context.Context, caller acl.Caller, name string, request Revocation) (Result, error) {
+	for range maxRaces {
+		r, err := ps.checkRevocation(ctx, caller, name, request)
+		if err != nil {
+			return Result{}, err
+		}
+		unread := ps.findKept(ctx, r)
+		if unread != nil && (!r.urgent() || acl.CodeOf(unread) == acl.InvalidRequest) {
+			return Result{}, unread
+		}
+		result, err := ps.commitRevocation(ctx, caller, r)
+		if unread != nil {
+			result.Unkept = unkept(unread, "none of its signatures is kept")
+		}
+		if !errors.Is(err, errKeepingMoved) {
+			return result, err
+		}
+	}
+	return Result{}, errKeepingMoved
 }
 
 // revocation is a Revocation that has been checked.
 type revocation struct {
 	Revocation
-	project    string
-	key        keyring.Key // as it was then
+	ring       keyring.Ring // as it was then
+	key        keyring.Key
 	clockError time.Duration
 	keeping    *keyring.Keeping // nil to leave it as it is
 }
 
 func (r *revocation) wasRevoked() bool { return !r.key.RevokedAt.IsZero() }
 
+// urgent reports whether the key itself may be in a thief's hands. In a withdrawal it is not.
+func (r *revocation) urgent() bool { return !r.wasRevoked() && len(r.Keep.Except) == 0 }
+
 func (ps *Projects) checkRevocation(ctx context.Context, caller acl.Caller, name string, request Revocation) (r *revocation, err error) {
-	r = &revocation{Revocation: request, project: name}
-	_, r.key, err = ps.findKey(ctx, caller, name, r.KeyID)
+	p, key, err := ps.findKey(ctx, caller, name, request.KeyID)
 	if err != nil {
 		return nil, err
 	}
-	if err := CheckReason(r.Reason); err != nil && (!r.wasRevoked() || r.Keep == Keep{}) {
+	r = &revocation{Revocation: request, ring: p.Ring, key: key}
+	if len(r.Keep.Undo) > 0 && caller.IsToken() {
+		return nil, acl.Refuse(acl.MissingScope, "no token can undo a withdrawal; run the command on the store")
+	}
+	if err := CheckReason(r.Reason); err != nil && (!r.wasRevoked() || r.Keep.IsZero()) {
 		return nil, err
 	}
 	r.clockError, err = ps.store.ClockError(ctx)
 	return r, err
 }
 
-// findKept asks the ledger for the tree to keep. A key that is still trusted does not wait long for that.
+// findKept asks the ledger for the tree to keep. An urgent revocation does not wait long for that.
 func (ps *Projects) findKept(ctx context.Context, r *revocation) error {
-	if r.Keep == (Keep{}) {
+	if r.Keep.IsZero() {
 		return nil
 	}
-	if !r.wasRevoked() {
+	if r.urgent() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, keepWait)
 		defer cancel()
 	}
-	kept, err := ps.resolve(ctx, r.key, r.Keep, ps.store.Now().Add(-r.clockError))
-	if err == nil {
-		r.keeping = &keyring.Keeping{Kept: kept}
+	keeping, err := ps.keeping(ctx, r.ring, r.key, r.Keep, ps.store.Now().Add(-r.clockError))
+	withdrawnAlready := len(r.Keep.Except) > 0 && keeping.Equal(r.key.Keeping)
+	if err == nil && !withdrawnAlready {
+		r.keeping = &keeping
 	}
 	return err
 }
 
 func (ps *Projects) commitRevocation(ctx context.Context, caller acl.Caller, r *revocation) (Result, error) {
 	ps.store.DB().FreeSpare()
-	return ps.apply(ctx, caller, r.project, operation{plan: r.withFreshKey, withoutKey: r.withoutKey, clockError: r.clockError})
+	return ps.apply(ctx, caller, r.ring.Project, operation{plan: r.withFreshKey, withoutKey: r.withoutKey, clockError: r.clockError})
 }
 
 func (r *revocation) withFreshKey(ring keyring.Ring, now time.Time) (keyring.Outcome, error) {
@@ -115,15 +154,19 @@ func (r *revocation) withoutKey(ring keyring.Ring, now time.Time) (keyring.Outco
 }
 
 func (r *revocation) plan(ring keyring.Ring, now time.Time, replace bool) (keyring.Outcome, error) {
-	if k, _ := ring.Find(r.KeyID); !strings.HasPrefix(KeyVersion(ring, k, now), r.Seen) {
+	k, _ := ring.Find(r.KeyID)
+	if !strings.HasPrefix(KeyVersion(ring, k, now), r.Seen) {
 		return keyring.Outcome{}, ErrKeyMoved
+	}
+	if r.keeping != nil && (!k.RevokedAt.Equal(r.key.RevokedAt) || !k.Equal(r.key.Keeping)) {
+		return keyring.Outcome{}, errKeepingMoved
 	}
 	if active, signing := ring.Active(now); signing && active.Public.Equal(r.key.Public) {
 		ring = ring.Rewound(now) // its replacement is needed now, whatever time an earlier change wrote
 	}
 	outcome, err := ring.Revoke(r.KeyID, r.Reason, now, replace)
 	if err == nil && r.keeping != nil {
-		outcome, err = outcome.Keep(r.KeyID, r.keeping.Kept, now)
+		outcome, err = outcome.Keep(r.KeyID, *r.keeping, now)
 	}
 	if err != nil {
 		return outcome, acl.Refuse(acl.InvalidRequest, "%v", err)

@@ -23,15 +23,16 @@ func (u Unprovable) String() string {
 
 func unprovable(tx *store.Tx, ring keyring.Ring) (found []Unprovable, err error) {
 	for _, k := range ring.Keys {
-		if k.Kept == nil || k.Kept.Size == 0 {
+		tree := k.Tree()
+		if tree == nil || tree.Size == 0 {
 			continue
 		}
-		held, err := ledger.Extends(tx, ledger.Tree{N: k.Kept.Size, Hash: k.Kept.Root})
+		held, err := ledger.Extends(tx, ledger.Tree{N: tree.Size, Hash: tree.Root})
 		if err != nil {
 			return nil, err
 		}
 		if !held {
-			found = append(found, Unprovable{ring.Project, k.ID, k.Kept.Size})
+			found = append(found, Unprovable{ring.Project, k.ID, tree.Size})
 		}
 	}
 	return found, nil
@@ -76,8 +77,8 @@ func (a *Adoption) CheckWithoutLedger() error {
 		return nil
 	}
 	for _, k := range a.List.Revoked {
-		if k.Kept != nil && k.Kept.Size > 0 {
-			return errKeptTreeLost(k.ID, k.Kept.Size)
+		if size := k.Tree().Size; size > 0 {
+			return errKeptTreeLost(k.ID, size)
 		}
 	}
 	return nil

@@ -54,7 +54,7 @@ func (p Place) sync(ctx context.Context, l *ledger.Ledger, own bool, projects []
 			return result, err
 		}
 		for project, latest := range lists {
-			latest.keptHeld = slices.ContainsFunc(latest.Revoked, func(k wire.Key) bool { return k.Kept != nil })
+			latest.keptHeld = slices.ContainsFunc(latest.Revoked, func(k wire.Key) bool { return k.Tree().Size > 0 })
 			lists[project] = latest
 		}
 	}
@@ -100,9 +100,9 @@ func (p Place) writeList(ctx context.Context, path string, before stored, latest
 	}
 	latest.Revoked = slices.Clone(latest.Revoked)
 	for i, k := range latest.Revoked {
-		if latest.keptHeld && k.Kept != nil {
+		if latest.keptHeld && k.Tree().Size > 0 {
 			was, _ := find(mirrored.Revoked, k.ID)
-			latest.Revoked[i].Kept = was.Kept
+			latest.Revoked[i].Kept, latest.Revoked[i].KeptLater = was.Kept, was.KeptLater
 		}
 	}
 	if bytes.Equal(before.data, latest.JSON()) {

@@ -4,17 +4,9 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
-	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ops"
-	"github.com/voidkeys/voidkeys/internal/store/db"
 )
-
-// shownSignature is an entry of the ledger, with whether its key has been revoked.
-type shownSignature struct {
-	ledger.Listed
-	Standing project.Standing
-}
 
 func showSignatures(c *call) error {
 	p, err := c.View.Project(c.ctx(), c.project)
@@ -27,10 +19,7 @@ func showSignatures(c *call) error {
 	if err != nil {
 		return err
 	}
-	d := data{"Off": p.Ring.Policy.Ledger == keyring.Off, "List": db.Map(list, func(entry ledger.Listed) (shownSignature, bool) {
-		key, _ := p.Ring.Find(entry.KeyID)
-		return shownSignature{entry, project.StandingOf(key, entry.Index)}, true
-	})}
+	d := data{"Off": p.Ring.Policy.Ledger == keyring.Off, "List": list}
 	if len(list.Items) > 0 && f.SHA256 == "" && c.cursor().Cursor == "" {
 		periods := periodsOf(f, p.CreatedAt, c.View.Now())
 		tally, err := run(c, ops.TallySignatures, ops.Periods{KeyID: f.KeyID, Actor: f.Actor, Bounds: periods.bounds})

@@ -1,0 +1,69 @@
+package project
+
+import (
+	"context"
+	"math"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/wire"
+)
+
+// Preview is what a revocation does to a key's signatures, under all of its ids.
+type Preview struct {
+	Kept      *wire.Kept     `json:"kept"`
+	KeptLater *wire.KeptTree `json:"keptLater,omitzero"`
+	// ExceptionsHidden says that there are too many for the key list, so that only Kept counts.
+	ExceptionsHidden bool `json:"exceptionsHidden,omitzero"`
+	ledger.Survey
+	VoidedBefore int64 `json:"voidedBefore,omitzero"` // by what the key kept until now
+	// Copies counts the signatures that the queue made from those that are voided. They are withdrawn too, which revokes their keys.
+	Copies int `json:"copies,omitzero"`
+	// Doubts says why the key may have made signatures that the ledger lacks. Those are void, and are not counted.
+	Doubts []Doubt `json:"doubts,omitempty"`
+}
+
+// PreviewRevocation changes nothing.
+func (ps *Projects) PreviewRevocation(ctx context.Context, caller acl.Caller, name, keyID string, keep Keep) (Preview, error) {
+	p, key, err := ps.findKey(ctx, caller, name, keyID)
+	if err != nil {
+		return Preview{}, err
+	}
+	keeping, err := ps.keeping(ctx, p.Ring, key, keep, ps.store.Now())
+	if err != nil {
+		return Preview{}, err
+	}
+	return ps.Effect(ctx, p, key, keeping)
+}
+
+// Effect compares one of a project's keys with that key revoked, and keeping something else.
+func (ps *Projects) Effect(ctx context.Context, p Project, key keyring.Key, keeping keyring.Keeping) (preview Preview, err error) {
+	preview = Preview{Kept: keeping.Kept, KeptLater: keeping.KeptLater(), ExceptionsHidden: keeping.Hidden()}
+	ids, after := p.Ring.IDs(key), key
+	after.RevokedAt, after.Keeping = ps.store.Now(), keeping
+	tree := PublicKey(after).Tree()
+	if keeping.Unfinished && !keeping.Hidden() {
+		tree.Size = math.MaxInt64 // it will take in what is signed meanwhile
+	}
+	preview.Survey, err = ps.ledger.Survey(ctx, p.Name(), ids, tree)
+	if err != nil {
+		return preview, err
+	}
+	doubts, err := ps.Doubts(ctx)
+	preview.Doubts = doubts.Of(p.Name(), key)
+	if err != nil || key.RevokedAt.IsZero() {
+		return preview, err
+	}
+	before, err := ps.ledger.Survey(ctx, p.Name(), ids, PublicKey(key).Tree())
+	if err != nil {
+		return preview, err
+	}
+	keys := p.publishedKeys()
+	for _, id := range ids {
+		keys[id] = PublicKey(after)
+	}
+	copies, err := ps.ledger.StrayCopies(ctx, p.Name(), keys)
+	preview.VoidedBefore, preview.Copies = before.VoidedSignatures, len(copies)
+	return preview, err
+}
