@@ -36,7 +36,7 @@ type head struct {
 var heads = seal.NewTable("ledger", 1, func(h *head) []seal.Column {
 	return []seal.Column{
 		seal.Col("id", &h.id), seal.Col("name", &h.name), seal.Col("salt", &h.salt), seal.Col("previous", &h.previous),
-		seal.Col("named_at", &h.namedAt), seal.Col("size", &h.size), seal.Col("root", &h.root), seal.Col("index_root", &h.unused),
+		seal.Col("named_at", &h.namedAt), seal.Col("size", &h.size), seal.Col("root", &h.root), seal.Col("unused", &h.unused),
 		seal.Col("last_at", db.Time(&h.lastAt)), seal.Col("audit_seq", &h.auditSeq), seal.Added("untiled", &h.untiled),
 	}
 })

@@ -25,6 +25,7 @@ var derived = []string{"ledger_summaries", "ledger_index", "ledger_indexed"}
 // renamed has the present names of columns that backups of formats 1 and 2 hold, or "" for those that are gone.
 var renamed = map[string]map[string]string{
 	"lanes":  {"width": "concurrency", "wake_at": ""},
+	"ledger": {"index_root": "unused"},
 	"outbox": {"size": ""},
 }
 

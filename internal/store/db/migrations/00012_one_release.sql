@@ -6,6 +6,9 @@
 -- send deliveries whose attempts it can no longer record, again and again.
 ALTER TABLE lanes RENAME COLUMN width TO concurrency;
 
+-- It reads this one before it records a signature. It cannot see later revocations, so it must not go on signing.
+ALTER TABLE ledger RENAME COLUMN index_root TO unused;
+
 DROP INDEX lanes_wake;
 ALTER TABLE lanes DROP COLUMN wake_at;
 ALTER TABLE outbox DROP COLUMN size;
