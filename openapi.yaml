@@ -398,8 +398,9 @@ paths:
                   description: Published in the key list. Required, except to change what a revoked key keeps and for a dry run.
                 keepUntil:
                   type: [string, "null"]
-                  format: date-time
-                  description: Keep the signatures recorded up to this time, which is no later than the revocation. Null keeps nothing.
+                  description: |
+                    Keep the signatures recorded up to this RFC 3339 time, which is no later than the revocation.
+                    `"now"` keeps every one that any caller was given, and null keeps nothing. Whatever was withdrawn stays so.
                 keepCheckpoint:
                   type: string
                   description: In place of `keepUntil`, the text of a checkpoint or receipt whose tree the ledger begins with.
@@ -407,7 +408,7 @@ paths:
                 report:
                   type: boolean
                   description: |
-                    Reply with a report of what was done, in place of the key list. A revocation that could keep nothing
+                    Reply with a report of what was done, in place of the key list. A revocation that could not settle what is kept
                     then gets 200, with `unkept` in the report.
             example: {reason: The signing host was compromised., keepUntil: "2026-11-03T08:00:00Z"}
       responses:
@@ -419,15 +420,57 @@ paths:
                 oneOf:
                   - $ref: "#/components/schemas/KeyList"
                   - $ref: "#/components/schemas/KeyReport"
-                  - type: object
-                    required: [kept, keptSignatures, voidedSignatures]
-                    properties:
-                      kept:
-                        oneOf:
-                          - $ref: "#/components/schemas/Kept"
-                          - type: "null"
-                      keptSignatures: {type: integer}
-                      voidedSignatures: {type: integer, description: "Signatures that the ledger lacks are voided too, and not counted."}
+                  - $ref: "#/components/schemas/Preview"
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "408": {$ref: "#/components/responses/Timeout"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/UnsupportedMediaType"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/projects/{project}/withdrawals:
+    parameters:
+      - $ref: "#/components/parameters/Project"
+    post:
+      operationId: withdraw
+      tags: [keys]
+      summary: Withdraw a token's signatures, or single snapshots
+      description: |
+        With `actor`, this first revokes that token with a cascade. It then revokes each key that made one of the
+        signatures, and has it keep all its others. Anyone can read the withdrawn hashes and actors' ids in the key list.
+
+        An error does not mean that nothing was done: its `detail` says how far the withdrawal got, and repeating
+        the request finishes it. No route undoes one.
+      security: [{bearer: [admin]}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                actor: {type: string, description: "A token's id. This covers the tokens that it made, and every project that they reach."}
+                since: {type: string, format: date-time, description: "Required with `actor`. An entry of exactly this time is withdrawn."}
+                sha256:
+                  type: [array, string]
+                  items: {type: string}
+                  description: The SHA-256 of snapshots of this project, in hex. A body has room for 900.
+                reason: {type: string, maxLength: 500, description: Published with each key that this revokes.}
+                acceptLoss: {type: boolean, description: "Also revoke keys that may have signatures which the ledger lacks, and so void those."}
+                dryRun: {type: boolean, description: Count the signatures and change nothing.}
+            example: {actor: tok_01KV5A3Q8N6W2R7T4Y9XBCDEFG, since: "2026-11-03T08:00:00Z"}
+      responses:
+        "200":
+          description: What was done, or would be.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Withdrawal"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -575,7 +618,7 @@ paths:
       parameters: &signaturesFilters
         - {name: actor, in: query, description: The token that signed or published., schema: {type: string}}
         - {name: keyId, in: query, schema: {type: string}}
-        - {name: sha256, in: query, description: "The snapshot's SHA-256, in hex.", schema: {type: string}}
+        - {name: sha256, in: query, description: "The snapshot's SHA-256 in hex, or at least its first 12 digits.", schema: {type: string}}
         - {name: since, in: query, description: Only entries from this time on., schema: {type: string, format: date-time}}
         - {name: until, in: query, description: Only entries up to and including this time., schema: {type: string, format: date-time}}
         - $ref: "#/components/parameters/Cursor"
@@ -1517,22 +1560,7 @@ paths:
           description: The revoked token, and what it created, directly or through other tokens.
           content:
             application/json:
-              schema:
-                type: object
-                required: [token, created, published]
-                properties:
-                  published:
-                    type: array
-                    description: For each of these tokens and each project in which it published, the path that lists those events.
-                    items:
-                      type: object
-                      required: [project, actor, url]
-                      properties:
-                        project: {type: string}
-                        actor: {type: string}
-                        url: {type: string}
-                  token: {$ref: "#/components/schemas/Token"}
-                  created: {type: array, items: {$ref: "#/components/schemas/Creation"}}
+              schema: {$ref: "#/components/schemas/TokenRevocation"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -1960,6 +1988,7 @@ components:
       description: |
         - `project_exists`: the name is taken.
         - `ledger_off`: the project records nothing, so there can be no receipt.
+        - `loss_not_accepted`: a key is still trusted, because revoking it would void signatures that the ledger lacks.
         - `endpoint_exists`: another endpoint of the project and tenant has the name; `id` says which.
         - `conflict`: the tenant has 20 endpoints already.
         - `event_conflict`: an event with this id was accepted before, with other content.
@@ -2088,6 +2117,7 @@ components:
             - kms_refused
             - kms_unavailable
             - ledger_off
+            - loss_not_accepted
             - method_not_allowed
             - missing_scope
             - missing_token
@@ -2207,6 +2237,82 @@ components:
         until: {type: string, format: date-time, description: No entry of the tree is later.}
         size: {type: integer, minimum: 0}
         root: {type: string, pattern: "^[A-Za-z0-9+/]{43}=$"}
+    KeptLater:
+      type: object
+      description: |
+        A later tree than `kept`, with exceptions. An entry of it stands unless an exception matches it, and a signature stands
+        if any of its entries does. A verifier that does not understand all of this member uses `kept` alone.
+      required: [size, root, except]
+      properties:
+        size: {type: integer, minimum: 0}
+        root: {type: string, pattern: "^[A-Za-z0-9+/]{43}=$"}
+        except: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Exception"}}
+    Exception:
+      oneOf:
+        - type: object
+          description: Matches every entry of one snapshot.
+          required: [sha256]
+          properties:
+            sha256: {type: string, pattern: "^[0-9a-f]{64}$"}
+        - type: object
+          description: Matches an actor's entries at an index of `from` or more.
+          required: [actor, from]
+          properties:
+            actor: {$ref: "#/components/schemas/Actor"}
+            from: {type: integer, minimum: 0}
+    Preview:
+      type: object
+      description: What a revocation or a withdrawal does to one key's signatures.
+      required: [kept, keptSignatures, voidedSignatures]
+      properties:
+        kept:
+          oneOf:
+            - $ref: "#/components/schemas/Kept"
+            - type: "null"
+        keptLater: {$ref: "#/components/schemas/KeptLater"}
+        exceptionsHidden: {type: boolean, description: "There are over 1,000 exceptions, so the key list shows `kept` alone."}
+        keptSignatures: {type: integer}
+        voidedSignatures: {type: integer, description: "Signatures that the ledger lacks are voided too, and not counted; see `doubts`."}
+        voidedBefore: {type: integer, description: How many were void before this change.}
+        lastKept: {$ref: "#/components/schemas/SignatureEntry"}
+        firstVoided: {$ref: "#/components/schemas/SignatureEntry"}
+        rescuedSignatures: {type: integer, description: "How many of the kept ones stand only because the same bytes were signed another time."}
+        alsoSigned: {type: array, description: The first entries by which those stand., items: {$ref: "#/components/schemas/SignatureEntry"}}
+        copies: {type: integer, description: "Signatures that the queue made from voided ones. They are withdrawn too, which revokes their keys."}
+        doubts:
+          type: array
+          description: The times in which the key may have made signatures that the ledger lacks.
+          items:
+            type: object
+            required: [cause, from, until]
+            properties:
+              cause:
+                type: string
+                enum: ["off", gap, lost, older, record]
+                description: The ledger was off, had a gap, lost entries, is younger than the key, or was in the lossy mode of release 0.2.
+              from: {type: string, format: date-time}
+              until: {type: string, format: date-time}
+    Withdrawal:
+      type: object
+      required: [keys]
+      properties:
+        tokens: {$ref: "#/components/schemas/TokenRevocation"}
+        keys:
+          type: array
+          items:
+            allOf:
+              - $ref: "#/components/schemas/Preview"
+              - type: object
+                required: [project, keyId, wasTrusted, except, keysMaxAge]
+                properties:
+                  project: {$ref: "#/components/schemas/ProjectName"}
+                  keyId: {type: string}
+                  wasTrusted: {type: boolean, description: The key was not revoked before.}
+                  except: {type: array, description: The exceptions that are added., items: {$ref: "#/components/schemas/Exception"}}
+                  needsAcceptLoss: {type: boolean, description: "Without `acceptLoss`, the key is left as it is."}
+                  unreplaced: {type: boolean, description: No fresh key could be made. The next rotation makes one.}
+                  keysMaxAge: {type: string, description: How long receivers may cache the key list.}
+        unmatched: {type: array, description: The hashes of which the project has no entry., items: {type: string}}
     SignatureEntry:
       type: object
       required: [index, type, at, project, keyId, sha256, sig, actor]
@@ -2219,6 +2325,12 @@ components:
         sha256: {type: string, pattern: "^[0-9a-f]{64}$"}
         sig: {type: string}
         actor: {$ref: "#/components/schemas/Actor"}
+        copyOf: {type: string, description: "The signature that the queue replaced with this one, because its key was revoked."}
+        standing:
+          type: string
+          description: |
+            Of the signature, which may have other entries: `trusted` if its key is not revoked, else `kept` or `void`.
+            It is `unknown` if the project lacks the key, or that keeps a tree which this ledger lacks.
     LedgerIdentity:
       type: object
       required: [name, key]
@@ -2248,6 +2360,7 @@ components:
                   revokedAt: {type: string, format: date-time}
                   reason: {type: string}
                   kept: {$ref: "#/components/schemas/Kept"}
+                  keptLater: {$ref: "#/components/schemas/KeptLater"}
       examples:
         - active: void-2026-05
           keys:
@@ -2290,6 +2403,7 @@ components:
               validFrom: {type: string, format: date-time}
               validUntil: {type: string, format: date-time}
               kept: {$ref: "#/components/schemas/Kept"}
+              keeps: {type: string, description: "For the kind `kept`, all that the key keeps, in words."}
               withoutNotice: {type: boolean, description: The change made this key sign before receivers could know it.}
         unreplaced: {type: string, description: Why a revocation could not make the key that should have taken over.}
         unkept: {type: string, description: Why a revocation could not keep what it was asked to.}
@@ -2396,6 +2510,22 @@ components:
         tenantId: {type: string, description: The one tenant that it is confined to. Absent if it is no tenant's.}
         oidc: {$ref: "#/components/schemas/Trust"}
         revokedAt: {type: string, format: date-time, description: Absent unless it is revoked.}
+    TokenRevocation:
+      type: object
+      required: [token, created, published]
+      properties:
+        published:
+          type: array
+          description: For each of these tokens and each project in which it published, the path that lists those events.
+          items:
+            type: object
+            required: [project, actor, url]
+            properties:
+              project: {type: string}
+              actor: {type: string}
+              url: {type: string}
+        token: {$ref: "#/components/schemas/Token"}
+        created: {type: array, items: {$ref: "#/components/schemas/Creation"}}
     Creation:
       type: object
       required: [kind, id, name, project, stopped]
@@ -2625,7 +2755,8 @@ components:
             - `store.created`, `store.restored`, `store.rewrapped`, `store.upgraded`, `project.created`, `project.updated`.
             - `key.created`, `key.revoked`; `key.rescheduled` if its window moved; `key.rotated` for the successor.
             - `key.adopted` and `key.imported`: a key was taken from a list, with its private half or without.
-            - `key.kept`: a revoked key's kept tree was set, moved or, if `detail` is empty, cleared.
+            - `key.kept`: what a revoked key keeps was changed. `keeps` says it in words; `until`, `size` and `root` give `kept`,
+              `laterSize` and `laterRoot` give `keptLater`, `exceptDigest` covers the exceptions, and `unfinished` marks a tree that will grow.
             - `key.erased`: a retired key's private half was deleted.
             - `ledger.adopted`.
             - `ledger.gap`, only in stores that release 0.2 wrote: `lost` counts the project's signatures that it did not record.

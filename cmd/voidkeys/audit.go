@@ -52,12 +52,20 @@ func (c *auditListCmd) Run(ctx context.Context, con *console, on *target) error 
 	}
 	header := []string{"SEQ", "TIME", "PROJECT", "ACTOR", "ACTION", "SUBJECT", "DETAIL"}
 	return con.table(header, rowsOf(list.Items, func(r store.Record) []string {
-		var detail []string
-		for _, name := range slices.Sorted(maps.Keys(r.Detail)) {
-			detail = append(detail, fmt.Sprintf("%s=%q", name, r.Detail[name]))
-		}
-		return []string{number(r.Seq), stamp(r.At), r.Project, r.Actor, r.Action, r.Subject, strings.Join(detail, " ")}
+		return []string{number(r.Seq), stamp(r.At), r.Project, r.Actor, r.Action, r.Subject, describeDetail(r.Detail)}
 	}))
+}
+
+// describeDetail leaves the sizes and hashes of what a key keeps to --json, if the record says it in words.
+func describeDetail(detail store.Detail) string {
+	if keeps, said := detail["keeps"]; said {
+		return "keeps " + keeps
+	}
+	var members []string
+	for _, name := range slices.Sorted(maps.Keys(detail)) {
+		members = append(members, fmt.Sprintf("%s=%q", name, detail[name]))
+	}
+	return strings.Join(members, " ")
 }
 
 type auditVerifyCmd struct {

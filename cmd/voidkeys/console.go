@@ -92,6 +92,23 @@ func (c *console) print(format string, args ...any) error {
 	return err
 }
 
+// notes tells the operator several lines.
+func (c *console) notes(lines []string) {
+	for _, line := range lines {
+		c.note("%s", line)
+	}
+}
+
+// lines writes several lines of a result.
+func (c *console) lines(lines []string) error {
+	for _, line := range lines {
+		if err := c.print("%s", line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // warn passes on a warning, if there is one.
 func (c *console) warn(warning string) {
 	if warning != "" {

@@ -72,13 +72,17 @@ type policyFlags struct {
 	Ledger *keyring.LedgerMode `name:"ledger-mode" placeholder:"MODE" help:"require records each signature in the ledger before it is given, and off records nothing (require in a new project)."`
 }
 
-// moment is a time in RFC 3339, a date in UTC, or a distance from now.
+// moment is a time in RFC 3339, a date in UTC, "now", or a distance from now.
 type moment struct {
 	at       time.Time
 	distance *time.Duration
 }
 
 func (m *moment) UnmarshalText(text []byte) error {
+	if string(text) == "now" {
+		*m = moment{distance: new(time.Duration)}
+		return nil
+	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
 		if at, err := time.Parse(layout, string(text)); err == nil {
 			*m = moment{at: acl.Given(at)}
@@ -92,6 +96,8 @@ func (m *moment) UnmarshalText(text []byte) error {
 	*m = moment{distance: &distance}
 	return nil
 }
+
+func (m moment) isNow() bool { return m.distance != nil && *m.distance == 0 }
 
 // ahead takes a distance to mean the future. It is zero if the flag was not given.
 func (m moment) ahead() time.Time {

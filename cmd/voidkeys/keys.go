@@ -71,16 +71,32 @@ func (c *keysCmd) printUnverified(ctx context.Context, con *console, o *opener) 
 func keyTable(con *console, report project.Report) error {
 	list := report.KeyList
 	header := []string{"KEY", "STATE", "VALID FROM", "VALID UNTIL", "PUBLIC KEY", "REVOKED"}
-	return con.table(header, rowsOf(slices.Concat(list.Keys, list.Revoked), func(k wire.Key) []string {
+	err := con.table(header, rowsOf(slices.Concat(list.Keys, list.Revoked), func(k wire.Key) []string {
 		var revoked string
 		if !k.RevokedAt.IsZero() {
 			revoked = stamp(k.RevokedAt) + " " + k.Reason
 		}
-		if k.Kept != nil {
+		switch {
+		case k.KeptLater != nil:
+			revoked += " (kept, except what is withdrawn)"
+		case k.Kept != nil:
 			revoked += " (kept until " + k.Kept.Until.Format(time.RFC3339Nano) + ")"
 		}
 		return []string{k.ID, string(report.States[k.ID]), stamp(k.ValidFrom), stamp(k.ValidUntil), k.SPKI(), revoked}
 	}))
+	if err != nil {
+		return err
+	}
+	return con.lines(describeWithdrawn(list))
+}
+
+func describeWithdrawn(list wire.KeyList) (t text) {
+	for _, k := range list.Revoked {
+		for _, exception := range k.Tree().Except {
+			t.add("Withdrawn from %s: %s", k.ID, exception)
+		}
+	}
+	return t
 }
 
 func (c *keysCmd) readUnverified(ctx context.Context, con *console, config instance.Config) (project.Project, error) {

@@ -27,7 +27,8 @@ type cli struct {
 	Init       initCmd       `cmd:"" help:"Create the store, the first key and an admin token."`
 	Keys       keysCmd       `cmd:"" help:"List a project's keys."`
 	Rotate     rotateCmd     `cmd:"" changes:"" help:"Hand signing over to a new key."`
-	Revoke     revokeCmd     `cmd:"" changes:"" urgent:"" help:"Withdraw a key for good."`
+	Revoke     revokeCmd     `cmd:"" changes:"" urgent:"" help:"Stop trusting a key, for good."`
+	Withdraw   withdrawCmd   `cmd:"" changes:"" urgent:"" help:"Void what a leaked token signed, or single snapshots, and keep the rest."`
 	Project    projectCmd    `cmd:"" help:"Manage projects and their rotation policies."`
 	Token      tokenCmd      `cmd:"" help:"Manage API tokens."`
 	Audit      auditCmd      `cmd:"" help:"Read and check the audit log."`

@@ -24,7 +24,7 @@ type revokeCmd struct {
 	Key    string `arg:"" help:"The key's id."`
 	Reason string `placeholder:"TEXT" help:"Why. This is published in the key list. It is required, unless the key is revoked already."`
 
-	KeepUntil      *moment `xor:"keep" placeholder:"TIME" help:"Keep the signatures that the ledger recorded up to a time, a date, or a duration ago."`
+	KeepUntil      *moment `xor:"keep" placeholder:"TIME" help:"Keep the signatures that the ledger recorded up to a time, a date, a duration ago, or now."`
 	KeepCheckpoint *string `xor:"keep" placeholder:"FILE" help:"Keep the signatures in the tree of a checkpoint or receipt that was saved before the theft."`
 	KeepNothing    bool    `xor:"keep" help:"Keep no signature any more."`
 
@@ -37,7 +37,7 @@ type revokeCmd struct {
 
 func (*revokeCmd) Help() string {
 	return `Every snapshot that the key signed stops verifying, except those that are kept. A revocation cannot be undone, but what it keeps ` +
-		`can be changed later. To stop using a key that is still secret, rotate instead.
+		`can be changed later. To stop using a key that is still secret, rotate instead. If only a token has leaked, withdraw.
 
 Examples:
 
@@ -58,6 +58,8 @@ func (c *revokeCmd) Validate() error {
 
 func (c *revokeCmd) keep(con *console) (project.Keep, error) {
 	switch {
+	case c.KeepUntil != nil && c.KeepUntil.isNow(): // by no clock, so that none is missed
+		return project.Keep{All: true}, nil
 	case c.KeepUntil != nil:
 		return project.Keep{Until: new(c.KeepUntil.ago())}, nil
 	case c.KeepCheckpoint != nil:
@@ -163,7 +165,7 @@ func (c *revokeCmd) ask(ctx context.Context, con *console, on *target, keep proj
 	case err != nil:
 		con.note("The signatures could not be counted: %v", err)
 	default:
-		con.note("%s", describePreview(preview))
+		con.notes(describePreview(*preview, wouldBe))
 	}
 	return con.confirm(question)
 }
@@ -177,23 +179,10 @@ func (c *revokeCmd) dryRun(ctx context.Context, con *console, on *target, keep p
 	if c.JSON {
 		return con.json(preview)
 	}
-	return con.print("%s", describePreview(preview))
+	return con.lines(describePreview(*preview, wouldBe))
 }
 
 func (c *revokeCmd) preview(ctx context.Context, on *target, keep project.Keep) (*project.Preview, error) {
 	result, err := ops.RevokeKey.Do(ctx, on.In(c.Project), ops.KeyRevocation{KeyID: c.Key, DryRun: true}.Keeping(keep))
 	return result.Preview, err
-}
-
-func describePreview(p *project.Preview) string {
-	return fmt.Sprintf("Of the key's signatures in the ledger, %d would be kept and %d voided. Any that the ledger lacks would be voided too.",
-		p.KeptSignatures, p.VoidedSignatures)
-}
-
-func describeKept(c project.KeyChange) string {
-	if c.Kept == nil {
-		return fmt.Sprintf("Nothing is kept of %s.", c.KeyID)
-	}
-	return fmt.Sprintf("Kept the signatures of %s up to %s, which are those among the ledger's first %d entries.",
-		c.KeyID, c.Kept.Until.Format(time.RFC3339Nano), c.Kept.Size)
 }

@@ -11,7 +11,7 @@ type signaturesCmd struct {
 	Project string `default:"*" placeholder:"NAME" help:"The project, or '*' for all."`
 	Actor   string `placeholder:"ID" help:"Only what this token id signed or published."`
 	KeyID   string `name:"key-id" placeholder:"ID" help:"Only what this key signed."`
-	SHA256  string `name:"sha256" placeholder:"HEX" help:"Only the snapshot with this SHA-256."`
+	SHA256  string `name:"sha256" placeholder:"HEX" help:"Only the snapshot with this SHA-256, or its first 12 digits or more."`
 	Since   moment `placeholder:"TIME" help:"Only signatures since a time, a date, or a duration ago."`
 	Until   moment `placeholder:"TIME" help:"Only signatures up to a time, a date, or a duration ago."`
 	pageFlags
@@ -35,12 +35,12 @@ func (c *signaturesCmd) Run(ctx context.Context, con *console, on *target) error
 		return con.json(list)
 	}
 	if len(list.Items) == 0 {
-		defer con.note("No signature matches. A filter takes a whole id or digest, as an unfiltered list shows it.")
+		defer con.note("No signature matches. A filter takes a whole id, as an unfiltered list shows it, or the start of a hash.")
 	}
 	if list.Next != nil {
 		defer con.note("For older signatures, add --cursor %s.", *list.Next)
 	}
-	return con.table([]string{"INDEX", "TIME", "PROJECT", "KEY", "ACTOR", "SHA-256"}, rowsOf(list.Items, func(s ledger.Listed) []string {
-		return []string{number(s.Index), s.At, s.Project, s.KeyID, s.Actor, s.SHA256}
+	return con.table([]string{"INDEX", "TIME", "PROJECT", "KEY", "ACTOR", "SHA-256", "STANDING"}, rowsOf(list.Items, func(s ledger.Listed) []string {
+		return []string{number(s.Index), s.At, s.Project, s.KeyID, s.Actor, s.SHA256, string(s.Standing)}
 	}))
 }

@@ -99,7 +99,7 @@ func (o *opener) usesServer(flags *targetFlags) (bool, error) {
 		return false, nil
 	case !o.config().HasDatabaseFile():
 		return true, nil
-	case o.call.Selected().Path() == "revoke":
+	case o.call.Selected().Path() == "revoke" || o.call.Selected().Path() == "withdraw":
 		// Key ids follow from the date, so a forgotten store may well have one of the same name as the server's.
 		return false, usagef("VOIDKEYS_URL names a server, and %s holds a store, so nothing was revoked; "+
 			`add --url "$VOIDKEYS_URL" for the server, or --data-dir %[1]s for the store`, o.store.DataDir)

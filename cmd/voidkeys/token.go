@@ -139,7 +139,7 @@ type tokenRevokeCmd struct {
 }
 
 func (*tokenRevokeCmd) Help() string {
-	return `Revoking again is harmless, so you can read the list first and add --cascade afterwards.
+	return `Revoking again is harmless, so you can read the list first and add --cascade afterwards. What the token signed still verifies; if it has leaked, withdraw.
 
 Example:
 

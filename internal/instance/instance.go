@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/auth/token"
-	"github.com/voidkeys/voidkeys/internal/auth/withdrawal"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
@@ -181,11 +180,6 @@ func (c Config) assemble(d *db.DB, key *seal.Key, wrappers *wrap.Set, header sea
 // of a server's start checks, so it can revoke on a store from which no server would start.
 func (in *Instance) Backend() *ops.Backend {
 	return &ops.Backend{Store: in.Store, Projects: in.Projects, Tokens: in.Tokens, Ledger: ledger.NewRecorder(in.Ledger)}
-}
-
-// Withdrawals returns those of the store.
-func (in *Instance) Withdrawals() withdrawal.Withdrawals {
-	return withdrawal.Withdrawals{Tokens: in.Tokens, Projects: in.Projects, Ledger: in.Ledger, Now: in.Store.Now}
 }
 
 // Close closes the database, once the changes that were made have their entries in the ledger.

@@ -31,6 +31,8 @@ var bodies = map[string]string{
 	"createToken":     `{"name":"job","scopes":["sign"],"project":"void"}`,
 	"replayEndpoint":  `{"since":"2026-01-01T00:00:00Z"}`,
 	"revokeKey":       `{"reason":"drill"}`,
+	"withdraw":        `{"sha256":"` + strings.Repeat("0", 64) + `"}`,
+	"undoWithdrawal":  `{"sha256":"` + strings.Repeat("0", 64) + `"}`,
 	"tallySignatures": `{"Bounds":["2026-01-01T00:00:00Z","2026-01-02T00:00:00Z"]}`,
 }
 

@@ -24,7 +24,9 @@ var RevokeKey = declare(Declaration{
 		return KeyResult{}, err
 	}
 	if in.DryRun {
-		preview, err := c.Projects.PreviewRevocation(ctx, c.Caller, c.Project, in.KeyID, keep)
+		preview, err := inTurn(ctx, func() (project.Preview, error) {
+			return c.Projects.PreviewRevocation(ctx, c.Caller, c.Project, in.KeyID, keep)
+		})
 		return KeyResult{Preview: &preview}, err
 	}
 	result, err := c.Projects.Revoke(ctx, c.Caller, c.Project, project.Revocation{KeyID: in.KeyID, Reason: in.Reason, Keep: keep, Seen: in.Seen})
@@ -34,10 +36,13 @@ var RevokeKey = declare(Declaration{
 	case result.Unkept != nil && !in.Report:
 		return KeyResult{}, result.Unkept // the key list alone would say that the past was kept
 	case result.Unkept != nil && c.Caller.IsToken():
-		c.Store.Log().Error("a revocation kept nothing", "project", c.Project, "error", result.Unkept)
+		c.Store.Log().Error("a key is revoked, but what it keeps is not settled", "project", c.Project, "error", result.Unkept)
 	}
 	return KeyResult{Report: result.Report(c.explain), listOnly: !in.Report}, nil
 })
+
+// keepAll is the keepUntil that keeps every signature that any caller was given.
+const keepAll = `"now"`
 
 // KeyRevocation is the input of RevokeKey.
 type KeyRevocation struct {
@@ -53,6 +58,8 @@ type KeyRevocation struct {
 // Keeping returns the revocation with the members that say what it keeps.
 func (r KeyRevocation) Keeping(keep project.Keep) KeyRevocation {
 	switch {
+	case keep.All:
+		r.KeepUntil = jsontext.Value(keepAll)
 	case keep.Until != nil:
 		r.KeepUntil = strconv.AppendQuote(nil, keep.Until.Format(time.RFC3339Nano))
 	case keep.Checkpoint != nil:
@@ -69,10 +76,12 @@ func (r KeyRevocation) keep() (keep project.Keep, err error) {
 		return keep, acl.Refuse(acl.InvalidRequest, "keepUntil and keepCheckpoint exclude each other; send one")
 	case r.KeepUntil.Kind() == 'n':
 		keep.Nothing = true
+	case string(r.KeepUntil) == keepAll:
+		keep.All = true
 	case r.KeepUntil != nil:
 		keep.Until = new(time.Time)
 		if json.Unmarshal(r.KeepUntil, keep.Until) != nil {
-			return keep, acl.Refuse(acl.InvalidJSON, `the member "keepUntil" must be an RFC 3339 time such as "2027-01-31T00:00:00Z", or null to keep nothing`)
+			return keep, acl.Refuse(acl.InvalidJSON, `the member "keepUntil" must be an RFC 3339 time such as "2027-01-31T00:00:00Z", "now", or null to keep nothing`)
 		}
 	case r.KeepCheckpoint != nil:
 		var text string

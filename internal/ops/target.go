@@ -46,6 +46,9 @@ func (op *Op[In, Out]) Do(ctx context.Context, on Target, in In) (out Out, err e
 	if on.Store != nil {
 		return op.Run(ctx, &Call{Backend: on.Store, Caller: acl.Operator, Project: on.Project}, in)
 	}
+	if op.Path == "" {
+		return out, acl.Refuse(acl.InvalidRequest, "no server does this, whatever the token; run the command on the store, without --url")
+	}
 	request, err := op.request(on.Project, &in)
 	if err != nil {
 		return out, err

@@ -87,7 +87,7 @@ func (w Withdrawals) search(ctx context.Context, name string, r Request, tokens 
 
 // consider returns what the withdrawal does to a key. It has no exceptions if that is nothing.
 func (s *search) consider(p *project.Project, key keyring.Key) Key {
-	k := Key{Project: p.Name(), KeyID: key.ID, WasTrusted: key.RevokedAt.IsZero(), before: p}
+	k := keyOf(p, key, nil)
 	ids := p.Ring.IDs(key)
 	for _, m := range s.matches[p.Name()] {
 		if slices.Contains(ids, m.KeyID) {
@@ -132,11 +132,15 @@ func (w Withdrawals) findExceptions(ctx context.Context, caller acl.Caller, name
 				return p.Name() != name || !slices.Contains(r.SHA256, e.SHA256)
 			})
 			if len(except) > 0 {
-				found = append(found, Key{Project: p.Name(), KeyID: key.ID, Except: except, before: p})
+				found = append(found, keyOf(p, key, except))
 			}
 		}
 	}
 	return found, err
+}
+
+func keyOf(p *project.Project, key keyring.Key, except []wire.Exception) Key {
+	return Key{Project: p.Name(), KeyID: key.ID, WasTrusted: key.RevokedAt.IsZero(), Except: except, KeysMaxAge: p.Ring.Policy.KeysMaxAge, before: p}
 }
 
 // distinctKeys leaves out the further ids of a key that has several, since they change with the first.

@@ -14,13 +14,16 @@ package withdrawal
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -33,18 +36,30 @@ const maxSnapshots = 10_000
 type Request struct {
 	Actor  string    `json:"actor,omitzero"` // a token's id; it counts in every project that the token reaches
 	Since  time.Time `json:"since,omitzero"`
-	SHA256 []string  `json:"sha256,omitempty"` // these count in one project
+	SHA256 Digests   `json:"sha256,omitempty"` // these count in one project
 	Reason string    `json:"reason,omitzero"`  // published with each key that is revoked
 	// AcceptLoss also revokes keys that may have signatures which the ledger lacks. Those are then void.
 	AcceptLoss bool `json:"acceptLoss,omitzero"`
 	DryRun     bool `json:"dryRun,omitzero"`
 }
 
+// Digests is the SHA-256 of each of some snapshots, in hex.
+type Digests []string
+
+// UnmarshalJSONFrom reads an array, or one digest by itself.
+func (d *Digests) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if dec.PeekKind() != '"' {
+		return json.UnmarshalDecode(dec, (*[]string)(d))
+	}
+	*d = Digests{""}
+	return json.UnmarshalDecode(dec, &(*d)[0])
+}
+
 // Result is what a withdrawal did, or would do.
 type Result struct {
 	Tokens *token.Revocation `json:"tokens,omitzero"`
 	Keys   []Key             `json:"keys"`
-	// Unmatched has the snapshots of which the project has no entry. Nothing was withdrawn for them.
+	// Unmatched has the snapshots of which the project has no entry. They are withdrawn only from keys that need AcceptLoss.
 	Unmatched []string `json:"unmatched,omitempty"`
 }
 
@@ -58,6 +73,8 @@ type Key struct {
 	NeedsAcceptLoss bool `json:"needsAcceptLoss,omitzero"`
 	// Unreplaced says that the key is revoked, and that no fresh one could be made. The next rotation makes it.
 	Unreplaced bool `json:"unreplaced,omitzero"`
+	// KeysMaxAge is how long receivers may go on with the key list that they have.
+	KeysMaxAge keyring.Duration `json:"keysMaxAge"`
 	project.Preview
 
 	before *project.Project
@@ -212,7 +229,7 @@ func (w Withdrawals) Undo(ctx context.Context, caller acl.Caller, name string, r
 		return result, err
 	}
 	if len(result.Keys) == 0 {
-		return result, errors.New("no key has an exception for that actor or snapshot, so there is nothing to undo")
+		return result, acl.Refuse(acl.NotFound, "no key has an exception for that actor or snapshot, so there is nothing to undo")
 	}
 	return result, w.change(ctx, caller, r, result.Keys, func(k Key) project.Keep { return project.Keep{Undo: k.Except} })
 }

@@ -55,7 +55,7 @@ func (d *desk) want(stands bool, texts ...string) {
 }
 
 func (d *desk) withdraw(r withdrawal.Request) (withdrawal.Result, error) {
-	return d.Withdrawals().Withdraw(d.t.Context(), acl.Operator, "void", r)
+	return d.Backend().Withdrawals().Withdraw(d.t.Context(), acl.Operator, "void", r)
 }
 
 func (d *desk) key(text string) keyring.Key {
@@ -87,7 +87,7 @@ func TestLeakedTokenCanWithdrawItselfAndWhatItMade(t *testing.T) {
 		d.want(true, "forged")
 
 		r.DryRun = false
-		done := Must(d.Withdrawals().Withdraw(t.Context(), d.thief, "void", r)).Keys[0]
+		done := Must(d.Backend().Withdrawals().Withdraw(t.Context(), d.thief, "void", r)).Keys[0]
 		for _, k := range []withdrawal.Key{preview, done} {
 			if k.KeptSignatures != 4 || k.VoidedSignatures != 2 || k.FirstVoided.Index != first.Index || len(k.AlsoSigned) != 1 || k.AlsoSigned[0].Actor != d.honest.ID {
 				t.Errorf("the counts are %+v", k.Survey)
@@ -120,9 +120,9 @@ func TestOnlyUndoBringsAWithdrawnSignatureBack(t *testing.T) {
 		d.want(true, "early", "late")
 		d.want(false, "wrong")
 
-		_, err := d.Withdrawals().Undo(t.Context(), d.thief, "void", withdrawal.Request{SHA256: digest("wrong")})
+		_, err := d.Backend().Withdrawals().Undo(t.Context(), d.thief, "void", withdrawal.Request{SHA256: digest("wrong")})
 		Refused(t, err, acl.MissingScope, "on the store")
-		Must(d.Withdrawals().Undo(t.Context(), acl.Operator, "void", withdrawal.Request{SHA256: digest("wrong")}))
+		Must(d.Backend().Withdrawals().Undo(t.Context(), acl.Operator, "void", withdrawal.Request{SHA256: digest("wrong")}))
 		d.want(true, "early", "wrong", "late")
 		if damage := d.Damage(t.Context()); len(damage) > 0 {
 			t.Error(damage)
@@ -162,7 +162,7 @@ func TestTooManyExceptionsForTheListRefuseMoreAndNeverLess(t *testing.T) {
 		d.keep("wrong", project.Keep{Except: except})
 		d.want(true, "early")
 		d.want(false, "wrong", "late")
-		undone := Must(d.Withdrawals().Undo(t.Context(), acl.Operator, "void", withdrawal.Request{SHA256: digest("0")}))
+		undone := Must(d.Backend().Withdrawals().Undo(t.Context(), acl.Operator, "void", withdrawal.Request{SHA256: digest("0")}))
 		if undone.Keys[0].ExceptionsHidden {
 			t.Error("1,000 exceptions are not listed")
 		}

@@ -47,6 +47,7 @@ var samples = map[string]sample{
 	"POST " + inProject + "/keys/rotate":  {contentType: typeJSON, body: `{}`},
 	"POST " + inProject + "/keys/:keyId/revoke": {contentType: typeJSON, body: `{"reason":"drill"}`,
 		id: func(t testing.TB, s *store) string { return s.activeKey(t) }},
+	"POST " + inProject + "/withdrawals": {contentType: typeJSON, body: `{"sha256":["` + strings.Repeat("0", 64) + `"]}`},
 
 	"GET /api/receipts/:sig":                 {id: newSignature},
 	"GET " + inProject + "/receipts/:sig":    {id: newSignature},
