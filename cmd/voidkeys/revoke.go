@@ -98,7 +98,24 @@ func (c *revokeCmd) Run(ctx context.Context, con *console, on *target) error {
 	if err != nil {
 		return err
 	}
-	return c.report(con, result.Report, trusted)
+	err = c.report(con, result.Report, trusted)
+	if err == nil && c.keeps() {
+		c.recount(ctx, con, on)
+	}
+	return err
+}
+
+// recount says what the key keeps after the change, since a kept tree may hold few of its signatures, or none.
+func (c *revokeCmd) recount(ctx context.Context, con *console, on *target) {
+	ctx, cancel := context.WithTimeout(ctx, lookupWait)
+	defer cancel()
+	counts, err := c.preview(ctx, on, project.Keep{})
+	if err != nil {
+		con.note("The change is made, but the signatures could not be counted: %v", err)
+		return
+	}
+	counts.VoidedBefore = 0 // these counts come after the change
+	con.notes(describePreview(*counts, done))
 }
 
 // lookUp returns the project's keys. Load may hold up a read but never a revocation, so a read that

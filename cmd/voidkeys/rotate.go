@@ -111,7 +111,7 @@ func describe(c project.KeyChange) string {
 	case keyring.Withdrawn:
 		return fmt.Sprintf("Revoked %s.", c.KeyID)
 	case keyring.KeptChanged:
-		return fmt.Sprintf("%s keeps %s.", c.KeyID, c.Keeps)
+		return fmt.Sprintf("Of what the ledger has, %s keeps %s.", c.KeyID, c.Keeps)
 	case keyring.Erased:
 		return fmt.Sprintf("Deleted the private half of %s, which is retired and still verifies.", c.KeyID)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/withdrawal"
@@ -56,6 +57,9 @@ func (c *withdrawCmd) Run(ctx context.Context, con *console, on *target) error {
 		}
 	}
 	result, err := c.do(ctx, on, request)
+	if acl.CodeOf(err) == acl.LossNotAccepted {
+		c.reportPart(ctx, con, on, request)
+	}
 	if err != nil {
 		return err
 	}
@@ -105,6 +109,22 @@ func (c *withdrawCmd) report(con *console, result withdrawal.Result) error {
 		return con.json(result)
 	}
 	return con.lines(c.describe(result, when))
+}
+
+// reportPart shows how far a withdrawal got that left some keys trusted. A refusal carries no result, so it looks again.
+func (c *withdrawCmd) reportPart(ctx context.Context, con *console, on *target, request withdrawal.Request) {
+	ctx, cancel := context.WithTimeout(ctx, lookupWait)
+	defer cancel()
+	request.DryRun = true
+	result, err := c.do(ctx, on, request)
+	if err != nil {
+		return // the refusal names the keys
+	}
+	result.Keys = slices.DeleteFunc(result.Keys, func(k withdrawal.Key) bool { return k.WasTrusted && !k.NeedsAcceptLoss })
+	for i := range result.Keys {
+		result.Keys[i].VoidedBefore = 0 // these counts come after the change
+	}
+	_ = c.report(con, result) // the refusal fails the command
 }
 
 // unmatched fails the command, so that a script does not take a mistyped hash for a withdrawn one.

@@ -12,10 +12,7 @@ func (c *withdrawCmd) describe(result withdrawal.Result, when tense) (t text) {
 		t = describeCascade(*result.Tokens, when)
 	}
 	for _, key := range result.Keys {
-		t.add("Key %s of project %s %s.", key.KeyID, key.Project, c.fateOf(key, when))
-		for _, line := range describePreview(key.Preview, when) {
-			t.add("  %s", line)
-		}
+		t = append(t, describeKey(key, when)...)
 	}
 	for _, digest := range result.Unmatched {
 		t.add("No entry has the SHA-256 %s.", digest)
@@ -35,16 +32,19 @@ func describeCascade(r token.Revocation, when tense) (t text) {
 	return t
 }
 
-func (c *withdrawCmd) fateOf(key withdrawal.Key, when tense) string {
+func describeKey(key withdrawal.Key, when tense) (t text) {
+	fate := "is revoked already"
 	switch {
 	case key.NeedsAcceptLoss:
-		return "needs --accept-loss, and stays trusted without it. With it, it would be revoked"
+		fate, when = "stays trusted, with all that it signed. With --accept-loss it would be revoked", wouldBe
 	case key.WasTrusted:
-		return when.is + " revoked"
-	case c.Undo:
-		return "stays revoked"
+		fate = when.is + " revoked"
 	}
-	return "was revoked already"
+	t.add("Key %s of project %s %s.", key.KeyID, key.Project, fate)
+	for _, line := range describePreview(key.Preview, when) {
+		t.add("  %s", line)
+	}
+	return t
 }
 
 func (c *withdrawCmd) nextSteps(result withdrawal.Result) (t text) {
@@ -53,7 +53,7 @@ func (c *withdrawCmd) nextSteps(result withdrawal.Result) (t text) {
 		if key.Unreplaced {
 			t.add(`Warning: no fresh key could be made, so project %s cannot sign. "voidkeys rotate --project %[1]s" starts one.`, key.Project)
 		}
-		if !slices.Contains(told, key.Project) {
+		if !key.NeedsAcceptLoss && !slices.Contains(told, key.Project) {
 			told = append(told, key.Project)
 			t.add("Receivers of project %s learn of this when they refetch the key list, which may take %s. Those that pin it must be told.", key.Project, key.KeysMaxAge)
 		}

@@ -10,3 +10,9 @@ func (op *Op[In, Out]) ServeUnlimited(ctx context.Context, c *Call, read func(in
 	}
 	return op.rule(ctx, c, in)
 }
+
+// TakeEveryTurn stands for a flood of dry runs.
+func TakeEveryTurn() (release func()) {
+	_ = previewTurns.Acquire(context.Background(), previewsAtOnce) // it fails only when its context ends
+	return func() { previewTurns.Release(previewsAtOnce) }
+}

@@ -129,9 +129,10 @@ func TestLeakedTokenEndsWithAllThatItMade(t *testing.T) {
 	digest := fmt.Sprintf("%x", sha256.Sum256([]byte("not ours")))
 	s.Await("the signature's entry", func() bool { return strings.Contains(o.Run("signatures").OK(), digest) })
 	o.set("TOKEN_ID", id)
+	o.set("SINCE", "1h")
 
 	next := o.follow("A leaked token")
-	for _, want := range [][]string{{id}, {childID}, {childID, digest}, {}} {
+	for _, want := range [][]string{{id, childID, digest, "1 voided"}, {}} {
 		out := next()
 		for _, phrase := range want {
 			if !strings.Contains(out, phrase) {
@@ -141,7 +142,10 @@ func TestLeakedTokenEndsWithAllThatItMade(t *testing.T) {
 	}
 	signingBecomes(t, s.Client(leaked), http.StatusUnauthorized)
 	signingBecomes(t, s.Client(child), http.StatusUnauthorized)
-	signs(t, s.Client(o.publisherToken()), s.first)
+	signs(t, s.Client(o.publisherToken()))
+	if out := o.Run("signatures", "--key-id", s.first.KeyID).OK(); !strings.Contains(out, " kept\n") {
+		t.Fatalf("the honest signature is not kept: %s", out)
+	}
 }
 
 func (o *operator) publisherToken() string {
@@ -192,7 +196,7 @@ func TestLeakedKeyIsRefusedAndTheArchiveVerifiesAgain(t *testing.T) {
 	if !revoked(s.Client(""), s.first) {
 		t.Fatal("the server does not publish the revocation")
 	}
-	if out := next(); !strings.Contains(out, "2 would be kept and 1 voided") || !strings.Contains(out, "Kept the signatures") {
+	if out := next(); !strings.Contains(out, "2 would be kept and 1 voided") || !strings.Contains(out, "keeps its signatures") {
 		t.Fatal(out)
 	}
 	interim := signs(t, s.Client(s.token))
