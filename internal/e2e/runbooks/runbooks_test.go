@@ -143,7 +143,7 @@ func TestLeakedTokenEndsWithAllThatItMade(t *testing.T) {
 	signingBecomes(t, s.Client(leaked), http.StatusUnauthorized)
 	signingBecomes(t, s.Client(child), http.StatusUnauthorized)
 	signs(t, s.Client(o.publisherToken()))
-	if out := o.Run("signatures", "--key-id", s.first.KeyID).OK(); !strings.Contains(out, " kept\n") {
+	if out := o.Run("signatures", "--key-id", s.first.KeyID).OK(); !strings.HasSuffix(out, " kept") {
 		t.Fatalf("the honest signature is not kept: %s", out)
 	}
 }
