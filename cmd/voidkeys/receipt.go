@@ -27,6 +27,8 @@ type receiptCmd struct {
 func (*receiptCmd) Help() string {
 	return `Prints the receipt of the signature's first entry.
 
+To verify offline after a revocation, give --size the size of the key's "keptLater" in the key list or, if it has none, of its "kept". The receipt is then of an entry that is not withdrawn, if the signature has one.
+
 Examples:
 
     voidkeys receipt --signature article.sig > article.tlog-proof

@@ -35,7 +35,7 @@ type verifyCmd struct {
 func (*verifyCmd) Help() string {
 	return `Needs no store and no token. Of a webhook body only the snapshot is verified: the rest was signed in headers.
 
-A revoked key's snapshot passes only if its revocation kept it. The receipt that proves this is fetched from beside the key list, unless --receipt is the right one or --ledger can make it. Without --keys, revocations are not known, and someone who has stolen the ledger's key can make a receipt that passes.
+A revoked key's snapshot passes only if its revocation kept it, and it was not withdrawn. The receipt that proves this is fetched from beside the key list, unless --receipt is the right one or --ledger can make it. Without --keys, revocations are not known, and someone who has stolen the ledger's key can make a receipt that passes.
 
 Examples:
 

@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 // Source reads a mirror or an export, and needs no store. Nothing that it returns is known to be true:
@@ -24,6 +26,8 @@ type Source struct {
 
 	// After Expect, the bundle at which to start looking for a signature.
 	firstBundle map[sigStart]int64
+	// After Expect, the last bundle of each that has several entries. It is nil unless all were read.
+	lastBundle map[sigStart]int64
 }
 
 // NewSource reads a mirror's checkpoint. fetch returns fs.ErrNotExist for a file that is absent.
@@ -93,9 +97,10 @@ func (s *Source) hashes(size int64) tlog.HashReader {
 	})
 }
 
-// Receipt makes the receipt of a signature's first entry, for the tree of a size or the Latest. The signature
-// is in padded standard base64. Only the latest tree has a signed checkpoint.
-func (s *Source) Receipt(sig string, size int64) (string, error) {
+// Receipt makes the receipt of a signature's first entry that no exception withdraws, or else of its first,
+// for the tree of a size or the Latest. The signature is in padded standard base64. Only the latest tree has a
+// signed checkpoint.
+func (s *Source) Receipt(sig string, size int64, except ...wire.Exception) (string, error) {
 	if size == Latest {
 		size = s.tree.N
 	}
@@ -105,7 +110,7 @@ func (s *Source) Receipt(sig string, size int64) (string, error) {
 	case size > s.tree.N:
 		return "", fmt.Errorf("the mirror has %d entries, and the tree of %d is needed; use a later one", s.tree.N, size)
 	}
-	index, line, err := s.find(sig, size)
+	index, line, err := s.find(sig, wire.KeptTree{Size: size, Except: except})
 	if err != nil {
 		return "", err
 	}
@@ -126,18 +131,41 @@ func (s *Source) Receipt(sig string, size int64) (string, error) {
 var ErrNotInMirror = errors.New("the mirror has no entry for this signature")
 
 // find reads the bundles in turn, since a mirror has no index.
-func (s *Source) find(sig string, size int64) (index int64, line []byte, err error) {
+func (s *Source) find(sig string, tree wire.KeptTree) (firstIndex int64, first []byte, err error) {
 	member := []byte(`"sig":"` + sig + `"`)
-	for number := s.firstBundle[startOf([]byte(sig))]; number < bundleCount(size); number++ {
-		lines, err := s.bundle(number, size)
+	from, to := s.bundlesOf(sig, tree.Size)
+	for number := from; number < to; number++ {
+		lines, err := s.bundle(number, tree.Size)
 		if err != nil {
 			return 0, nil, err
 		}
-		if i := slices.IndexFunc(lines, func(line []byte) bool { return bytes.Contains(line, member) }); i >= 0 {
-			return number*tileWidth + int64(i), lines[i], nil
+		for i, line := range lines {
+			if !bytes.Contains(line, member) {
+				continue
+			}
+			index := number*tileWidth + int64(i)
+			if e, err := parseLeaf(line); err == nil && tree.Holds(index, e.Actor, e.SHA256) {
+				return index, line, nil
+			}
+			if first == nil {
+				firstIndex, first = index, line
+			}
 		}
 	}
-	return 0, nil, fmt.Errorf("%w among its first %d", ErrNotInMirror, size)
+	if first == nil {
+		return 0, nil, fmt.Errorf("%w among its first %d", ErrNotInMirror, tree.Size)
+	}
+	return firstIndex, first, nil
+}
+
+// bundlesOf returns the bundles that may have a signature's entries in the tree of a size.
+func (s *Source) bundlesOf(sig string, size int64) (from, to int64) {
+	start := startOf([]byte(sig))
+	from, expected := s.firstBundle[start]
+	if !expected || s.lastBundle == nil {
+		return from, bundleCount(size)
+	}
+	return from, min(max(from, s.lastBundle[start])+1, bundleCount(size))
 }
 
 // sigStart is the start of a signature in base64. Two that share it only make a search longer.
@@ -152,7 +180,7 @@ func startOf(sig []byte) (start sigStart) {
 // one reading of the mirror, and from then on keeps the files that were read last.
 func (s *Source) Expect(sigs iter.Seq[string]) {
 	const notFound = -1
-	s.firstBundle = map[sigStart]int64{}
+	s.firstBundle, s.lastBundle = map[sigStart]int64{}, map[sigStart]int64{}
 	for sig := range sigs {
 		s.firstBundle[startOf([]byte(sig))] = notFound
 	}
@@ -160,12 +188,15 @@ func (s *Source) Expect(sigs iter.Seq[string]) {
 	for ; number < bundleCount(s.tree.N); number++ {
 		lines, err := s.bundle(number, s.tree.N)
 		if err != nil {
+			s.lastBundle = nil
 			break // A search that gets this far meets the error itself.
 		}
 		for _, line := range lines {
-			sig := sigIn(line)
-			if s.firstBundle[startOf(sig)] == notFound {
-				s.firstBundle[startOf(sig)] = number
+			start := startOf(sigIn(line))
+			if first, expected := s.firstBundle[start]; first == notFound {
+				s.firstBundle[start] = number
+			} else if expected {
+				s.lastBundle[start] = number
 			}
 		}
 	}

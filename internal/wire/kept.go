@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"time"
@@ -112,14 +113,14 @@ func (e listedKept) parse() (*Kept, error) {
 }
 
 type listedTree struct {
-	Size   *int64       `json:"size"`
+	Size   any          `json:"size"`
 	Root   []byte       `json:"root"`
 	Except *[]Exception `json:"except"`
 }
 
 // MarshalJSON writes the member as the key list has it.
 func (t KeptTree) MarshalJSON() ([]byte, error) {
-	return json.Marshal(listedTree{&t.Size, t.Root[:], &t.Except})
+	return json.Marshal(listedTree{t.Size, t.Root[:], &t.Except})
 }
 
 // UnmarshalJSON refuses a member that it does not know, since that may withdraw something.
@@ -128,10 +129,11 @@ func (t *KeptTree) UnmarshalJSON(text []byte) error {
 	if err := json.Unmarshal(text, &listed, json.RejectUnknownMembers(true)); err != nil {
 		return err
 	}
-	if listed.Size == nil || *listed.Size < 0 || len(listed.Root) != sha256.Size || listed.Except == nil {
+	size, isSize := wholeNumber(listed.Size)
+	if !isSize || len(listed.Root) != sha256.Size || listed.Except == nil {
 		return errors.New(`"keptLater" needs a size, a root and a list of exceptions`)
 	}
-	*t = KeptTree{*listed.Size, [sha256.Size]byte(listed.Root), *listed.Except}
+	*t = KeptTree{size, [sha256.Size]byte(listed.Root), *listed.Except}
 	return nil
 }
 
@@ -154,17 +156,26 @@ var ValidDigest = regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString
 
 // UnmarshalJSON accepts exactly the two kinds of exception.
 func (e *Exception) UnmarshalJSON(text []byte) error {
-	var listed listedException
-	if err := json.Unmarshal(text, &listed, json.RejectUnknownMembers(true)); err != nil {
+	var members map[string]any
+	if err := json.Unmarshal(text, &members); err != nil {
 		return err
 	}
+	digest, _ := members["sha256"].(string)
+	actor, _ := members["actor"].(string)
+	from, isIndex := wholeNumber(members["from"])
 	switch {
-	case ValidDigest(listed.SHA256) && listed.Actor == "" && listed.From == nil:
-		*e = Exception{SHA256: listed.SHA256}
-	case listed.SHA256 == "" && listed.Actor != "" && listed.From != nil && *listed.From >= 0:
-		*e = Exception{Actor: listed.Actor, From: *listed.From}
+	case len(members) == 1 && ValidDigest(digest):
+		*e = Exception{SHA256: digest}
+	case len(members) == 2 && actor != "" && isIndex:
+		*e = Exception{Actor: actor, From: from}
 	default:
 		return errors.New(`an exception needs either "sha256", or "actor" and "from"`)
 	}
 	return nil
+}
+
+// wholeNumber reads a size or an index as the receiver libraries do, which is as JavaScript can.
+func wholeNumber(value any) (int64, bool) {
+	n, isNumber := value.(float64)
+	return int64(n), isNumber && n == math.Trunc(n) && n >= 0 && n < 1<<53
 }

@@ -123,7 +123,7 @@ export interface SnapshotOptions {
   bytes: RawBytes;
   signature: SnapshotSignature;
   keys: Keys;
-  /** A saved receipt. It is read only if the key is revoked, and spares a fetch if it is for the kept tree. */
+  /** A saved receipt. It is read only if the key is revoked, and spares a fetch if its entry is among those kept. */
   receipt?: RawBytes | null;
 }
 

@@ -128,8 +128,9 @@ type row struct {
 	path   string // clean and with slashes; of a damaged line, where it stands
 	damage error
 
-	found   *string // the receipt that a lookup gave, or "" for none; nil if it was not looked up
-	revised []byte  // the lines that are to take its place, if any
+	found     *string // the receipt that a lookup gave, or "" for none; nil if it was not looked up
+	withdrawn bool    // what was found is an entry that the key list withdraws
+	revised   []byte  // the lines that are to take its place, if any
 }
 
 // rows reads the lines that are not blank.

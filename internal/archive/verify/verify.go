@@ -12,6 +12,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/proof"
+	"github.com/voidkeys/voidkeys/internal/wire"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 
@@ -103,7 +104,7 @@ func (t Trust) checkSignature(ctx context.Context, c Claim) (*receiver.Entry, er
 	return nil, withName(c.name, err)
 }
 
-// keptReceipt returns the receipt to offer if the key is revoked. The list is read here only for the size of the kept tree.
+// keptReceipt returns the receipt to offer if the key is revoked. The list is read here only to choose one.
 func (t Trust) keptReceipt(ctx context.Context, c Claim) ([]byte, error) {
 	if len(c.keptReceipt) > 0 {
 		c.Receipt = c.keptReceipt
@@ -116,10 +117,11 @@ func (t Trust) keptReceipt(ctx context.Context, c Claim) ([]byte, error) {
 		return nil, fmt.Errorf("--keys: %w", err)
 	}
 	for _, k := range revoked {
-		if k.ID != c.Signature.KeyID || k.Kept == nil {
+		tree := k.Tree()
+		if k.ID != c.Signature.KeyID || tree.Size == 0 {
 			continue
 		}
-		receipt, err := t.Mirror.receipt(c, k.Kept.Size)
+		receipt, err := t.Mirror.receipt(c, tree.Size, tree.Except...)
 		if errors.Is(err, ledger.ErrNotInMirror) {
 			err = withName(c.name, fmt.Errorf("%s: the key %s is revoked, and its revocation does not keep this signature\n%w", receiver.CodeRevokedKey, k.ID, err))
 		}
@@ -178,8 +180,8 @@ func (t Trust) checkWitnesses(c Claim) (cosignatures []Cosignature, err error) {
 	return cosignatures, withName(c.receiptName, err)
 }
 
-// receipt makes a claim's receipt for the tree of a size.
-func (m *Mirror) receipt(c Claim, size int64) ([]byte, error) {
+// receipt makes a claim's receipt for the tree of a size, from an entry that is not excepted if there is one.
+func (m *Mirror) receipt(c Claim, size int64, except ...wire.Exception) ([]byte, error) {
 	source, err := m.Open()
 	if err != nil {
 		return nil, err
@@ -188,7 +190,7 @@ func (m *Mirror) receipt(c Claim, size int64) ([]byte, error) {
 	if err != nil {
 		return nil, withName(c.name, errors.New(`the signature's "sig" is not base64`))
 	}
-	receipt, err := source.Receipt(base64.StdEncoding.EncodeToString(sig), size)
+	receipt, err := source.Receipt(base64.StdEncoding.EncodeToString(sig), size, except...)
 	return []byte(receipt), withName(m.Name, err)
 }
 

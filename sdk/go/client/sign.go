@@ -107,6 +107,7 @@ type ReceiptOptions struct {
 }
 
 // Receipt fetches the receipt of a signature's first entry in the ledger, and needs no token.
+// For the size of a revoked key's "keptLater", it is that of an entry that is not withdrawn, if there is one.
 // If there is no entry, the code is "not_recorded".
 func (c *Client) Receipt(ctx context.Context, signature Signature, options ReceiptOptions) (string, error) {
 	sig, err := base64.StdEncoding.DecodeString(signature.Sig)

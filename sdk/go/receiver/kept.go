@@ -11,59 +11,71 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"slices"
 )
 
-// keptKey is a revoked key whose signatures still count if they are recorded in a tree.
+// keptKey is a revoked key whose signatures still count if they are recorded in a tree, and not withdrawn.
 type keptKey struct {
 	id     string
 	public ed25519.PublicKey
-	tree   Tree
+	trees  []Tree // one or two; receipts are fetched for the first
+	except exceptions
 	source *KeySet // where receipts are fetched; nil for a saved list
 }
 
-// readKeptKey reads an entry of a list's "revoked". It returns nil if nothing is kept, which is also
-// what a "kept" that cannot be read means.
+// readKeptKey reads an entry of a list's "revoked". It returns nil if nothing is kept.
+// A "kept" or a "keptLater" that cannot be read keeps nothing.
 func readKeptKey(id string, members map[string]any) *keptKey {
 	spki, _ := members["publicKey"].(string)
 	public, isKey := decodeSPKI(spki)
-	kept, _ := members["kept"].(map[string]any)
-	rootText, _ := kept["root"].(string)
-	root, isHash := decodeHash(rootText)
-	number, _ := kept["size"].(json.Number)
-	size, err := number.Float64()
-	isSize := err == nil && size == math.Trunc(size) && size >= 1 && size <= maxTreeSize
-	if members["algorithm"] != algorithm || !isKey || !isHash || !isSize {
+	k := &keptKey{id: id, public: public}
+	if tree, except, ok := readKeptLater(members["keptLater"]); ok {
+		k.trees, k.except = []Tree{tree}, except
+	}
+	if tree, ok := readTree(members["kept"]); ok {
+		k.trees = append(k.trees, tree)
+	}
+	if members["algorithm"] != algorithm || !isKey || len(k.trees) == 0 {
 		return nil
 	}
-	return &keptKey{id: id, public: public, tree: Tree{Size: int64(size), Root: root}}
+	return k
 }
 
-// prove returns the entry of a valid signature in the kept tree. The receipt's origin and signatures
+func readTree(value any) (Tree, bool) {
+	members, _ := value.(map[string]any)
+	rootText, _ := members["root"].(string)
+	root, isHash := decodeHash(rootText)
+	size, isNumber := readWholeNumber(members["size"])
+	return Tree{Size: size, Root: root}, isHash && isNumber && size > 0
+}
+
+func readWholeNumber(value any) (int64, bool) {
+	number, _ := value.(json.Number)
+	n, err := number.Float64()
+	return int64(n), err == nil && n == math.Trunc(n) && n >= 0 && n <= maxTreeSize
+}
+
+// prove returns an entry by which a valid signature stands. The receipt's origin and signatures
 // are ignored, since whoever stole the key may have the ledger's key too.
 func (k *keptKey) prove(ctx context.Context, snapshot []byte, signature Signature, given []byte) (*Entry, error) {
-	receipt, err := k.receiptFor(ctx, signature, given)
-	if err != nil {
-		return nil, err
+	if k.except.withdrawSnapshot(snapshot) {
+		return nil, k.refuse(errSnapshotWithdrawn)
 	}
-	entry, err := receipt.Prove(k.tree)
-	if err != nil {
-		return nil, k.refuse(err)
-	}
-	if err := entry.Match(snapshot, signature); err != nil {
-		return nil, k.refuse(err)
-	}
-	return &entry, nil
-}
-
-// receiptFor returns the given receipt if it is for the kept tree, and otherwise fetches one.
-func (k *keptKey) receiptFor(ctx context.Context, signature Signature, given []byte) (*Receipt, error) {
-	receipt, unfit := k.readGiven(given)
+	receipt, unfit := k.readReceipt(given)
 	if unfit == nil {
-		return receipt, nil
+		entry, err := k.judge(receipt, snapshot, signature)
+		if !errors.Is(err, errActorWithdrawn) {
+			return entry, k.refuse(err)
+		}
+		unfit = err // Another caller may have signed the same bytes, in an entry that stands.
 	}
 	if k.source == nil {
-		return nil, k.refuse(fmt.Errorf("%w; a saved key list cannot fetch the receipt for the %d entries that are kept", unfit, k.tree.Size))
+		return nil, k.refuse(fmt.Errorf("%w; a saved key list cannot fetch the receipt for the %d entries that are kept", unfit, k.trees[0].Size))
 	}
+	return k.proveByFetching(ctx, snapshot, signature)
+}
+
+func (k *keptKey) proveByFetching(ctx context.Context, snapshot []byte, signature Signature) (*Entry, error) {
 	text, err := k.fetchReceipt(ctx, signature)
 	if errors.Is(err, errNotRecorded) {
 		return nil, k.refuse(err)
@@ -72,25 +84,46 @@ func (k *keptKey) receiptFor(ctx context.Context, signature Signature, given []b
 		message := fmt.Sprintf("key %s is revoked, and the receipt cannot be fetched: %v", quote(k.id), err)
 		return nil, &Error{Code: CodeKeysUnavailable, Message: message, cause: err}
 	}
-	receipt, err = ParseReceipt(text)
+	receipt, err := k.readReceipt(text)
 	if err != nil {
 		return nil, k.refuse(err)
 	}
-	return receipt, nil
+	entry, err := k.judge(receipt, snapshot, signature)
+	return entry, k.refuse(err)
 }
 
-func (k *keptKey) readGiven(text []byte) (*Receipt, error) {
+// readReceipt accepts only a receipt for a tree that is kept.
+func (k *keptKey) readReceipt(text []byte) (*Receipt, error) {
 	if len(text) == 0 {
 		return nil, errors.New("no receipt was given")
 	}
 	receipt, err := ParseReceipt(text)
-	if err == nil && receipt.Tree != k.tree {
+	if err == nil && !slices.Contains(k.trees, receipt.Tree) {
 		return nil, errOtherTree(receipt.Tree)
 	}
 	return receipt, err
 }
 
+// judge takes a receipt from readReceipt, and returns its entry if the signature stands by it.
+func (k *keptKey) judge(receipt *Receipt, snapshot []byte, signature Signature) (*Entry, error) {
+	entry, err := receipt.Prove(receipt.Tree)
+	if err != nil {
+		return nil, err
+	}
+	if err := entry.Match(snapshot, signature); err != nil {
+		return nil, err
+	}
+	if k.except.withdrawActor(entry.Actor, receipt.Index) {
+		return nil, errActorWithdrawn
+	}
+	return &entry, nil
+}
+
+// refuse returns nil if there is no reason.
 func (k *keptKey) refuse(reason error) error {
+	if reason == nil {
+		return nil
+	}
 	return fail(CodeRevokedKey, "key %s is revoked, and %v", quote(k.id), reason)
 }
 
@@ -104,7 +137,7 @@ func (k *keptKey) fetchReceipt(ctx context.Context, signature Signature) ([]byte
 	sig, _ := decodeSignature(base64.StdEncoding, signature.Sig)
 	target := list.ResolveReference(&url.URL{
 		Path:     "receipts/" + base64.RawURLEncoding.EncodeToString(sig),
-		RawQuery: fmt.Sprintf("size=%d", k.tree.Size),
+		RawQuery: fmt.Sprintf("size=%d", k.trees[0].Size),
 	})
 	got, err := get(ctx, k.source.client, target.String(), http.Header{"Accept": {"text/plain"}}, maxReceiptBytes)
 	if err != nil {

@@ -45,6 +45,7 @@ type Entry struct {
 	Project   string
 	SHA256    string // of the snapshot, in hex
 	Signature Signature
+	Actor     string // the id of whoever asked for the signature
 }
 
 // ParseReceipt reads a receipt and verifies nothing. A byte order mark, CRLF and white space around
@@ -142,7 +143,7 @@ func (r *Receipt) Prove(trusted Tree) (Entry, error) {
 	}
 	at, _ := readTime(members["at"])
 	signature := Signature{Alg: algorithm, KeyID: text("keyId"), Sig: text("sig")}
-	return Entry{At: at, Project: text("project"), SHA256: text("sha256"), Signature: signature}, nil
+	return Entry{At: at, Project: text("project"), SHA256: text("sha256"), Signature: signature, Actor: text("actor")}, nil
 }
 
 func errOtherTree(tree Tree) error {

@@ -30,15 +30,16 @@ type Signature struct {
 // A snapshot has no signing time, so a retired key verifies it for ever.
 //
 // A revoked key verifies it only if the key list keeps a tree of the sender's ledger, and a receipt
-// proves that the signature is recorded in that tree. A [KeySet] fetches the receipt.
+// proves that the signature is recorded in that tree, in an entry that the list does not withdraw.
+// A [KeySet] fetches the receipt.
 func VerifySnapshot(ctx context.Context, keys Keys, snapshot []byte, signature Signature) error {
 	_, err := VerifySnapshotWithReceipt(ctx, keys, snapshot, signature, nil)
 	return err
 }
 
 // VerifySnapshotWithReceipt is [VerifySnapshot], but fetches no receipt if the given one, which may be
-// empty, is for the kept tree. If the key is revoked it returns the entry that was proved. Otherwise
-// the receipt is not read, and the entry is nil.
+// empty, is for a kept tree and its entry is not withdrawn. If the key is revoked it returns the entry that
+// was proved. Otherwise the receipt is not read, and the entry is nil.
 func VerifySnapshotWithReceipt(ctx context.Context, keys Keys, snapshot []byte, signature Signature, receipt []byte) (*Entry, error) {
 	refusal := verifyUnrevoked(ctx, keys, snapshot, signature)
 	var failed *Error

@@ -155,7 +155,7 @@ function readRecorded(snapshot, value, receipt) {
   const signature = readSignature(value);
   if (typeof receipt !== "string") throw new Error("it holds no receipt");
   const parsed = parseReceipt(Buffer.from(receipt));
-  prove(parsed, parsed.tree, snapshot, Buffer.from(signature.sig, "base64"));
+  prove(parsed, [parsed.tree], snapshot, Buffer.from(signature.sig, "base64"));
   return { signature, receipt };
 }
 

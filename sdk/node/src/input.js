@@ -11,6 +11,14 @@ export function isObject(value) {
 
 /**
  * @param {unknown} value
+ * @returns {value is number}
+ */
+export function isWholeNumber(value) {
+  return typeof value === "number" && Number.isSafeInteger(value) && value >= 0;
+}
+
+/**
+ * @param {unknown} value
  * @returns {Uint8Array | null} null unless the value is bytes or text
  */
 export function asBytes(value) {

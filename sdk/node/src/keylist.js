@@ -1,11 +1,15 @@
+import { isException } from "./exceptions.js";
 import { get } from "./fetch.js";
-import { asBytes, isObject } from "./input.js";
+import { asBytes, isObject, isWholeNumber } from "./input.js";
 import { fromSpki } from "./publickey.js";
 import { decodeHash } from "./receipt.js";
 
 /**
+ * @import { Exception } from "./exceptions.js"
+ * @import { Tree } from "./receipt.js"
  * @typedef {{ key: import("node:crypto").KeyObject, from: number, until: number }} ListedKey
- * @typedef {{ key: import("node:crypto").KeyObject, tree: import("./receipt.js").Tree }} KeptKey
+ * @typedef {{ key: import("node:crypto").KeyObject, trees: Tree[], exceptions: Exception[] }} KeptKey
+ *   It has one or two trees, and receipts are fetched for the first.
  * @typedef {{ keys: Map<string, ListedKey>, revoked: Map<string, KeptKey | null> }} KeyList
  */
 
@@ -59,15 +63,36 @@ export function parseKeyList(source) {
 
 /**
  * @param {Record<string, unknown>} entry of the revoked keys
- * @returns {KeptKey | null} null if nothing is kept, which is also what a "kept" that cannot be read means
+ * @returns {KeptKey | null} null if nothing is kept. A "kept" or a "keptLater" that cannot be read keeps nothing.
  */
-function keptKey({ algorithm, publicKey, kept }) {
-  if (algorithm !== "ed25519" || !isObject(kept)) return null;
-  const key = fromSpki(publicKey);
-  const root = decodeHash(kept.root);
-  const { size } = kept;
-  if (!key || !root || typeof size !== "number" || !Number.isSafeInteger(size) || size < 1) return null;
-  return { key, tree: { size, root } };
+function keptKey({ algorithm, publicKey, kept, keptLater }) {
+  const key = algorithm === "ed25519" && fromSpki(publicKey);
+  const later = readKeptLater(keptLater);
+  const trees = [later?.tree, readTree(kept)].filter((tree) => tree != null);
+  return key && trees.length > 0 ? { key, trees, exceptions: later?.exceptions ?? [] } : null;
+}
+
+/**
+ * Accepts all of it or none, since what it does not know may withdraw something.
+ * @param {unknown} value
+ */
+function readKeptLater(value) {
+  if (!isObject(value) || Object.keys(value).length !== 3) return null;
+  const tree = readTree(value);
+  const { except } = value;
+  if (!tree || !Array.isArray(except) || !except.every(isException)) return null;
+  return { tree, exceptions: structuredClone(except) }; // A list that was passed as an object is still the caller's.
+}
+
+/**
+ * @param {unknown} value
+ * @returns {Tree | null}
+ */
+function readTree(value) {
+  if (!isObject(value)) return null;
+  const root = decodeHash(value.root);
+  const { size } = value;
+  return root && isWholeNumber(size) && size > 0 ? { size, root } : null;
 }
 
 /** @param {import("./fetch.js").Reply["headers"]} headers */

@@ -89,31 +89,32 @@ export function decodeHash(text) {
 
 /**
  * @param {Receipt} receipt
- * @param {Tree} trusted
+ * @param {Tree[]} trusted
  */
 export function requireTree({ tree }, trusted) {
-  if (tree.size !== trusted.size || !tree.root.equals(trusted.root)) {
+  if (!trusted.some(({ size, root }) => tree.size === size && tree.root.equals(root))) {
     throw new Unproved(`the receipt is for another tree, of ${tree.size} entries`);
   }
 }
 
 /**
- * Throws unless the trusted tree records this signature of this snapshot. The key's id is not compared,
- * because one key may be listed under several.
+ * Gives the entry, and throws unless a trusted tree records this signature of this snapshot. The key's id
+ * is not compared, because one key may be listed under several.
  * @param {Receipt} receipt
- * @param {Tree} trusted
+ * @param {Tree[]} trusted
  * @param {Uint8Array} snapshot
  * @param {Buffer} signature
  */
 export function prove(receipt, trusted, snapshot, signature) {
   requireTree(receipt, trusted);
-  if (!computeRoot(receipt).equals(trusted.root)) {
+  if (!computeRoot(receipt).equals(receipt.tree.root)) {
     throw new Unproved("the receipt's entry, index and hashes do not lead to its root");
   }
   const entry = parseObject(receipt.entry);
   if (entry.type !== "snapshot") throw new Unproved("the receipt's entry does not record a snapshot");
   if (entry.sha256 !== sha256(snapshot).toString("hex")) throw new Unproved("the receipt is for another snapshot");
   if (!fromBase64(entry.sig)?.equals(signature)) throw new Unproved("the receipt is for another signature");
+  return entry;
 }
 
 /**

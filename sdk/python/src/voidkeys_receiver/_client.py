@@ -178,7 +178,7 @@ def _read_recorded(snapshot: bytes, value: object, receipt: object) -> Recorded:
     if not isinstance(receipt, str):
         raise ValueError("it holds no receipt")
     parsed = parse_receipt(receipt.encode())
-    parsed.prove(parsed.tree, snapshot, base64.b64decode(signature["sig"]))
+    parsed.prove([parsed.tree], snapshot, base64.b64decode(signature["sig"]))
     return Recorded(signature, receipt)
 
 

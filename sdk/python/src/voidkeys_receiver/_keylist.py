@@ -11,7 +11,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from ._fetch import Fetcher
 from ._publickey import from_spki
-from ._receipt import MAX_TREE_SIZE, Tree, decode_hash
+from ._receipt import Tree, decode_hash, whole_number
+from ._withdrawn import Withdrawn, read_exceptions
 
 _MAX_BYTES = 4 << 20
 _DEFAULT_MAX_AGE = 3600
@@ -32,7 +33,8 @@ class ListedKey:
 @dataclass(frozen=True)
 class KeptKey:
     key: Ed25519PublicKey
-    tree: Tree
+    trees: list[Tree]  # one or two; receipts are fetched for the first
+    withdrawn: Withdrawn
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,30 @@ def parse_key_list(source: object) -> KeyList:
 
 
 def _kept_key(entry: dict[str, Any]) -> KeptKey | None:
-    """A "kept" that cannot be read keeps nothing."""
-    spki, kept = entry.get("publicKey"), entry.get("kept")
-    if entry.get("algorithm") != "ed25519" or not isinstance(spki, str) or not isinstance(kept, dict):
+    """A "kept" or a "keptLater" that cannot be read keeps nothing."""
+    spki = entry.get("publicKey")
+    if entry.get("algorithm") != "ed25519" or not isinstance(spki, str):
         return None
-    key, size, root = from_spki(spki), kept.get("size"), decode_hash(kept.get("root"))
-    if key is None or root is None or isinstance(size, bool) or not isinstance(size, (int, float)):
+    key = from_spki(spki)
+    later, withdrawn = _kept_later(entry.get("keptLater"))
+    trees = [tree for tree in (later, _tree(entry.get("kept"))) if tree]
+    return KeptKey(key, trees, withdrawn) if key and trees else None
+
+
+def _kept_later(value: object) -> tuple[Tree | None, Withdrawn]:
+    """Accept all of it or none, since what is not known may withdraw something."""
+    if isinstance(value, dict) and value.keys() == {"size", "root", "except"}:
+        tree, withdrawn = _tree(value), read_exceptions(value["except"])
+        if tree and withdrawn:
+            return tree, withdrawn
+    return None, Withdrawn()
+
+
+def _tree(value: object) -> Tree | None:
+    if not isinstance(value, dict):
         return None
-    return KeptKey(key, Tree(int(size), root)) if 1 <= size <= MAX_TREE_SIZE and size == int(size) else None
+    size, root = whole_number(value.get("size")), decode_hash(value.get("root"))
+    return Tree(size, root) if size and root else None
 
 
 def _is_jwk(entry: object) -> bool:

@@ -32,17 +32,17 @@ class Receipt:
     hashes: list[bytes]
     tree: Tree
 
-    def require_tree(self, trusted: Tree) -> None:
-        if self.tree != trusted:
+    def require_tree(self, trusted: list[Tree]) -> None:
+        if self.tree not in trusted:
             raise UnprovedError(f"the receipt is for another tree, of {self.tree.size} entries")
 
-    def prove(self, trusted: Tree, snapshot: bytes, signature: bytes) -> None:
-        """Raise unless the trusted tree records this signature of this snapshot.
+    def prove(self, trusted: list[Tree], snapshot: bytes, signature: bytes) -> dict[str, object]:
+        """Return the entry, and raise unless a trusted tree records this signature of this snapshot.
 
         The key's id is not compared, because one key may be listed under several.
         """
         self.require_tree(trusted)
-        if self._compute_root() != trusted.root:
+        if self._compute_root() != self.tree.root:
             raise UnprovedError("the receipt's entry, index and hashes do not lead to its root")
         entry = parse_object(self.entry)
         if entry.get("type") != "snapshot":
@@ -51,6 +51,7 @@ class Receipt:
             raise UnprovedError("the receipt is for another snapshot")
         if from_base64(entry.get("sig")) != signature:
             raise UnprovedError("the receipt is for another signature")
+        return entry
 
     def _compute_root(self) -> bytes:
         """Climb from the leaf, one level of the tree at a time."""
@@ -121,6 +122,13 @@ def _decode_number(text: str | None) -> int | None:
     if text is None or not re.fullmatch(r"0|[1-9][0-9]{0,15}", text) or int(text) > MAX_TREE_SIZE:
         return None
     return int(text)
+
+
+def whole_number(value: object) -> int | None:
+    """Read a size or an index from JSON, which may have given a float."""
+    if isinstance(value, bool) or not isinstance(value, (int, float)):
+        return None
+    return int(value) if 0 <= value <= MAX_TREE_SIZE and value == int(value) else None
 
 
 def decode_hash(text: object) -> bytes | None:
