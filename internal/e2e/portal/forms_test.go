@@ -199,6 +199,7 @@ func TestTargetsOnAPhoneFitAFinger(t *testing.T) {
 	for _, page := range []string{
 		"/keys", "/signatures", "/events", "/endpoints", "/endpoints/" + id, "/endpoints/new", "/deliveries", "/tokens", "/tokens/new", "/tokens/new?kind=workload", "/tokens/" + token, "/audit",
 		"/signatures/check?signature=" + url.QueryEscape(sig), "/keys/" + api.Keys().Keys[0].ID + "/revoke",
+		"/signatures/withdraw", "/tokens/" + token + "/withdraw", "/tokens/" + token + "/withdraw?since=2020-01-01",
 	} {
 		b.open(server.URL + pages + page)
 		if found := run(b, chromedp.Evaluate[string](small)); found != "" {

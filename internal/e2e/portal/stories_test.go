@@ -3,6 +3,7 @@ package portal
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -41,14 +42,14 @@ func TestBadDayIsHandledInABrowser(t *testing.T) {
 	b.click("Revoke " + key + "…")
 	b.fill("from", theft.UTC().Format("2006-01-02T15:04:05"))
 	b.click("Count the signatures")
-	b.sees("#kept", "2")
-	b.sees("#voided", "1 and")
+	b.sees(".kept", "2")
+	b.sees(".voided", "1")
 	if len(api.Keys().Keys) != 1 {
 		t.Fatal("counting changed the key list")
 	}
 	b.fill("reason", "Stolen", "confirm", key)
 	b.click("Revoke the key")
-	b.sees(".message", "The key is revoked", "are kept")
+	b.sees(".message", "The key is revoked", "keeps 2 signatures")
 
 	check := func(sig, verdict string) {
 		b.click("Signatures")
@@ -66,6 +67,41 @@ func TestBadDayIsHandledInABrowser(t *testing.T) {
 	signature := fmt.Sprintf(`{"alg":"ed25519","keyId":%q,"sig":%q}`, key, honest)
 	site.Run("verify", "--keys", server.URL+"/api/keys", "--signature", site.Write("sig.json", []byte(signature)),
 		"--receipt", site.Write("receipt", receipt), site.Write("snapshot", []byte{0, 0, 0})).OK()
+}
+
+func TestLeakedTokenIsWithdrawnInABrowser(t *testing.T) {
+	t.Parallel()
+	b, server, api := signedIn(t)
+	sign := func(as *bintest.Client, text string) string {
+		return as.Post(project+"/sign?receipt=true", fmt.Sprintf(`{"snapshotBytes":%q}`, text)).Want(http.StatusOK).Text("sig")
+	}
+	newsroom := func() *bintest.Client {
+		return server.Client(api.Post("/api/tokens", `{"name":"newsroom","scopes":["sign"]}`).Want(http.StatusCreated).Text("token"))
+	}
+	leaked, twin := newsroom(), newsroom()
+	sign(leaked, "AAAA")
+	sign(twin, "BBBB")
+	time.Sleep(2 * time.Millisecond) // entries are dated to the millisecond
+	forged := sign(leaked, "CCCC")
+	sign(leaked, "BBBB")
+	honest := sign(twin, "DDDD")
+
+	b.click("Signatures")
+	run(b, chromedp.Click(`//tbody/tr[3]//summary`))
+	b.load(chromedp.Click(`//details[@open]//a[contains(., "by this token")]`))
+	b.sees(".kept", "4")
+	b.sees(".voided", "1")
+	b.sees("main", "1 signature still stands")
+	leaked.Post(project+"/sign", `{"snapshotBytes":"EEEE"}`).Want(http.StatusOK) // the preview changed nothing
+	b.click("Revoke and withdraw")
+	b.sees(".message", "The token is revoked", "2 signatures are void and 4 are kept")
+	b.sees("main", "less what is withdrawn", "all by newsroom (…")
+	leaked.Post(project+"/sign", `{"snapshotBytes":"FFFF"}`).Want(http.StatusUnauthorized)
+
+	for sig, verdict := range map[string]string{forged: "It is void", honest: "It stands, with its receipt"} {
+		b.open(server.URL + pages + "/signatures/check?signature=" + url.QueryEscape(sig))
+		b.sees(".message", verdict)
+	}
 }
 
 func TestTenantsFirstVisit(t *testing.T) {

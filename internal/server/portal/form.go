@@ -49,28 +49,53 @@ func (c *call) number(name string) int64 {
 	return n
 }
 
+// timeLayouts are the ways to write a time, each with how long a time that it names.
+var timeLayouts = []struct {
+	layout string
+	length time.Duration
+}{{time.DateOnly, day}, {fieldTime, time.Minute}, {fieldTime + ":05", time.Second}, {time.RFC3339, time.Second}}
+
+// period returns the first and last millisecond of the day, minute or second in a field. Both are zero if it is empty.
+// It takes a time as pages, commands and the API print it, and one without a zone as UTC.
+func (c *call) period(name string) (first, last time.Time, err error) {
+	text := strings.Join(strings.Fields(strings.TrimSuffix(c.text(name), "UTC")), "T")
+	if text == "" {
+		return first, last, nil
+	}
+	for _, l := range timeLayouts {
+		t, err := time.Parse(l.layout, text)
+		if err != nil {
+			continue
+		}
+		first = acl.Given(t.UTC())
+		if strings.ContainsAny(text, ".,") { // a fraction of a second
+			return first, first, nil
+		}
+		return first, first.Add(l.length - time.Millisecond), nil
+	}
+	return first, last, acl.Invalid(name, "this is not a time; write one like 2027-01-31 09:30:05, in UTC")
+}
+
 // time returns a field's time, which is zero if it was left empty.
 func (c *call) time(name string) (time.Time, error) {
-	text := c.text(name)
-	if text == "" {
-		return time.Time{}, nil
-	}
-	for _, layout := range []string{fieldTime, fieldTime + ":05"} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return acl.Given(t), nil
-		}
-	}
-	return time.Time{}, acl.Invalid(name, "this is not a time; write one like 2027-01-31T09:30, in UTC")
+	first, _, err := c.period(name)
+	return first, err
 }
 
 // cursor is the part of a list that the address asks for.
 func (c *call) cursor() db.Page { return db.Page{Cursor: c.r.URL.Query().Get("cursor")} }
 
-// filters names the fields of a list's filter. Each is a *string, a *time.Time or an actor.
+// filters names the fields of a list's filter. Each is a *string, a *time.Time, or one of the types below.
 type filters map[string]any
 
 // actor takes a token's id, from a field that may hold its name instead.
 type actor struct{ id *string }
+
+// through takes the end of a range, which includes all of the minute or second that the field names.
+type through struct{ last *time.Time }
+
+// hashStart takes a hash, or its start as a list shows it.
+type hashStart struct{ digits *string }
 
 // filtered reads the fields into a list's filter, and then lists. Mistakes are shown beside the fields.
 func filtered[F, T any](c *call, list *ops.Op[ops.Listing[F], db.List[T]], filter *F, fields filters) (found db.List[T], err error) {
@@ -82,6 +107,10 @@ func filtered[F, T any](c *call, list *ops.Op[ops.Listing[F], db.List[T]], filte
 			*into = c.text(name)
 		case *time.Time:
 			*into, err = c.time(name)
+		case through:
+			_, *into.last, err = c.period(name)
+		case hashStart:
+			*into.digits = strings.TrimRight(c.text(name), ".…")
 		case actor:
 			if err == nil {
 				*into.id, err = c.actorID(name)

@@ -11,18 +11,30 @@ import (
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
-const keysOnPage = 10
+const (
+	keysOnPage       = 10
+	exceptionsOnPage = 20
+)
 
 // shownKey is a key without its private half.
 type shownKey struct {
 	wire.Key
-	State keyring.State
-	index int64
+	State   keyring.State
+	Keeping keyring.Keeping
+	index   int64
 }
 
 func (c *call) shown(ring keyring.Ring, k keyring.Key) shownKey {
-	return shownKey{Key: project.PublicKey(k), State: ring.State(k, c.View.Now())}
+	return shownKey{Key: project.PublicKey(k), State: ring.State(k, c.View.Now()), Keeping: k.Keeping}
 }
+
+// Withdrawn returns the exceptions that the page names.
+func (k shownKey) Withdrawn() []wire.Exception {
+	return k.Keeping.Except[:min(len(k.Keeping.Except), exceptionsOnPage)]
+}
+
+// MoreWithdrawn counts the rest.
+func (k shownKey) MoreWithdrawn() int64 { return int64(len(k.Keeping.Except) - len(k.Withdrawn())) }
 
 func showKeys(c *call) error {
 	p, err := c.View.Project(c.ctx(), c.project)

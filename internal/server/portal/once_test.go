@@ -104,7 +104,7 @@ func TestSecondRevocationSaysThatItsChoiceOfWhatToKeepWasDropped(t *testing.T) {
 		}
 		revoke("from", "2001-01-01T00:00").leadsTo("The key is revoked")
 		revoke("from", "2001-01-01T00:00").leadsTo("The key is revoked") // a double click
-		revoke("always", "").leadsTo("revoked already", "not recorded", "until 2001-01-01")
+		revoke("always", "").leadsTo("revoked already", "not recorded", "until 2000-12-31 23:59:59.999")
 	})
 }
 
@@ -126,8 +126,8 @@ func TestStaleFormCannotKeepWhatAnotherHasVoided(t *testing.T) {
 		if k, _ := Must(s.Projects.Get(t.Context(), acl.Operator, "void")).Ring.Find(key); k.Kept.Until.Year() != 2001 {
 			t.Errorf("the key keeps its signatures until %s", k.Kept.Until)
 		}
-		widen(current).leadsTo("until 2003-01-01")
-		widen(current).leadsTo("until 2003-01-01").lacks("nothing was done") // a double click
+		widen(current).leadsTo("until 2002-12-31 23:59:59.999")
+		widen(current).leadsTo("until 2002-12-31 23:59:59.999").lacks("nothing was done") // a double click
 	})
 }
 

@@ -1,7 +1,6 @@
 package portal
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -14,9 +13,6 @@ import (
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
-// countWait bounds the count of a key's signatures. The revocation can go ahead without it.
-const countWait = 2 * time.Second
-
 // keep reads from when the key is distrusted.
 func (c *call) keep() (project.Keep, error) {
 	from, err := c.time("from")
@@ -26,11 +22,11 @@ func (c *call) keep() (project.Keep, error) {
 	case c.text("distrust") == "from" && from.IsZero():
 		return project.Keep{}, acl.Invalid("from", "give the time from which the key is distrusted")
 	case c.text("distrust") == "from":
-		return project.Keep{Until: &from}, nil
+		return project.Keep{Until: new(from.Add(-time.Millisecond))}, nil // so that a forgery's own time voids it
 	case !from.IsZero():
-		return project.Keep{}, acl.Invalid("from", "you gave a time, but chose to keep nothing; choose the time, or clear it")
+		return project.Keep{}, acl.Invalid("from", "you gave a time, but chose another answer; choose the time, or clear it")
 	}
-	return project.Keep{Nothing: c.text("distrust") == "always"}, nil
+	return project.Keep{Nothing: c.text("distrust") == "always", All: c.text("distrust") == "now"}, nil
 }
 
 // showRevoke has two steps. The first asks from when the key is distrusted, and the second shows what
@@ -54,18 +50,24 @@ func showRevoke(c *call) error {
 	}
 	keep, err := c.keep()
 	if err == nil {
-		ctx, cancel := context.WithTimeout(c.ctx(), countWait)
-		defer cancel()
-		var result ops.KeyResult
-		result, err = ops.RevokeKey.Run(ctx, &c.op, ops.KeyRevocation{KeyID: c.id, DryRun: true}.Keeping(keep))
-		d["Preview"] = result.Preview
+		d["Preview"], err = c.previewKey(keep)
 	}
 	if acl.CodeOf(err) == acl.InvalidRequest {
 		c.report(acl.InField("from", err))
 		return c.show("revoke", title, d)
 	}
-	d["Confirm"], d["Counted"], d["Keep"] = true, err == nil, keep
+	d["Confirm"], d["Keep"] = true, keep
+	d["From"], _ = c.time("from") // keep has checked it
 	return c.show("revoke", title, d)
+}
+
+// previewKey returns nil with an error.
+func (c *call) previewKey(keep project.Keep) (*project.Preview, error) {
+	result, err := preview(c, ops.RevokeKey, ops.KeyRevocation{KeyID: c.id, DryRun: true}.Keeping(keep))
+	if err != nil {
+		return nil, err
+	}
+	return result.Preview, nil
 }
 
 func revokeKey(c *call) (outcome, error) {
@@ -88,17 +90,22 @@ func revokeKey(c *call) (outcome, error) {
 	}
 	key := revokedKey(result.KeyList, c.id)
 	// A key that is as the form asks was probably made so by this form, on a first click.
-	asAsked := keepsExactly(key, keep)
+	tree := c.keptTree(key)
+	asAsked := keepsExactly(key, tree, keep)
 	if key.RevokedAt.IsZero() || err != nil && wasRevoked && !asAsked {
 		return outcome{}, err
 	}
-	o := outcome{Page: c.in("/keys"), Notice: good("The key is revoked, and %s. Receivers learn that when they next fetch the key list.", keptOf(key))}
+	counted, _ := c.previewKey(project.Keep{}) // the key is revoked, with or without a count
+	o := outcome{Page: c.in("/keys"), Notice: good("The key is revoked, and %s. Receivers learn that when they next fetch the key list.", keptOf(tree, counted))}
 	if !withdrew && !wasRevoked && (key.Reason != reason || !asAsked) {
 		o.Notice = warn("The key had been revoked already, at %s, so your reason and your choice of what to keep were not recorded; %s.",
-			when(key.RevokedAt, c.View.Now()), keptOf(key))
+			when(key.RevokedAt, c.View.Now()), keptOf(tree, counted))
+	}
+	if counted != nil && tree != nil {
+		o.Notice = o.Notice.but(lossOf(counted.Doubts))
 	}
 	if result.Unreplaced != "" {
-		o.Notice = o.Notice.but("no new key could be made to replace it; check KMS, then rotate")
+		o.Notice = o.Notice.but(unreplaced)
 	}
 	o.Notice = o.Notice.but(result.Unkept)
 	return o, nil
@@ -114,16 +121,34 @@ func revokedKey(list wire.KeyList, id string) wire.Key {
 	return wire.Key{}
 }
 
-func keepsExactly(key wire.Key, keep project.Keep) bool {
-	if key.Kept == nil || keep.Until == nil {
-		return key.Kept == nil && keep.Until == nil
+// keptTree returns the tree that a key keeps, or nil. The store is asked first, since a key list does not date a later tree.
+func (c *call) keptTree(listed wire.Key) *wire.Kept {
+	p, err := c.Projects.Get(c.ctx(), c.caller, c.project)
+	if key, found := p.Ring.Find(listed.ID); err == nil && found {
+		return key.Tree()
 	}
-	return key.Kept.Until.Equal(*keep.Until)
+	return keyring.KeepingOf(listed).Tree()
 }
 
-func keptOf(key wire.Key) string {
-	if key.Kept == nil {
-		return "none of its signatures is kept"
+func keepsExactly(key wire.Key, tree *wire.Kept, keep project.Keep) bool {
+	switch {
+	case tree == nil:
+		return keep.Until == nil && !keep.All
+	case keep.All:
+		return !tree.Until.Before(key.RevokedAt)
 	}
-	return "its signatures until " + key.Kept.Until.UTC().Format(time.DateTime) + " UTC are kept"
+	return keep.Until != nil && tree.Until.Equal(*keep.Until)
+}
+
+// keptOf claims no more than the ledger has. counted may be nil.
+func keptOf(tree *wire.Kept, counted *project.Preview) string {
+	switch {
+	case tree == nil:
+		return "none of its signatures is kept"
+	case counted == nil:
+		return "it keeps only what the ledger recorded until " + exact(tree.Until)
+	case counted.KeptSignatures == 0:
+		return "none of its signatures is kept, since the ledger has none to keep until " + exact(tree.Until)
+	}
+	return "it keeps " + count(counted.KeptSignatures, "signature", "signatures") + " that the ledger recorded until " + exact(tree.Until)
 }

@@ -78,6 +78,8 @@ var routes = []route{
 	get(inProject+"/signatures", ops.ListSignatures, showSignatures),
 	get(inProject+"/signatures/check", ops.FindSignature, showSignature),
 	get(inProject+"/signatures/receipt", ops.FindSignature, sendReceipt),
+	get(inProject+"/signatures/withdraw", ops.Withdraw, showWithdraw),
+	post(inProject+"/signatures/withdraw", ops.Withdraw, withdraw, inProject+"/signatures/withdraw"),
 
 	get(inProject+"/events", ops.ListEvents, showEvents),
 
@@ -104,6 +106,8 @@ var routes = []route{
 	post(inProject+"/tokens/new", ops.CreateToken, createToken, inProject+"/tokens/new"),
 	get(inToken, ops.TraceToken, showToken),
 	post(inToken+"/revoke", ops.RevokeToken, revokeToken, inProject+"/tokens"),
+	get(inToken+"/withdraw", ops.Withdraw, showWithdraw),
+	post(inToken+"/withdraw", ops.Withdraw, withdraw, inToken+"/withdraw"),
 
 	get(inProject+"/audit", ops.ListAudit, showAudit),
 }

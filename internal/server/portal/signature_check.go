@@ -5,11 +5,14 @@ import (
 	"encoding/base64"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ops"
+	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
 var sigMember = regexp.MustCompile(`"sig":"([^"]*)"`)
@@ -35,10 +38,28 @@ func (c *call) findSignature() (project.Recorded, error) {
 	return run(c, ops.FindSignature, sig)
 }
 
+// chosenEntry returns the entry of a signature that the address names, since one signature may have several.
+// If it names none of them, that is the one which was found.
+func (c *call) chosenEntry(found ledger.Listed) (ledger.Listed, error) {
+	index := c.number("entry")
+	if index < 0 || index == found.Index {
+		return found, nil
+	}
+	page := db.Page{Cursor: strconv.FormatInt(index+1, 10), Limit: 1}
+	list, err := run(c, ops.ListSignatures, ops.Listing[ledger.Filter]{Filter: ledger.Filter{SHA256: found.SHA256}, Page: page})
+	if len(list.Items) == 1 && list.Items[0].Index == index && list.Items[0].Sig == found.Sig {
+		return list.Items[0], nil
+	}
+	return found, err
+}
+
 func showSignature(c *call) error {
 	d := data{}
 	if c.form.Has("signature") {
 		found, err := c.findSignature()
+		if err == nil {
+			d["Entry"], err = c.chosenEntry(found.Listed)
+		}
 		switch code := acl.CodeOf(err); {
 		case err == nil:
 			d["Found"] = found

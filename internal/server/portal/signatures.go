@@ -14,7 +14,7 @@ func showSignatures(c *call) error {
 		return err
 	}
 	var f ledger.Filter
-	fields := filters{"actor": actor{&f.Actor}, "keyId": &f.KeyID, "sha256": &f.SHA256, "since": &f.Since, "until": &f.Until}
+	fields := filters{"actor": actor{&f.Actor}, "keyId": &f.KeyID, "sha256": hashStart{&f.SHA256}, "since": &f.Since, "until": through{&f.Until}}
 	list, err := filtered(c, ops.ListSignatures, &f, fields)
 	if err != nil {
 		return err

@@ -81,10 +81,16 @@ func revokeToken(c *call) (outcome, error) {
 	if cascade {
 		o.Notice = good("The token is revoked, and the tokens, endpoints and queued deliveries that it made are stopped.")
 	}
-	// It may be the session's own token, or the one that made it.
-	if _, err := c.authenticate(); acl.CodeOf(err) == acl.InvalidToken {
-		c.dropCookie(c.sessionCookie())
-		o.Page, o.Notice = signInAt(o.Page), o.Notice.but("your session ended with it")
-	}
+	c.endsSession(&o)
 	return o, nil
+}
+
+// endsSession leads an outcome to the sign-in page if the action revoked the session's own token, or the one that made it.
+func (c *call) endsSession(o *outcome) bool {
+	if _, err := c.authenticate(); acl.CodeOf(err) != acl.InvalidToken {
+		return false
+	}
+	c.dropCookie(c.sessionCookie())
+	o.Page, o.Notice = signInAt(o.Page), o.Notice.but("your session ended with it")
+	return true
 }

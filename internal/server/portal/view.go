@@ -13,6 +13,9 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 )
 
+// idEnd is how many characters of its id tell a token from others of its name. They are random.
+const idEnd = 6
+
 // view is what a template sees.
 type view struct {
 	Title, Section string
@@ -28,14 +31,15 @@ type view struct {
 	Once, For      string
 	Data           data
 
-	call *call
-	now  time.Time
+	call  *call
+	now   time.Time
+	named map[string][]string // the ids of the tokens of each name that the page has shown
 }
 
 func (c *call) view(title string, d data) view {
 	v := view{
 		Title: title, Root: c.root(), Caller: c.caller, Project: c.project, Form: c.form, Once: rand.Text(), Data: d, call: c,
-		Notice: c.outcome.Notice, Problems: c.outcome.Problems, Secret: c.outcome.Secret,
+		Notice: c.outcome.Notice, Problems: c.outcome.Problems, Secret: c.outcome.Secret, named: map[string][]string{},
 	}
 	if c.caller.ID == "" {
 		return v
@@ -87,13 +91,30 @@ func (v view) Filtered() bool { return v.With("cursor", "") != withQuery(v.call.
 func (v view) Who(id string) string {
 	switch t := v.call.Tokens.CachedByID(id); {
 	case t != nil:
-		return t.Name
+		return v.Apart(id, t.Name)
 	case id == acl.Operator.ID:
 		return acl.Operator.Name
 	case id == acl.System.ID:
 		return acl.System.Name
 	}
 	return id
+}
+
+// Apart adds the end of a token's id to its name, if another token has that name too.
+func (v view) Apart(id, name string) string {
+	if _, known := v.named[name]; !known {
+		v.named[name] = v.call.Tokens.Named(v.Project, name)
+	}
+	if v.call.Tokens.CachedByID(id) == nil || !slices.ContainsFunc(v.named[name], func(other string) bool { return other != id }) {
+		return name
+	}
+	return name + " (…" + id[max(len(id)-idEnd, 0):] + ")"
+}
+
+// CanWithdraw reports whether an actor is a token that the session may revoke.
+func (v view) CanWithdraw(actor string) bool {
+	t := v.call.Tokens.CachedByID(actor)
+	return t != nil && v.Caller.May(acl.Admin, t.Project) == nil
 }
 
 // Target describes a delivery's endpoint.

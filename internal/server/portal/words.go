@@ -19,6 +19,9 @@ func when(t, now time.Time) *moment {
 
 func (m *moment) String() string { return m.UTC + " (" + m.Hint + ")" }
 
+// exact writes a time to the millisecond, which is how the ledger has it.
+func exact(t time.Time) string { return t.UTC().Format(time.DateTime+".999") + " UTC" }
+
 func relative(d time.Duration) string {
 	var amount string
 	switch size := d.Abs().Round(time.Second); {
