@@ -95,7 +95,8 @@ func (s *search) consider(p *project.Project, key keyring.Key) Key {
 		}
 	}
 	// What a trusted key signed without an entry can be voided only by revoking it.
-	for _, doubt := range s.doubts.Of(p.Name(), key) {
+	k.Doubts = s.doubts.Of(p.Name(), key)
+	for _, doubt := range k.Doubts {
 		if !doubt.Grave() || !k.WasTrusted && !key.Unfinished {
 			continue
 		}

@@ -167,6 +167,11 @@ func actorsOf(r *token.Revocation) (ids []string) {
 }
 
 func (w Withdrawals) withdrawKeys(ctx context.Context, caller acl.Caller, name string, r Request, result *Result) error {
+	if result.Tokens != nil {
+		if err := w.Tokens.AddHidden(ctx, caller, result.Tokens, !r.DryRun); err != nil {
+			return err
+		}
+	}
 	if !r.DryRun {
 		if err := w.Projects.AwaitAppends(ctx); err != nil {
 			return err
@@ -194,11 +199,15 @@ func (w Withdrawals) change(ctx context.Context, caller acl.Caller, r Request, k
 	}
 	for i := 0; i < len(keys) && err == nil; i++ {
 		k := &keys[i]
+		var preview project.Preview
 		if after, done := changed[i].Project.Ring.Find(k.KeyID); done {
 			before, _ := k.before.Ring.Find(k.KeyID)
-			k.Preview, err = w.Projects.Effect(ctx, *k.before, before, after.Keeping)
+			preview, err = w.Projects.Effect(ctx, *k.before, before, after.Keeping)
 		} else {
-			k.Preview, err = w.Projects.PreviewRevocation(ctx, caller, k.Project, k.KeyID, keep(*k))
+			preview, err = w.Projects.PreviewRevocation(ctx, caller, k.Project, k.KeyID, keep(*k))
+		}
+		if err == nil {
+			k.Preview = preview
 		}
 	}
 	return err

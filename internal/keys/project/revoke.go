@@ -49,7 +49,7 @@ func (ps *Projects) Revoke(ctx context.Context, caller acl.Caller, name string, 
 	if err != nil || result.Unkept != nil || request.Keep.IsZero() {
 		return result, err
 	}
-	if err := ps.finishKeeping(ctx, caller, request, &result); err != nil {
+	if err := cmp.Or(ps.finishKeeping(ctx, caller, request, &result), ps.keepSuccessors(ctx, caller, request, &result)); err != nil {
 		result.Unkept = unkept(err, "the signatures that were being recorded just then may not be kept yet")
 		return result, nil
 	}

@@ -23,7 +23,7 @@ const maxSkew = time.Minute
 type list struct {
 	wire.KeyList
 	at time.Time
-	// keptHeld says that what each key keeps stays as the mirror has it, because the mirror may lack those entries.
+	// keptHeld says that no key keeps a larger tree than in the mirror's list, because the mirror may lack those entries.
 	keptHeld bool
 }
 
@@ -102,7 +102,7 @@ func (p Place) writeList(ctx context.Context, path string, before stored, latest
 	for i, k := range latest.Revoked {
 		if latest.keptHeld && k.Tree().Size > 0 {
 			was, _ := find(mirrored.Revoked, k.ID)
-			latest.Revoked[i].Kept, latest.Revoked[i].KeptLater = was.Kept, was.KeptLater
+			latest.Revoked[i] = within(k, was)
 		}
 	}
 	if bytes.Equal(before.data, latest.JSON()) {
@@ -114,6 +114,23 @@ func (p Place) writeList(ctx context.Context, path string, before stored, latest
 	// A version follows from the content, so this passes if a list has changed and changed back since it was
 	// read. Only what a key keeps can do that, and this server's next pass then puts the list right.
 	return p.put(ctx, path, latest.JSON(), before.version)
+}
+
+// within returns a revoked key that keeps no larger tree than it did. What has been withdrawn since is withdrawn all the same.
+func within(k, was wire.Key) wire.Key {
+	tree := was.Tree()
+	switch {
+	case k.Tree().Size <= tree.Size:
+	case k.KeptLater == nil || tree.Size == 0:
+		k.Kept, k.KeptLater = was.Kept, was.KeptLater
+	default:
+		tree.Except = k.KeptLater.Except
+		k.KeptLater = &tree
+		if was.Kept == nil || k.Kept != nil && was.Kept.Size < k.Kept.Size {
+			k.Kept = was.Kept
+		}
+	}
+	return k
 }
 
 // follows refuses to take back a key, a revocation or a handover.
