@@ -87,11 +87,12 @@ func refuseLoss(err error) error {
 
 // withdrawn gives totals and not changes, so that a second click is told the same as the first.
 func withdrawn(result withdrawal.Result) notice {
-	var voided, kept int64
+	var voided, kept, rescued int64
 	var doubts []project.Doubt
 	for _, k := range result.Keys {
 		voided += k.VoidedSignatures
 		kept += k.KeptSignatures
+		rescued += k.Rescued
 		doubts = append(doubts, k.Doubts...)
 	}
 	n := good("%s revoked. In the ledger, %s void and %s kept. Receivers learn that when they next fetch the key list.",
@@ -101,6 +102,9 @@ func withdrawn(result withdrawal.Result) notice {
 	}
 	if result.Tokens != nil {
 		n.Text = "The token is revoked, and all that it made is stopped. " + n.Text
+	}
+	if rescued > 0 {
+		n = n.but(count(rescued, "signature still stands", "signatures still stand") + ", because the same bytes were signed another time")
 	}
 	if len(result.Unmatched) > 0 && len(result.Keys) > 0 {
 		n = n.but("nothing was withdrawn for " + count(int64(len(result.Unmatched)), "snapshot", "snapshots") + " of which this project has no entry")

@@ -6,12 +6,14 @@ import (
 	"html"
 	"net/url"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ledger"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
@@ -55,7 +57,7 @@ func TestOperatorGoesFromAForgeryToWithdrawingItsTokensLaterSignatures(t *testin
 		v.check(forged[0]).want(200, "It stands.")
 		for range 2 { // a double click
 			v.post(void+"/tokens/"+thief.ID+"/withdraw", "since", page.hidden("since"), "reason", markup).
-				leadsTo("The token is revoked", "2 signatures are void and 4 are kept", "less what is withdrawn", "from entry", markup).lacks(markup)
+				leadsTo("The token is revoked", "2 signatures are void and 4 are kept", "1 signature still stands", "less what is withdrawn", "from entry", markup).lacks(markup)
 		}
 		for _, sig := range forged {
 			v.check(sig).want(200, "It is void")
@@ -158,5 +160,36 @@ func TestRevocationClaimsNothingThatTheLedgerLacks(t *testing.T) {
 		target := void + "/keys/" + key + "/revoke?distrust=now"
 		v.get(target).want(200, `"voided">Unknown`, "the ledger was off")
 		v.post(target, "distrust", "now", "confirm", key, "reason", "Stolen").leadsTo("none of its signatures is kept", "the ledger was off").lacks("are kept")
+	})
+}
+
+func TestPagesSayWhenTheKeyListCannotNameWhatIsWithdrawn(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		r := start(t, s)
+		v, key := r.as("void", acl.Admin), r.activeKey()
+		r.sign(acl.Operator, "wrong")
+		r.sign(acl.Operator, "right")
+		var keep project.Keep
+		for i := range wire.MaxExceptions {
+			keep.Except = append(keep.Except, wire.Exception{SHA256: hashOf(fmt.Sprint(i))})
+		}
+		Must(r.projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: key, Reason: "Wrong", Keep: keep}))
+		target := void + "/signatures/withdraw?sha256=" + hashOf("wrong")
+		v.get(target).want(200, `"kept">0<`, `"voided">2`, "than the key list can name")
+		v.post(target, "sha256", hashOf("wrong")).leadsTo("than the key list can name", "Receivers keep", "and 981 more")
+	})
+}
+
+func TestPreviewNamesTheQueuesCopiesOfWhatItVoids(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		r := start(t, s)
+		v, key, original := r.as("void", acl.Admin), r.activeKey(), r.sign(acl.Operator, "copied")
+		Must(r.projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: key, Reason: "Stolen", Keep: project.Keep{All: true}}))
+		copied := ledger.Signature{
+			Project: "void", KeyID: r.activeKey(), SHA256: hashOf("copied"), Sig: strings.Repeat("A", 86) + "==", Actor: acl.Operator.ID, CopyOf: original,
+		}
+		Must(0, r.ledger.Commit(t.Context(), Unchecked([]ledger.Signature{copied})))
+		v.get(void+"/keys/"+key+"/revoke?distrust=always").want(200, "Its copies, 1 in all")
+		v.get(void + "/keys/" + key + "/revoke?distrust=now").want(200).lacks("Its copies")
 	})
 }
