@@ -862,9 +862,18 @@ paths:
       description: |
         A pending delivery has its next attempt early. A finished one, whatever its status, gets one more. One that was
         `delivered` ends as `delivered` again, even if that attempt fails; its `reason` then says so. If the token
-        that published its event has been revoked, this needs `admin`, and the reply has a `warning`.
+        that published its event was revoked with `cascade`, this needs `admin`, and the reply has a `warning`.
+        If the reply has `blocked`, the delivery waits and is not sent.
       security: [{bearer: [endpoints]}]
-      requestBody: {$ref: "#/components/requestBodies/Nothing"}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                signAgain: {type: boolean, description: "If it would be `blocked`, sign its snapshot in the caller's name. Needs `admin`."}
+            example: {}
       responses:
         "202": {$ref: "#/components/responses/Delivery"}
         "400": {$ref: "#/components/responses/BadRequest"}
@@ -1118,7 +1127,8 @@ paths:
       tags: [endpoints]
       summary: Replay an endpoint's failed deliveries
       description: |
-        Each gets a fresh set of retries. After an error some may have been replayed, and calling again does the rest. Events of a revoked token need `admin`.
+        Each gets a fresh set of retries. After an error some may have been replayed, and calling again does the rest.
+        Its `blocked` deliveries are looked at again too. Events of a token that was revoked with `cascade` are left out, with a `warning`, unless the caller has `admin`.
         Those from before the endpoint's `tenantId` or `hubId` changed are left out, with a `warning` for any caller but a tenant.
       security: [{bearer: [endpoints]}]
       requestBody:
@@ -1131,6 +1141,8 @@ paths:
               required: [since]
               properties:
                 since: {type: string, format: date-time, description: Only deliveries created from this time on.}
+                signAgain: {type: boolean, description: "Sign the snapshots of those that would be `blocked` in the caller's name. Needs `admin`."}
+                dryRun: {type: boolean, description: Only count. Nothing is changed.}
             example: {since: "2026-06-15T00:00:00Z"}
       responses:
         "202":
@@ -1143,6 +1155,8 @@ paths:
                 properties:
                   warning: {$ref: "#/components/schemas/Warning"}
                   deliveries: {type: integer, description: How many.}
+                  blocked: {type: integer, description: "How many of them wait, since their snapshots may not be signed again. Absent if none."}
+                  signedAgain: {type: integer, description: "How many of them are signed in the caller's name. Absent if none."}
               example: {deliveries: 12}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -1553,7 +1567,7 @@ paths:
           in: query
           description: |
             Also revoke the tokens that it created, and those that they created. Pause the endpoints that any of
-            them created, re-aimed or gave a secret or headers, and cancel the pending deliveries that any of them queued.
+            them created, re-aimed or gave a secret or headers, and cancel the pending deliveries of the events that any of them published.
           schema: {type: boolean, default: false}
       responses:
         "200":
@@ -1683,7 +1697,7 @@ webhooks:
       description: |
         Sent to endpoints whose `eventTypes` name it or `voidkeys.*`; `*` does not. A producer can publish the same
         type, so it is only a hint. Fetch the key list again, and believe that. In the `quorvyn` format
-        it is signed by the key that replaced the revoked one.
+        it is signed by the key that replaced the revoked one. It is sent again whenever what the key keeps changes.
       security: []
       parameters: *deliveryHeaders
       requestBody:
@@ -2694,7 +2708,7 @@ components:
       enum: [pending, delivered, failed, cancelled]
       description: |
         `failed` means that no retry is left, or that it was pending for all of `--retention`. `cancelled` means that its endpoint
-        was deleted or now has another tenant or hub, or that the token that queued it was revoked with `cascade`.
+        was deleted or now has another tenant or hub, or that its publisher was revoked with `cascade`.
     Delivery:
       type: object
       description: One event's way to one endpoint.
@@ -2707,6 +2721,11 @@ components:
         status: {$ref: "#/components/schemas/DeliveryStatus"}
         warning: {$ref: "#/components/schemas/Warning"}
         reason: {type: string, description: "Why it failed or was cancelled, or that it arrived once and was then sent again. Its wording may change."}
+        blocked:
+          type: string
+          description: |
+            Why a pending delivery is not sent: the key that signed its snapshot was revoked, and the queue may not sign it again.
+            It uses up no retries, and goes on when that signature is kept, or after a retry with `signAgain`. Its wording may change.
         attempts: {type: array, description: "The latest 30, oldest first.", items: {$ref: "#/components/schemas/Attempt"}}
         createdAt: {type: string, format: date-time}
         finishedAt: {type: string, format: date-time, description: Absent while it is pending.}

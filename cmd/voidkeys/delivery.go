@@ -53,7 +53,11 @@ func (c *deliveryListCmd) Run(ctx context.Context, con *console, on ops.Target) 
 		if len(d.Attempts) > 0 {
 			last = d.Attempts[len(d.Attempts)-1]
 		}
-		return []string{d.ID, stamp(d.CreatedAt), string(d.Status), strconv.Itoa(last.Number), d.EndpointID, d.EventID, d.EventType, answer(last)}
+		status := string(d.Status)
+		if d.Blocked != "" {
+			status += " (blocked)"
+		}
+		return []string{d.ID, stamp(d.CreatedAt), status, strconv.Itoa(last.Number), d.EndpointID, d.EventID, d.EventType, answer(last)}
 	}))
 }
 
@@ -83,6 +87,7 @@ func (c *deliveryShowCmd) Run(ctx context.Context, con *console, on ops.Target) 
 	summary := con.table([]string{"ID", d.ID}, [][]string{
 		{"STATUS", string(d.Status)},
 		{"REASON", d.Reason},
+		{"BLOCKED", d.Blocked},
 		{"ENDPOINT", d.EndpointID},
 		{"EVENT", d.EventID},
 		{"TYPE", d.EventType},
@@ -115,6 +120,7 @@ func (c *deliveryBodyCmd) Run(ctx context.Context, con *console, on ops.Target) 
 
 type deliveryRetryCmd struct {
 	oneDelivery
+	SignAgain bool `help:"If it is blocked, sign its snapshot in your name. Needs the admin scope. Be sure that it is no forgery."`
 	jsonFlag
 }
 
@@ -123,10 +129,13 @@ func (*deliveryRetryCmd) Help() string {
 }
 
 func (c *deliveryRetryCmd) Run(ctx context.Context, con *console, on ops.Target) error {
-	d, err := ops.RetryDelivery.Do(ctx, on, ops.One{ID: c.ID})
+	d, err := ops.RetryDelivery.Do(ctx, on, ops.Retry{One: ops.One{ID: c.ID}, SignAgain: c.SignAgain})
 	if err != nil {
 		return err
 	}
 	con.warn(d.Warning)
+	if d.Blocked != "" {
+		defer con.note("It is blocked: %s. It waits until more is kept, or an admin adds --sign-again.", d.Blocked)
+	}
 	return con.result(c.JSON, d, "Queued %s again.", d.ID)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
@@ -54,18 +55,30 @@ func (c *endpointTestCmd) Run(ctx context.Context, con *console, on ops.Target) 
 
 type endpointReplayCmd struct {
 	oneEndpoint
-	Since moment `required:"" placeholder:"TIME" help:"Replay those created since a time, a date, or a duration ago."`
+	Since     moment `required:"" placeholder:"TIME" help:"Replay those created since a time, a date, or a duration ago."`
+	SignAgain bool   `help:"Sign the snapshots of blocked deliveries in your name. Needs the admin scope. Count them first with --dry-run."`
+	DryRun    bool   `help:"Count what would be sent, and what would be blocked. Change nothing."`
 	jsonFlag
 }
 
 func (*endpointReplayCmd) Help() string { return example(`endpoint replay "$ENDPOINT" --since 2d`) }
 
 func (c *endpointReplayCmd) Run(ctx context.Context, con *console, on ops.Target) error {
-	replayed, err := ops.ReplayEndpoint.Do(ctx, on, ops.Replay{One: ops.One{ID: c.ID}, Since: c.Since.ago()})
+	request := queue.Replay{Since: c.Since.ago(), SignAgain: c.SignAgain, DryRun: c.DryRun}
+	replayed, err := ops.ReplayEndpoint.Do(ctx, on, ops.Replay{One: ops.One{ID: c.ID}, Replay: request})
 	if err != nil {
 		return err
 	}
 	con.warn(replayed.Warning)
+	if replayed.Blocked > 0 {
+		defer con.note("Blocked among them: %d. Their snapshots' keys were revoked; they wait until more is kept, or an admin adds --sign-again.", replayed.Blocked)
+	}
+	if replayed.SignedAgain > 0 {
+		defer con.note("To be signed again in your name: %d.", replayed.SignedAgain)
+	}
+	if c.DryRun {
+		return con.result(c.JSON, replayed, "Failed deliveries that would be queued again: %d.", replayed.Deliveries)
+	}
 	return con.result(c.JSON, replayed, "Failed deliveries queued again: %d.", replayed.Deliveries)
 }
 

@@ -185,6 +185,13 @@ groups:
         annotations:
           summary: "Deliveries of {{ $labels.project }} have been due for over five minutes."
 
+      - alert: VoidkeysDeliveriesBlocked
+        expr: max without (instance) (voidkeys_deliveries_blocked) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Deliveries of {{ $labels.project }} are blocked by the revocation of a key."
+
       - alert: VoidkeysDeliveriesFail
         expr: |
           sum without (instance, result) (rate(voidkeys_delivery_attempts_total{result="failed"}[15m]))

@@ -281,7 +281,14 @@ tests:
       - { series: 'voidkeys_endpoints{instance="b",project="void",status="paused"}', values: 0x4 1x25 }
       - { series: 'voidkeys_delivery_attempts_total{instance="a",project="void",result="ok"}', values: 0+10x30 }
       - { series: 'voidkeys_delivery_attempts_total{instance="b",project="void",result="failed"}', values: 0+5x30 }
+      - { series: 'voidkeys_deliveries_blocked{instance="a",project="void"}', values: 3x30 }
     alert_rule_test:
+      - { eval_time: 9m, alertname: VoidkeysDeliveriesBlocked, exp_alerts: [] }
+      - eval_time: 20m
+        alertname: VoidkeysDeliveriesBlocked
+        exp_alerts:
+          - exp_labels: { severity: warning, project: void }
+            exp_annotations: { summary: "Deliveries of void are blocked by the revocation of a key." }
       - { eval_time: 9m, alertname: VoidkeysDeliveriesLate, exp_alerts: [] }
       - { eval_time: 9m, alertname: VoidkeysDeliveriesFail, exp_alerts: [] }
       - { eval_time: 9m, alertname: VoidkeysEndpointPaused, exp_alerts: [] }

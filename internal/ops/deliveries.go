@@ -57,9 +57,19 @@ var GetDeliveryBody = declare(Declaration{
 	return c.Webhooks.Body(ctx, c.Caller, c.Project, in.ID)
 })
 
+// Retry is the input of RetryDelivery.
+type Retry struct {
+	One
+	SignAgain bool `json:"signAgain,omitzero"`
+}
+
 // RetryDelivery has a delivery attempted now.
 var RetryDelivery = declare(Declaration{
 	Name: "retryDelivery", Method: "POST", Path: inDelivery + "/retry", Scope: acl.Endpoints, NeedsServer: true, Status: http.StatusAccepted,
-}, func(ctx context.Context, c *Call, in One) (queue.Delivery, error) {
+	Usage: "send {}, with signAgain if wanted", OptionalBody: true,
+}, func(ctx context.Context, c *Call, in Retry) (queue.Delivery, error) {
+	if in.SignAgain {
+		return c.Webhooks.SignAgain(ctx, c.Caller, c.Project, in.ID)
+	}
 	return c.Webhooks.Retry(ctx, c.Caller, c.Project, in.ID)
 })

@@ -104,15 +104,15 @@ var TestEndpoint = declare(Declaration{
 // Replay is the input of ReplayEndpoint.
 type Replay struct {
 	One
-	Since time.Time `json:"since"`
+	queue.Replay
 }
 
 // ReplayEndpoint sends an endpoint's failed deliveries again.
 var ReplayEndpoint = declare(Declaration{
 	Name: "replayEndpoint", Method: "POST", Path: inEndpoint + "/replay", Scope: acl.Endpoints, NeedsServer: true,
-	Usage: `send {"since":"2027-01-31T00:00:00Z"}`, Status: http.StatusAccepted,
+	Usage: `send {"since":"2027-01-31T00:00:00Z"}, with dryRun and signAgain if wanted`, Status: http.StatusAccepted,
 }, func(ctx context.Context, c *Call, in Replay) (queue.Replayed, error) {
-	return c.Webhooks.Replay(ctx, c.Caller, c.Project, in.ID, in.Since)
+	return c.Webhooks.Replay(ctx, c.Caller, c.Project, in.ID, in.Replay)
 })
 
 // SecretRequest is the input of RotateEndpointSecret. The server chooses what is left out.

@@ -138,12 +138,3 @@ func (ts *Tokens) addCreations(c *store.Change, r *Revocation, stop bool) error 
 	}
 	return nil
 }
-
-// Revoked reports whether an id is that of a token that was revoked, or whose row is bad and may be hiding that.
-func Revoked(tx *store.Tx, id string) (bool, error) {
-	if id == acl.Operator.ID || id == acl.System.ID {
-		return false, nil
-	}
-	rows, err := table.Select(tx, `WHERE id = $1`, id)
-	return len(rows) == 0 || rows[0].Err != nil || !rows[0].Value.RevokedAt.IsZero(), err
-}

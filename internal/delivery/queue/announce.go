@@ -10,6 +10,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/host/wait"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
@@ -18,8 +19,12 @@ import (
 var announcedAs = map[string]string{
 	"key.created":     event.KeyPublished,
 	"key.revoked":     event.KeyRevoked,
+	"key.kept":        event.KeyRevoked,
 	"endpoint.paused": event.EndpointPaused,
 }
+
+// mayUnblock lists the actions after which a project's blocked deliveries may be free to go.
+var mayUnblock = []string{"key.kept", "project.updated"}
 
 // runAnnouncer makes events of audit records, after their changes have committed. So it can never hold
 // one up, and a command's changes are announced too. Replicas take turns on one row.
@@ -55,7 +60,11 @@ func (q *Queue) announce(ctx context.Context, last int64) (reached int64, err er
 		}
 		reached = last
 		now, rows := q.now(), 0
+		changed := map[string]bool{}
 		for i, r := range records {
+			if slices.Contains(mayUnblock, r.Action) {
+				changed[r.Project] = true
+			}
 			if p := q.announcement(r, now); p != nil {
 				batch = append(batch, p)
 				rows += len(p.audience)
@@ -67,6 +76,11 @@ func (q *Queue) announce(ctx context.Context, last int64) (reached int64, err er
 		}
 		if _, err := storeEvents(tx, now, batch); err != nil {
 			return err
+		}
+		for name := range changed {
+			if err := wakeBlocked(tx, now, "project", name); err != nil {
+				return err
+			}
 		}
 		// A replica that lags may move this mark back. Those records are then met again, and their events are
 		// dropped as duplicates.
@@ -86,7 +100,7 @@ func setAnnounced(tx *store.Tx, seq int64) error {
 // announcement returns nil for a record that is of no interest to any endpoint.
 func (q *Queue) announcement(r store.Record, now time.Time) *publication {
 	eventType := announcedAs[r.Action]
-	if eventType == "" || now.Sub(r.At) > q.options.Retention {
+	if eventType == "" || r.Detail[project.WithRevocation] != "" || now.Sub(r.At) > q.options.Retention {
 		return nil
 	}
 	// The record's number would tell a tenant how much others do.

@@ -16,10 +16,14 @@ import (
 
 // send signs the headers afresh and posts. An error is a fault of ours, and counts as no attempt.
 func (q *Queue) send(ctx context.Context, o *outcome, e *endpoint.Endpoint, d *Delivery, ev *loadedEvent) (err error) {
-	caller := acl.QueueFor(d.queuedBy, d.project)
+	caller := acl.QueueFor(d.publisher, d.project)
 	variant := event.Variant{TenantID: ev.tenantFor(e), NullDocument: e.Format == endpoint.Void || d.EventType == event.TestType}
 	if len(ev.Snapshot) > 0 {
-		variant.Signature, err = q.signatureOf(ctx, caller, ev)
+		o.auditSeq = q.store.AuditSeq()
+		variant.Signature, err = q.signatureOf(ctx, d, ev.Stored)
+		if errors.As(err, &o.blocked) {
+			return nil
+		}
 		if err != nil {
 			return err
 		}

@@ -36,8 +36,9 @@ type Delivery struct {
 	EventID    string    `json:"eventId"`
 	EventType  string    `json:"eventType"`
 	Status     Status    `json:"status"`
-	Reason     string    `json:"reason,omitzero"` // why it failed or was cancelled, or that it is a repeat
-	Attempts   []Attempt `json:"attempts"`        // oldest first
+	Reason     string    `json:"reason,omitzero"`  // why it failed or was cancelled, or that it is a repeat
+	Blocked    string    `json:"blocked,omitzero"` // why it is pending and yet not sent: its snapshot may not be signed again
+	Attempts   []Attempt `json:"attempts"`         // oldest first
 	CreatedAt  time.Time `json:"createdAt"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	// NextAttemptAt comes from the outbox. It is zero during an attempt, and while the endpoint is paused.
@@ -50,7 +51,11 @@ type Delivery struct {
 	failures          int64  // since it was queued
 	once              bool   // it was queued for a single attempt
 	queuedAt          time.Time
-	queuedBy          string
+
+	publisher  string // of its event, whoever queued it last
+	releasedBy string // the admin who sent it again although its publisher was revoked with a cascade
+	// signAs is the admin who had its snapshot signed again. That holds for the one signature that it replaces.
+	signAs, replaces string
 }
 
 // Size is about the size of the body.
@@ -87,7 +92,8 @@ var deliveries = seal.NewTable("deliveries", 1, func(d *Delivery) []seal.Column 
 		seal.Col("event_ref", &d.eventRef), seal.Col("event_id", &d.EventID), seal.Col("event_type", &d.EventType), seal.Col("size", &d.size),
 		seal.Col("status", (*string)(&d.Status)), seal.Col("reason", &d.Reason), seal.Col("failures", &d.failures), seal.Col("once", &d.once),
 		seal.Col("attempts", &d.attempts), seal.Col("finished_at", db.Time(&d.FinishedAt)), seal.Col("created_at", db.Time(&d.CreatedAt)),
-		seal.Col("queued_at", db.Time(&d.queuedAt)), seal.Col("queued_by", &d.queuedBy),
+		seal.Col("queued_at", db.Time(&d.queuedAt)), seal.Col("queued_by", &d.publisher),
+		seal.Added("released_by", &d.releasedBy), seal.Added("blocked", &d.Blocked), seal.Added("sign_as", &d.signAs), seal.Added("replaces", &d.replaces),
 	}
 })
 
@@ -151,12 +157,13 @@ func (d *Delivery) add(a *Attempt) (added bool, err error) {
 // sendingAgain is the reason of a pending delivery that has arrived before. Whatever comes of it, it ends as delivered.
 const sendingAgain = "it was delivered before, and is being sent again"
 
-// requeue makes a finished delivery pending again, on a caller's word.
-func (d *Delivery) requeue(now time.Time, caller string, once bool) {
+// requeue makes a finished delivery pending again.
+func (d *Delivery) requeue(now time.Time, once bool) {
 	d.Reason = ""
 	if d.Status == Delivered {
 		d.Reason = sendingAgain
 	}
 	d.Status, d.FinishedAt = Pending, time.Time{}
-	d.failures, d.once, d.queuedAt, d.queuedBy = 0, once, now, caller
+	d.failures, d.once, d.queuedAt = 0, once, now
+	d.releasedBy, d.signAs, d.replaces = "", "", ""
 }

@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -94,28 +93,15 @@ func summariesOf(tx *store.Tx, of []*Delivery) (map[string]*EventSummary, error)
 	if len(of) == 0 {
 		return nil, nil
 	}
-	refs := make([]string, len(of))
-	for i, d := range of {
-		refs[i] = d.eventRef
-	}
-	in, args := tx.In(refs)
+	in, args := tx.In(eventRefs(of))
 	byRef := map[string]*EventSummary{}
 	return byRef, summaries.EachGood(tx, func(s *EventSummary) { byRef[s.ref] = s }, `WHERE ref `+in, args...)
 }
 
-// publishersOf returns the tokens that published the deliveries' events.
-func publishersOf(tx *store.Tx, of []*Delivery) (publishers []string, err error) {
-	byRef, err := summariesOf(tx, of)
-	if err != nil {
-		return nil, err
+func eventRefs(of []*Delivery) []string {
+	refs := make([]string, len(of))
+	for i, d := range of {
+		refs[i] = d.eventRef
 	}
-	for _, d := range of {
-		s := byRef[d.eventRef]
-		if s == nil {
-			return nil, tx.Key.Tampered("the summary of delivery %s's event is altered or gone", d.ID)
-		}
-		publishers = append(publishers, s.Actor)
-	}
-	slices.Sort(publishers)
-	return slices.Compact(publishers), nil
+	return refs
 }

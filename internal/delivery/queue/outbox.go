@@ -62,7 +62,7 @@ func (u *updates) finish(d *Delivery, now time.Time, status Status, reason strin
 	if d.Reason == sendingAgain && status != Delivered {
 		status, reason = Delivered, "it was delivered before, but sending it again did not succeed"
 	}
-	d.Status, d.Reason, d.FinishedAt = status, reason, now
+	d.Status, d.Reason, d.Blocked, d.FinishedAt = status, reason, "", now
 	u.save(d)
 	u.removed = append(u.removed, d.ID)
 }

@@ -12,7 +12,8 @@
 //   - The dispatcher locks the lanes of some endpoints, skipping those that another replica holds. It
 //     records their finished attempts, leases their due deliveries, commits, and sends those.
 //   - The sweeper applies the retention, cancels what may no longer be sent, and rebuilds outbox rows.
-//   - The announcer makes events of the audit records that receivers may want to hear of.
+//   - The announcer makes events of the audit records that receivers may want to hear of. It also wakes
+//     blocked deliveries, which are those whose snapshots may not be signed again, when a change may have freed them.
 //
 // Whoever changes a delivery holds its endpoint's lane, and no lock spans the store. A crash loses
 // only leases, and when one runs out its delivery is due again.

@@ -21,6 +21,8 @@ type outcome struct {
 	retryAfter time.Duration // that the reply asked for
 	cancel     string        // why it must never be sent
 	wait       time.Duration // before the next try, if there was no attempt
+	blocked    block         // why its snapshot may not be signed
+	auditSeq   int64         // the last audit record from before that was asked
 }
 
 func (o *outcome) delivered() bool { return o.attempt != nil && o.attempt.OK() }
@@ -66,6 +68,7 @@ func (q *Queue) record(tx *store.Tx, lanes map[string]*lane, outcomes []*outcome
 			o.firstRefused = d.firstRefused()
 			l.noteAttempt(o, now, q.options.RetrySchedule[0])
 			changedLanes[l] = true
+			d.Blocked = ""
 			u.save(d)
 		}
 		// A lease that ran out may have passed to another replica, whose outcome then decides.
@@ -86,6 +89,8 @@ func (q *Queue) settle(u *updates, d *Delivery, o *outcome, holdsLease bool, now
 	case o.cancel != "":
 		u.finish(d, now, Cancelled, o.cancel)
 	case !holdsLease:
+	case o.blocked != "":
+		q.settleBlocked(u, d, o, now)
 	case o.attempt == nil:
 		u.schedule(d, now.Add(o.wait))
 	default:

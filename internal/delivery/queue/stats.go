@@ -16,6 +16,7 @@ type Stats struct {
 	Active, Paused int           // endpoints
 	Held           int           // those of the active ones that are held, and have deliveries waiting
 	Waiting        int64         // deliveries
+	Blocked        int64         // those of them whose snapshots may not be signed again
 	Overdue        time.Duration // how long the most overdue delivery to an active endpoint has been due
 
 	// Attempts by this process.
@@ -38,7 +39,7 @@ func (q *Queue) count(project string, ok bool) {
 }
 
 // Stats returns the figures of each project that has had an endpoint. Without any, it reads nothing.
-// After an error, all but Held, Waiting and Overdue are still right.
+// After an error, all but Held, Waiting, Blocked and Overdue are still right.
 func (q *Queue) Stats(ctx context.Context) (map[string]*Stats, error) {
 	stats, now := map[string]*Stats{}, q.now()
 	for e := range q.Endpoints.All() {
@@ -58,16 +59,17 @@ func (q *Queue) Stats(ctx context.Context) (map[string]*Stats, error) {
 	}
 	return stats, q.store.DB().Direct(ctx).Each(func(rows *sql.Rows) error {
 		var id string
-		var waiting int64
+		var waiting, blocked int64
 		var due time.Time
 		var l lane
-		garbled := rows.Scan(&id, &waiting, db.Time(&due), db.Time(&l.heldUntil)) != nil
+		garbled := rows.Scan(&id, &waiting, &blocked, db.Time(&due), db.Time(&l.heldUntil)) != nil
 		e, _ := q.Endpoints.Get(id)
 		if garbled || e == nil || stats[e.Project] == nil {
 			return nil
 		}
 		s := stats[e.Project]
 		s.Waiting += waiting
+		s.Blocked += blocked
 		switch {
 		case e.Status != endpoint.Active:
 		case l.held(now):
@@ -76,6 +78,8 @@ func (q *Queue) Stats(ctx context.Context) (map[string]*Stats, error) {
 			s.Overdue = max(s.Overdue, min(now.Sub(due), now.Sub(l.heldUntil)))
 		}
 		return nil
-	}, `SELECT endpoint_id, count(*), min(due_at),
-		coalesce((SELECT held_until FROM lanes WHERE lanes.endpoint_id = outbox.endpoint_id), 0) FROM outbox GROUP BY endpoint_id`)
+	}, `SELECT endpoint_id, count(*), coalesce(max(blocked.n), 0), min(due_at),
+		coalesce((SELECT held_until FROM lanes WHERE lanes.endpoint_id = outbox.endpoint_id), 0)
+		FROM outbox LEFT JOIN (SELECT endpoint_id AS id, count(*) AS n FROM deliveries WHERE blocked <> '' GROUP BY project, endpoint_id) AS blocked
+		ON blocked.id = outbox.endpoint_id GROUP BY endpoint_id`)
 }

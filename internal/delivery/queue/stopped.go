@@ -1,15 +1,16 @@
 package queue
 
 import (
+	"cmp"
 	"database/sql"
 
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
 
-const stoppedReason = "the token that queued it was revoked"
+const stoppedReason = "the token that it was sent for was revoked with a cascade"
 
-// stoppedToken is a token that was revoked with cascade. Nothing that it queued is sent.
+// stoppedToken is a token that was revoked with cascade. Nothing that it published is sent, unless an admin releases it.
 type stoppedToken struct {
 	id      string
 	changed int64
@@ -24,20 +25,30 @@ var stoppedSource = store.Source[stoppedToken]{
 	Follows: func(_, _ *stoppedToken) error { return nil }, // every version says the same
 }
 
+// isStopped reports whether a cascade has reached a delivery's publisher, or an admin on whose word it is sent.
+// A row that is altered counts too, since a forged one only stops.
+func (q *Queue) isStopped(d *Delivery) bool {
+	stopped := func(id string) bool { return id != "" && q.stopped.Get(id) != nil }
+	return stopped(cmp.Or(d.releasedBy, d.publisher)) || stopped(d.signAs)
+}
+
+// publishedBy selects the pending deliveries that a cascade on $1 cancels.
+const publishedBy = `WHERE queued_by = $1 AND status = 'pending' AND released_by = ''`
+
 // Backlog is how many deliveries wait in a project.
 type Backlog struct {
 	Project    string
 	Deliveries int
 }
 
-// QueuedBy counts the pending deliveries that a token queued.
-func QueuedBy(tx *store.Tx, tokenID string) (found []Backlog, err error) {
+// BacklogsOf counts the pending deliveries of the events that a token published.
+func BacklogsOf(tx *store.Tx, tokenID string) (found []Backlog, err error) {
 	err = tx.Each(func(rows *sql.Rows) error {
 		var b Backlog
 		err := rows.Scan(&b.Project, &b.Deliveries)
 		found = append(found, b)
 		return err
-	}, `SELECT project, count(*) FROM deliveries WHERE queued_by = $1 AND status = 'pending' GROUP BY project ORDER BY project`, tokenID)
+	}, `SELECT project, count(*) FROM deliveries `+publishedBy+` GROUP BY project ORDER BY project`, tokenID)
 	return found, err
 }
 
@@ -47,14 +58,14 @@ func IsStopped(tx *store.Tx, tokenID string) (bool, error) {
 	return len(rows) > 0, err
 }
 
-// Stop keeps all that a token queued from being sent, with one row: any number of deliveries, and
+// Stop keeps all that a token published from being sent, with one row: any number of deliveries, and
 // those that a replica accepts before it hears of the revocation. The first few are marked cancelled
 // at once, if that needs no waiting for a lane. The rest are marked when they come due, or by the next sweep.
 func Stop(c *store.Change, tokenID string) error {
 	if err := stoppedTokens.Save(c.Tx, &stoppedToken{tokenID, c.Serial}); err != nil {
 		return err
 	}
-	rows, err := deliveries.Select(c.Tx, `WHERE queued_by = $1 AND status = 'pending' LIMIT $2`, tokenID, chunk)
+	rows, err := deliveries.Select(c.Tx, publishedBy+` LIMIT $2`, tokenID, chunk)
 	first := seal.Good(rows)
 	if len(first) == 0 || err != nil {
 		return err

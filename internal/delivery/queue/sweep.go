@@ -101,13 +101,13 @@ func (q *Queue) sweepPending(ctx context.Context, project string) error {
 		read = 0
 		err := q.store.DB().Direct(ctx).Each(func(rows *sql.Rows) error {
 			d, scheduled := new(Delivery), false
-			err := rows.Scan(&d.ID, &d.EndpointID, &d.queuedBy, db.Time(&d.queuedAt), &scheduled)
+			err := rows.Scan(&d.ID, &d.EndpointID, &d.publisher, &d.releasedBy, &d.signAs, db.Time(&d.queuedAt), &scheduled)
 			if status, _ := q.verdict(d, now); err == nil && (status != Pending || !scheduled) {
 				suspects = append(suspects, d)
 			}
 			after, read = d.ID, read+1
 			return nil
-		}, `SELECT id, endpoint_id, queued_by, queued_at, `+hasOutboxRow+` FROM deliveries
+		}, `SELECT id, endpoint_id, queued_by, released_by, sign_as, queued_at, `+hasOutboxRow+` FROM deliveries
 			WHERE project = $2 AND status = 'pending' AND id > $3 ORDER BY id LIMIT $4`, horizon, project, db.Stored(after), chunk)
 		if err == nil && len(suspects) > 0 {
 			err = q.store.Write(ctx, func(tx *store.Tx) error { return q.repair(tx, suspects, horizon) })
@@ -151,7 +151,7 @@ func (q *Queue) repair(tx *store.Tx, suspects []*Delivery, horizon int64) error 
 func (q *Queue) verdict(d *Delivery, now time.Time) (status Status, reason string) {
 	e, _ := q.Endpoints.Get(d.EndpointID)
 	switch {
-	case q.stopped.Get(d.queuedBy) != nil: // even if that row is altered: a forged one only stops
+	case q.isStopped(d):
 		return Cancelled, stoppedReason
 	case e != nil && e.Status == endpoint.Deleted:
 		return Cancelled, "its endpoint was deleted"

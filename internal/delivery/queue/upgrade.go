@@ -4,20 +4,53 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
 
-// Upgrade mends what format 1 left in a store or a backup. It does no harm to run it again.
+// Upgrade mends what formats 1 and 2 left in a store or a backup. It does no harm to run it again.
 func Upgrade(c *store.Change) error {
 	if err := forgetEarlierTenants(c.Tx); err != nil {
 		return err
 	}
+	if err := addSummaries(c.Tx); err != nil {
+		return err
+	}
+	return returnToPublishers(c.Tx)
+}
+
+// returnToPublishers mends the deliveries that name whoever sent them again, in place of their event's publisher.
+func returnToPublishers(tx *store.Tx) error {
 	for after := ""; ; {
-		refs, err := db.Strings(c.Tx, `SELECT ref FROM events WHERE ref > $1
+		rows, err := deliveries.Select(tx, `WHERE id > $1 AND queued_by <> (SELECT actor FROM event_summaries WHERE ref = event_ref)
+			ORDER BY id LIMIT $2`, db.Stored(after), chunk)
+		if len(rows) == 0 || err != nil {
+			return err
+		}
+		resent := seal.Good(rows)
+		byRef, err := summariesOf(tx, resent)
+		if err != nil {
+			return err
+		}
+		for _, d := range resent {
+			if s := byRef[d.eventRef]; s != nil {
+				d.publisher = s.Actor
+			}
+		}
+		if err := deliveries.SaveAll(tx, resent); err != nil || len(rows) < chunk {
+			return err
+		}
+		after = rows[len(rows)-1].Value.ID
+	}
+}
+
+func addSummaries(tx *store.Tx) error {
+	for after := ""; ; {
+		refs, err := db.Strings(tx, `SELECT ref FROM events WHERE ref > $1
 			AND NOT EXISTS (SELECT 1 FROM event_summaries WHERE event_summaries.ref = events.ref) ORDER BY ref LIMIT $2`, db.Stored(after), chunk)
 		if len(refs) == 0 || err != nil {
 			return err
 		}
-		if err := summarise(c.Tx, refs); err != nil || len(refs) < chunk {
+		if err := summarise(tx, refs); err != nil || len(refs) < chunk {
 			return err
 		}
 		after = refs[len(refs)-1]
@@ -32,12 +65,12 @@ func summarise(tx *store.Tx, refs []string) error {
 	err := deliveries.EachGood(tx, func(d *Delivery) {
 		s := byRef[d.eventRef]
 		if s == nil {
-			s = &EventSummary{ID: d.EventID, Type: d.EventType, Actor: d.queuedBy, ref: d.eventRef, project: d.project}
+			s = &EventSummary{ID: d.EventID, Type: d.EventType, Actor: d.publisher, ref: d.eventRef, project: d.project}
 			byRef[d.eventRef] = s
 		}
 		s.Deliveries++
 		if d.queuedAt.Equal(d.CreatedAt) {
-			s.Actor = d.queuedBy
+			s.Actor = d.publisher
 		}
 	}, `WHERE event_ref `+in, args...)
 	if err != nil {

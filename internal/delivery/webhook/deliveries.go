@@ -2,7 +2,6 @@ package webhook
 
 import (
 	"context"
-	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
@@ -73,16 +72,28 @@ func (w *Webhooks) Retry(ctx context.Context, caller acl.Caller, project, id str
 	if err := w.permit(ctx, caller, acl.Endpoints, project); err != nil {
 		return queue.Delivery{}, err
 	}
-	return w.queue.Retry(ctx, caller, project, id)
+	return w.queue.Retry(ctx, caller, project, id, false)
 }
 
-// Replay gives an endpoint's failed deliveries, created since a time, a fresh set of retries.
-func (w *Webhooks) Replay(ctx context.Context, caller acl.Caller, project, id string, since time.Time) (queue.Replayed, error) {
-	if since.IsZero() {
+// SignAgain is Retry by an admin, in whose name the snapshot is signed if the queue may not sign it again by itself.
+func (w *Webhooks) SignAgain(ctx context.Context, caller acl.Caller, project, id string) (queue.Delivery, error) {
+	if err := w.permit(ctx, caller, acl.Admin, project); err != nil {
+		return queue.Delivery{}, err
+	}
+	return w.queue.Retry(ctx, caller, project, id, true)
+}
+
+// Replay gives an endpoint's failed deliveries a fresh set of retries, and looks at its blocked ones again.
+func (w *Webhooks) Replay(ctx context.Context, caller acl.Caller, project, id string, request queue.Replay) (queue.Replayed, error) {
+	if request.Since.IsZero() {
 		return queue.Replayed{}, acl.Refuse(acl.InvalidRequest, `since is missing; give a time such as "2027-01-31T00:00:00Z"`)
 	}
-	if err := w.permit(ctx, caller, acl.Endpoints, project); err != nil {
+	scope := acl.Endpoints
+	if request.SignAgain {
+		scope = acl.Admin
+	}
+	if err := w.permit(ctx, caller, scope, project); err != nil {
 		return queue.Replayed{}, err
 	}
-	return w.queue.Replay(ctx, caller, project, id, since)
+	return w.queue.Replay(ctx, caller, project, id, request)
 }

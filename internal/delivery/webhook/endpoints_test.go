@@ -198,7 +198,7 @@ func TestOneTenantsFailuresCannotBeReplayedToAnother(t *testing.T) {
 
 		_, err := r.Retry(t.Context(), acl.Operator, "void", theirs)
 		Refused(t, err, acl.InvalidRequest, "has changed")
-		if n := Must(r.Replay(t.Context(), acl.Operator, "void", rec.ID, time.Unix(1, 0))).Deliveries; n != 1 {
+		if n := Must(r.Replay(t.Context(), acl.Operator, "void", rec.ID, queue.Replay{Since: time.Unix(1, 0)})).Deliveries; n != 1 {
 			t.Errorf("%d deliveries were replayed, want 1", n)
 		}
 		r.attempted(ours, 2)

@@ -77,7 +77,7 @@ func TestDeliveriesCarryThePublishersSignatureUntilItsKeyIsRevoked(t *testing.T)
 		if !carried(2) || r.entries() != 1 {
 			t.Errorf("after a rotation there is another signature, or %d entries", r.entries())
 		}
-		Must(r.replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: given.KeyID, Reason: "stolen", Keep: project.Keep{Until: new(s.Now().Add(-time.Second))}}))
+		Must(r.replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: given.KeyID, Reason: "stolen", Keep: project.Keep{All: true}}))
 		if carried(3) || r.entries() != 2 {
 			t.Errorf("after a revocation there is the same signature, or %d entries", r.entries())
 		}

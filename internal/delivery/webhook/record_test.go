@@ -121,11 +121,12 @@ func TestRevocationPointsToEveryEventOfTheTokenAndOnlyAnAdminSendsOneAgain(t *te
 
 		_, err := r.Retry(ctx, manager, "void", id)
 		Refused(t, err, acl.MissingScope, "revoked")
-		_, err = r.Replay(ctx, manager, "void", rec.ID, time.Unix(1, 0))
-		Refused(t, err, acl.MissingScope, "revoked")
+		if got := Must(r.Replay(ctx, manager, "void", rec.ID, sinceEver)); got.Deliveries != 0 || !strings.Contains(got.Warning, "Left out: 1") {
+			t.Errorf("%+v", got)
+		}
 		retried := Must(r.Retry(ctx, acl.Operator, "void", id))
 		r.attempted(id, 3)
-		replayed := Must(r.Replay(ctx, acl.Operator, "void", rec.ID, time.Unix(1, 0)))
+		replayed := Must(r.Replay(ctx, acl.Operator, "void", rec.ID, queue.Replay{Since: time.Unix(1, 0)}))
 		if !strings.Contains(retried.Warning, leaked.ID) || !strings.Contains(replayed.Warning, leaked.ID) {
 			t.Errorf("warned with %q and %q", retried.Warning, replayed.Warning)
 		}

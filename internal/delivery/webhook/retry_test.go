@@ -70,10 +70,10 @@ func TestDefaultLimitGivesSixAttemptsAndReplayAFreshSet(t *testing.T) {
 		if got := r.exhaust(id, 0); !follows(got, schedule[:5]) || len(rec.got()) != 6 {
 			t.Fatalf("waited %v", got)
 		}
-		if n := Must(r.Replay(t.Context(), acl.Operator, "void", rec.ID, created.Add(time.Second))).Deliveries; n != 0 {
+		if n := Must(r.Replay(t.Context(), acl.Operator, "void", rec.ID, queue.Replay{Since: created.Add(time.Second)})).Deliveries; n != 0 {
 			t.Fatalf("replayed %d from before the time", n)
 		}
-		if n := Must(r.Replay(t.Context(), acl.Operator, "void", rec.ID, created)).Deliveries; n != 1 {
+		if n := Must(r.Replay(t.Context(), acl.Operator, "void", rec.ID, queue.Replay{Since: created})).Deliveries; n != 1 {
 			t.Fatalf("replayed %d", n)
 		}
 		if got := r.exhaust(id, 6); !follows(got, schedule[:5]) {

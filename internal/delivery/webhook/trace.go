@@ -12,7 +12,7 @@ import (
 )
 
 // Trace is the token.Tracer for webhooks. It finds the endpoints that a token created or ever redirected, the
-// deliveries that it queued and that are still waiting, and its events. It needs no running replica.
+// events that it published, and their pending deliveries. It needs no running replica.
 func Trace(c *store.Change, r *token.Revocation, tokenID string, stop bool) error {
 	rows, err := endpoint.Table.Select(c.Tx, `WHERE ($1 IN (created_by, aimed_by) OR replace(aimed_earlier, $2, '') <> aimed_earlier)
 		AND status <> 'deleted' ORDER BY created_serial`, tokenID, db.Line(tokenID))
@@ -34,7 +34,7 @@ func Trace(c *store.Change, r *token.Revocation, tokenID string, stop bool) erro
 	for _, project := range projects {
 		r.Published = append(r.Published, token.Publications{Project: project, Actor: tokenID, URL: "/api/projects/" + project + "/events?actor=" + tokenID})
 	}
-	backlogs, err := queue.QueuedBy(c.Tx, tokenID)
+	backlogs, err := queue.BacklogsOf(c.Tx, tokenID)
 	if err != nil {
 		return err
 	}

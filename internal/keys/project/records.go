@@ -14,6 +14,9 @@ import (
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
+// WithRevocation is set in the detail of a key.kept record if the same change revoked the key.
+const WithRevocation = "withRevocation"
+
 func recordChanges(c *store.Change, outcome keyring.Outcome) {
 	for _, change := range outcome.Changes {
 		k := change.Key
@@ -23,6 +26,9 @@ func recordChanges(c *store.Change, outcome keyring.Outcome) {
 		}
 		if change.Kind == keyring.KeptChanged {
 			detail = keptDetail(k.Keeping)
+			if slices.ContainsFunc(outcome.Changes, func(other keyring.Change) bool { return other.Kind == keyring.Withdrawn && other.Key.ID == k.ID }) {
+				detail[WithRevocation] = "true"
+			}
 		} else if k.Reason != "" {
 			detail["reason"] = k.Reason
 		}

@@ -16,6 +16,7 @@ var (
 	attempts  = describe("voidkeys_delivery_attempts_total", "Attempts at delivery by this server.", "project", "result")
 	held      = describe("voidkeys_endpoints_held", "Active endpoints whose deliveries wait, because they seem down or asked for a rest.", "project")
 	waiting   = describe("voidkeys_deliveries_waiting", "Pending deliveries in the store.", "project")
+	blocked   = describe("voidkeys_deliveries_blocked", "Pending deliveries whose snapshots may not be signed again.", "project")
 	overdue   = describe("voidkeys_delivery_overdue_seconds", "The longest that a delivery to an active endpoint has been due and not begun.", "project")
 )
 
@@ -32,6 +33,7 @@ func collectDelivery(out samples, q *queue.Queue) {
 		if err == nil {
 			out.value(held, float64(s.Held), project)
 			out.value(waiting, float64(s.Waiting), project)
+			out.value(blocked, float64(s.Blocked), project)
 			out.seconds(overdue, s.Overdue, project)
 		}
 	}

@@ -81,6 +81,11 @@ func sendBody(c *call) error {
 }
 
 func retryDelivery(c *call) (outcome, error) {
-	d, err := run(c, ops.RetryDelivery, c.one())
-	return outcome{Page: c.in("/deliveries/" + c.id), Notice: good("The delivery is queued.").but(c.ifPaused(d.EndpointID)).but(d.Warning)}, err
+	d, err := run(c, ops.RetryDelivery, ops.Retry{One: c.one(), SignAgain: c.form.Has("signAgain")})
+	o := outcome{Page: c.in("/deliveries/" + c.id), Notice: good("The delivery is queued.")}
+	if d.Blocked != "" {
+		o.Notice = warn("The delivery is blocked, so it is not sent.")
+	}
+	o.Notice = o.Notice.but(c.ifPaused(d.EndpointID)).but(d.Warning)
+	return o, err
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/ops"
 )
@@ -85,18 +86,33 @@ func testEndpoint(c *call) (outcome, error) {
 	return outcome{Page: c.in("/deliveries?endpointId=" + c.id), Notice: good("A test event is queued.").but(c.ifPaused(c.id))}, err
 }
 
+// aboutBlocked says what a replay does with the deliveries whose snapshots the queue may not sign again.
+func aboutBlocked(r queue.Replayed) string {
+	switch {
+	case r.Blocked > 0:
+		return count(int64(r.Blocked), "of them is", "of them are") + " blocked by the revocation of a key, until more is kept or an admin signs again"
+	case r.SignedAgain > 0:
+		return count(int64(r.SignedAgain), "snapshot is", "snapshots are") + " to be signed again in your name"
+	}
+	return ""
+}
+
 func replayEndpoint(c *call) (outcome, error) {
 	since, err := c.time("since")
 	if err != nil || since.IsZero() {
 		return outcome{}, cmp.Or(err, acl.Invalid("since", "give the time from which to replay"))
 	}
-	replayed, err := run(c, ops.ReplayEndpoint, ops.Replay{One: c.one(), Since: since})
+	request := queue.Replay{Since: since, SignAgain: c.form.Has("signAgain"), DryRun: c.form.Has("dryRun")}
+	replayed, err := run(c, ops.ReplayEndpoint, ops.Replay{One: c.one(), Replay: request})
 	o := outcome{Page: c.in("/endpoints/" + c.id)}
 	switch {
+	case request.DryRun:
+		o.Notice = good("Nothing was changed. %s be queued again.", count(int64(replayed.Deliveries), "delivery would", "deliveries would")).
+			but(aboutBlocked(replayed)).but(replayed.Warning)
 	case replayed.Deliveries > 0:
 		o.Page = c.in("/deliveries?endpointId=" + c.id)
 		o.Notice = good("%s queued again, with a fresh set of retries.", count(int64(replayed.Deliveries), "failed delivery is", "failed deliveries are")).
-			but(c.ifPaused(c.id)).but(replayed.Warning)
+			but(c.ifPaused(c.id)).but(aboutBlocked(replayed)).but(replayed.Warning)
 	case replayed.Warning != "":
 		o.Notice = warn("Nothing was replayed.").but(replayed.Warning)
 	default:

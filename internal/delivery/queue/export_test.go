@@ -1,0 +1,26 @@
+package queue
+
+import (
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
+)
+
+// AsInFormat2 takes every event's signature away, and has every delivery name the token that replayed it.
+func AsInFormat2(tx *store.Tx, replayer string) error {
+	all, err := deliveries.Select(tx, "")
+	if err != nil {
+		return err
+	}
+	for _, d := range seal.Good(all) {
+		d.publisher = replayer
+		ev, err := loadEvent(tx, d.eventRef, "")
+		if err != nil {
+			return err
+		}
+		ev.KeyID, ev.Sig = "", ""
+		if err := events.Save(tx, &ev); err != nil {
+			return err
+		}
+	}
+	return deliveries.SaveAll(tx, seal.Good(all))
+}
