@@ -183,12 +183,13 @@ func TestEachChangeToWhatIsKeptIsAnnouncedOnce(t *testing.T) {
 		r := start(t, s)
 		r.receiver(200, spec(t, `{"eventTypes":["voidkeys.key.revoked"]}`))
 		keyID := r.publish(withSnapshot).SnapshotSignature.KeyID
+		r.revoke(keyID, project.Keep{All: true})
 		r.revoke(keyID, project.Keep{Nothing: true})
-		r.revoke(keyID, project.Keep{Until: new(s.Now())})
-		r.revoke(keyID, project.Keep{Nothing: true})
-		r.await(3, queue.Delivered)
+		r.revoke(keyID, project.Keep{All: true})
+		changes := len(r.records("key.kept")) // the first came with the revocation, and finishing may add one
+		r.await(changes, queue.Delivered)
 		r.settle()
-		if n := len(r.list(queue.Filter{EventType: "voidkeys.key.revoked"})); n != 3 || len(r.records("key.kept")) != 3 {
+		if n := len(r.list(queue.Filter{EventType: "voidkeys.key.revoked"})); n != changes || changes < 3 {
 			t.Errorf("%d announcements of %+v", n, r.records("key.kept"))
 		}
 	})

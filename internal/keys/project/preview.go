@@ -63,7 +63,7 @@ func (ps *Projects) Effect(ctx context.Context, p Project, key keyring.Key, keep
 	for _, id := range ids {
 		keys[id] = PublicKey(after)
 	}
-	copies, err := ps.ledger.StrayCopies(ctx, p.Name(), keys)
-	preview.VoidedBefore, preview.Copies = before.VoidedSignatures, len(copies)
+	preview.VoidedBefore = before.VoidedSignatures
+	preview.Copies, err = ps.countCopies(ctx, p, keys)
 	return preview, err
 }

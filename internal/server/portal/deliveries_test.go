@@ -12,6 +12,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -115,5 +116,25 @@ func TestNewSecretTakesOverAfterItsDay(t *testing.T) {
 			}
 			bintest.Eventually(t, "the attempt's record", func() bool { return len(r.deliveries(queue.Pending)) == 0 })
 		}
+	})
+}
+
+func TestBlockedDeliverySaysWhyAndOnlyAnAdminSignsItAgain(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		r := start(t, s)
+		e := r.endpoint(http.StatusOK)
+		Must(0, r.publish(`{"type":"a.b","document":{"snapshotBytes":"aGk="}}`))
+		bintest.Eventually(t, "the delivery", func() bool { return len(r.deliveries(queue.Delivered)) == 1 })
+		d := r.deliveries(queue.Delivered)[0]
+		Must(s.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: d.Attempts[0].KeyID, Reason: "leak"}))
+
+		page, admin := void+"/deliveries/"+d.ID, r.as("void", acl.Admin)
+		r.as("void", acl.Endpoints).post(page+"/retry").leadsTo("is blocked", "is not kept").lacks("Sign again in my name")
+		admin.get(void+"/deliveries").want(200, ">blocked<")
+		admin.post(void+"/endpoints/"+e.ID+"/replay", "since", "2001-01-01T00:00", "dryRun", "on").leadsTo("Nothing was changed", "1 of them is blocked")
+		admin.get(page).want(200, "Sign again in my name")
+		admin.post(page+"/retry", "signAgain", "on").leadsTo("is queued")
+		bintest.Eventually(t, "the repeat", func() bool { return len(r.deliveries(queue.Pending)) == 0 })
+		admin.get(page).want(200, "Attempt 2").lacks("Blocked")
 	})
 }
