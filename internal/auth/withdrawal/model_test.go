@@ -1,0 +1,97 @@
+package withdrawal_test
+
+import (
+	"slices"
+	"time"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/wire"
+)
+
+// signing is one time that a caller was given a signature, and what has been said of it since.
+type signing struct {
+	wire.Signature
+	text, actor string
+	at          time.Time
+	checkpoint  ledger.Tree // saved just afterwards
+
+	unkept, byActor, byHash bool // the three ways to fall
+}
+
+func (s signing) holds() bool { return !s.unkept && !s.byActor && !s.byHash }
+
+// holder is a token.
+type holder struct {
+	acl.Caller
+	maker   string
+	revoked bool
+}
+
+// model is what should stand. It knows nothing of trees, indexes or exceptions.
+type model struct {
+	signings []signing
+	tokens   []holder // each after its maker
+}
+
+func (m model) clone() model { return model{slices.Clone(m.signings), slices.Clone(m.tokens)} }
+
+func (m model) stands(sig string) bool {
+	return slices.ContainsFunc(m.signings, func(s signing) bool { return s.Sig == sig && s.holds() })
+}
+
+func (m model) count(keyID string) (kept, voided, rescued int64) {
+	for _, s := range m.signings {
+		switch {
+		case s.KeyID != keyID:
+		case s.holds():
+			kept++
+		case m.stands(s.Sig):
+			kept++
+			rescued++
+		default:
+			voided++
+		}
+	}
+	return kept, voided, rescued
+}
+
+func (m model) each(change func(*signing)) {
+	for i := range m.signings {
+		change(&m.signings[i])
+	}
+}
+
+func (m model) withdrawActor(id string, since time.Time) {
+	family := map[string]bool{}
+	for i, h := range m.tokens {
+		if h.ID == id || family[h.maker] {
+			family[h.ID], m.tokens[i].revoked = true, true
+		}
+	}
+	m.each(func(s *signing) { s.byActor = s.byActor || family[s.actor] && !s.at.Before(since) })
+}
+
+func (m model) withdrawText(text string) {
+	m.each(func(s *signing) { s.byHash = s.byHash || s.text == text })
+}
+
+func (m model) keep(keyID string, until time.Time) {
+	m.each(func(s *signing) {
+		if s.KeyID == keyID {
+			s.unkept = s.at.After(until)
+		}
+	})
+}
+
+// restore is a recovery from a backup, the mirror and the latest list. What the backup withdrew is withdrawn again, and
+// what it did not keep is kept only on the word of a list that is shown to be newer.
+func (m *model) restore(backup model, listIsNewer bool) {
+	for i, was := range backup.signings {
+		s := &m.signings[i]
+		s.byActor = s.byActor || was.byActor
+		s.byHash = s.byHash || was.byHash
+		s.unkept = s.unkept || was.unkept && !listIsNewer
+	}
+	m.tokens = m.tokens[:len(backup.tokens)]
+}
