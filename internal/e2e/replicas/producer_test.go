@@ -45,11 +45,15 @@ var serial atomic.Int64
 
 // ask has new snapshots signed. It returns no signature after a refusal, and a status of 0 if there was no reply.
 func (w way) ask(t *testing.T, c *bintest.Client) (got []signed, reply bintest.Reply) {
+	return w.askIn(t, c, "void")
+}
+
+func (w way) askIn(t *testing.T, c *bintest.Client, project string) (got []signed, reply bintest.Reply) {
 	snapshots := make([][]byte, w.snapshots)
 	for i := range snapshots {
 		snapshots[i] = fmt.Append(nil, "snapshot ", serial.Add(1))
 	}
-	reply, err := c.Try(http.MethodPost, inProject+w.path, w.body(snapshots))
+	reply, err := c.Try(http.MethodPost, "/api/projects/"+project+w.path, w.body(snapshots))
 	replied := time.Now()
 	if err != nil {
 		return nil, bintest.Reply{}
