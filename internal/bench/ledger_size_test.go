@@ -21,6 +21,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 var largeLedger = flag.Int("entries", 2_000_000, "the size of the larger ledger; the smaller is a tenth of it")
@@ -123,8 +124,8 @@ func (f *filled) bytes() float64 {
 
 func (f *filled) serve() {
 	f.server = startService(f.b, bintest.New(f.b, "VOIDKEYS_DATA_DIR="+f.Config.DataDir, "VOIDKEYS_DATABASE_URL="+f.Config.DatabaseURL))
-	if _, recorded, err := f.Ledger.Count(f.b.Context(), "void", []string{"void-2026-05"}, 0); err != nil || recorded != int64(f.size) {
-		f.b.Fatalf("the ledger has %d of %d entries (%v)", recorded, f.size, err)
+	if recorded := Must(f.Ledger.Survey(f.b.Context(), "void", []string{"void-2026-05"}, wire.KeptTree{})).VoidedSignatures; recorded != int64(f.size) {
+		f.b.Fatalf("the ledger has %d of %d entries", recorded, f.size)
 	}
 }
 

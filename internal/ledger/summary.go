@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"maps"
 	"slices"
@@ -43,6 +44,13 @@ func (s selector) term() (t term) {
 	sum := sha256.Sum256([]byte(text))
 	return term(sum[:])
 }
+
+// number is the term in a form that sorts quickly.
+func (t term) number() uint64 {
+	return uint64(binary.BigEndian.Uint32(t[:4]))<<16 | uint64(binary.BigEndian.Uint16(t[4:]))
+}
+
+func termOf(number uint64) term { return term(binary.BigEndian.AppendUint64(nil, number)[2:]) }
 
 // A bundle has a summary of each kind, so that counting by key or actor need not read a term for every snapshot.
 const (

@@ -52,6 +52,7 @@ type surveyor struct {
 
 	terms    map[string][]term // of the key's entries by an actor, or by any for ""
 	falling  map[int64]bool    // the bundles with an entry that does not stand by itself
+	spared   bool              // some bundle has entries of the key, and none that falls
 	lastKept int64             // the last bundle with one that does
 	standsBy map[string]Listed // for signatures that may have several entries, the first that stands
 }
@@ -101,6 +102,8 @@ func (s *surveyor) count(ctx context.Context) error {
 		s.VoidedSignatures += voided
 		if voided > 0 {
 			s.falling[o.number] = true
+		} else {
+			s.spared = true
 		}
 		if voided < all {
 			s.lastKept = o.number
@@ -167,27 +170,40 @@ func (s *surveyor) rescue(ctx context.Context) error {
 
 // repeatedSnapshots returns the snapshots that were signed more than once, and at least once in a bundle with a fallen entry.
 func (s *surveyor) repeatedSnapshots(ctx context.Context) (map[term]bool, error) {
-	seen, repeated := map[term]bool{}, map[term]bool{}
-	for _, falling := range []bool{true, false} {
-		err := s.ledger.walk(ctx, 0, s.size, true, func(o outline) error {
-			if s.falling[o.number] != falling || s.countBy(o, "") == 0 {
-				return nil
-			}
-			for t, n := range o.snapshots.all {
-				if seen[t] || falling && n > 1 {
-					repeated[t] = true
-				}
-				if falling {
-					seen[t] = true
-				}
-			}
+	repeated := map[term]bool{}
+	var suspects []uint64 // sorted, since a map of a million takes several times as long
+	err := s.ledger.walk(ctx, 0, s.size, true, func(o outline) error {
+		if !s.falling[o.number] {
 			return nil
-		})
-		if err != nil {
-			return nil, err
+		}
+		for t, n := range o.snapshots.all {
+			suspects = append(suspects, t.number())
+			if n > 1 {
+				repeated[t] = true
+			}
+		}
+		return nil
+	})
+	slices.Sort(suspects)
+	for i := 1; i < len(suspects); i++ {
+		if suspects[i] == suspects[i-1] {
+			repeated[termOf(suspects[i])] = true
 		}
 	}
-	return repeated, nil
+	if err != nil || !s.spared {
+		return repeated, err
+	}
+	return repeated, s.ledger.walk(ctx, 0, s.size, true, func(o outline) error {
+		if s.falling[o.number] || s.countBy(o, "") == 0 {
+			return nil
+		}
+		for t := range o.snapshots.all {
+			if _, found := slices.BinarySearch(suspects, t.number()); found {
+				repeated[t] = true
+			}
+		}
+		return nil
+	})
 }
 
 func (s *surveyor) findEnds(ctx context.Context) (err error) {
