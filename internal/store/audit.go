@@ -126,7 +126,7 @@ func (s *Store) ListAudit(ctx context.Context, caller acl.Caller, project string
 	})
 }
 
-// RecordsBetween returns the first records after one seq and up to another, without their details.
+// RecordsBetween returns the first records after one seq and up to another.
 // One that fails authentication has only its Seq.
 func RecordsBetween(tx *Tx, after, last int64, limit int) ([]Record, error) {
 	rows, err := auditTable.Select(tx, `WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3`, after, last, limit)
@@ -134,7 +134,7 @@ func RecordsBetween(tx *Tx, after, last int64, limit int) ([]Record, error) {
 	for i, r := range rows {
 		records[i] = r.Value.Record
 		records[i].MAC = r.MAC
-		if r.Err != nil {
+		if r.Err != nil || json.Unmarshal([]byte(r.Value.detail), &records[i].Detail) != nil {
 			records[i] = Record{Seq: r.Value.Seq, Action: Unverified}
 		}
 	}
