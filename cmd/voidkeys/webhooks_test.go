@@ -68,6 +68,7 @@ func TestCommandsCoverAnEndpointsLife(t *testing.T) {
 	site.Run("endpoint", "update", id).Exits(2, "nothing to change")
 	run("endpoint update "+id+" --to "+receiver.URL+"/mended --remove name,headers", `^NAME +-\nURL +\S+/mended$`)
 	run("endpoint pause "+id+" --json", `"status":"paused"`)
+	run("endpoint replay "+id+" --since 1h --dry-run", `would be queued again: 1\.`)
 	run("endpoint replay "+id+" --since 1h", `again: 1\.`)
 	run("endpoint resume "+id, "^Resumed")
 	await("delivered")
@@ -75,6 +76,7 @@ func TestCommandsCoverAnEndpointsLife(t *testing.T) {
 		t.Errorf("a removed header was sent: %+v", second)
 	}
 	run("delivery retry "+delivery, "^Queued")
+	run("delivery retry "+delivery+" --sign-again", "^Queued")
 	run("endpoint secret "+id+" --activates-at 0s", `^whsec_\S+$`)
 	run("endpoint test "+id+" --json", `"deliveries":1`)
 
