@@ -1880,7 +1880,7 @@ components:
                 properties:
                   receipt: {$ref: "#/components/schemas/Proof"}
     Proof:
-      description: The receipt of the signature's first entry.
+      description: The receipt of the signature's first entry. For the size of its key's `keptLater`, that of the first entry that stands, if one does.
       content:
         text/plain:
           schema: {$ref: "#/components/schemas/Proof"}

@@ -65,7 +65,11 @@ func (p *publication) compareWithFirst(tx *store.Tx) error {
 	err := tx.Each(func(rows *sql.Rows) error { return rows.Scan(&first.Digest, &first.KeyID, &first.Sig) },
 		`SELECT digest, key_id, sig FROM events WHERE project = $1 AND id = $2`, p.stored.Project, p.stored.ID)
 	p.receipt = Receipt{ID: p.stored.ID, Duplicate: true, Reason: "an event with this id and content was accepted before", SnapshotSignature: first.Signature()}
-	if err == nil && !bytes.Equal(first.Digest, p.stored.Digest) {
+	switch {
+	case err != nil:
+	case first.Digest == nil:
+		p.refusal = acl.Refuse(acl.Busy, "an earlier event with id %q was just passing its retention; send this one again", p.stored.ID)
+	case !bytes.Equal(first.Digest, p.stored.Digest):
 		p.refusal = acl.Refuse(acl.EventConflict, "an event with id %q was accepted before, with other content; give this one an id of its own", p.stored.ID)
 	}
 	return err

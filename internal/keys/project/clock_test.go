@@ -58,7 +58,9 @@ func TestThereIsAWayBackToSigningAfterAFastClock(t *testing.T) {
 		Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: first, Reason: "stolen"}))
 		second := Must(sign()).KeyID
 
-		whileFast(func(host *project.Projects) { Must(host.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: second, Reason: "stolen"})) })
+		whileFast(func(host *project.Projects) {
+			Must(host.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: second, Reason: "stolen"}))
+		})
 		_, err := sign()
 		Refused(t, err, acl.NoActiveKey, "rotate --now")
 		Must(s.Projects.Rotate(ctx, acl.Operator, "void", project.Now))

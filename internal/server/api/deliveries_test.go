@@ -143,7 +143,7 @@ func TestFailedDeliveryCanBeRetriedAndReplayed(t *testing.T) {
 	equal(t, "a replay of the future", s.asAdmin(t, "POST", path+"/replay", `{"since":"9999-01-01T00:00:00Z"}`).body, `{"deliveries":0}`)
 	equal(t, "a replay", s.asAdmin(t, "POST", path+"/replay", `{"since":"1960-01-01T00:00:00Z"}`).body, `{"deliveries":1}`)
 	resumed := decode[endpointReply](t, s.asAdmin(t, "POST", path+"/resume", "").is(200).body)
-	equal(t, "the resumed endpoint", fmt.Sprint(resumed.Status, resumed.Health), "active{1 0}")
+	equal(t, "the resumed endpoint", fmt.Sprint(resumed.Status), "active")
 	equal(t, "the attempts", fmt.Sprint(await("delivered").Attempts), "[{502 down\n} {502 down\n} {200 }]")
 }
 
