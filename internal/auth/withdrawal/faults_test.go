@@ -12,6 +12,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/auth/withdrawal"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
@@ -132,5 +133,23 @@ func TestFailureBesideAKeyThatNeedsTheOperatorsWordIsReported(t *testing.T) {
 				t.Errorf("got %v, want the database's failure", err)
 			}
 		})
+	})
+}
+
+func TestCopyOfAVoidSignatureFallsWithTheLastCallerWhoSignedItAnew(t *testing.T) {
+	eachDesk(t, func(t *testing.T, d *desk) {
+		r := withdrawal.Request{Actor: d.thief.ID, Since: d.Now()}
+		d.sign(d.honest, "text")
+		original := d.signed["text"]
+		d.keep("text", project.Keep{All: true})
+		d.Advance(time.Second)
+		d.sign(d.thief, "text")
+		copied := ledger.Signature{Project: "void", KeyID: d.signed["text"].KeyID, SHA256: digest("text")[0], Sig: d.signed["text"].Sig, Actor: d.honest.ID, CopyOf: original.Sig}
+		Must(0, d.replica.Ledger.Commit(t.Context(), Unchecked([]ledger.Signature{copied})))
+		d.signed["original"] = original
+		d.keep("original", project.Keep{Nothing: true})
+		d.want(true, "text")
+		Must(d.withdraw(r))
+		d.want(false, "original", "text")
 	})
 }

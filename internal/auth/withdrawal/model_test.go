@@ -13,6 +13,7 @@ import (
 type signing struct {
 	wire.Signature
 	text, actor string
+	copyOf      string // the signature that the queue replaced with this one
 	at          time.Time
 	checkpoint  ledger.Tree // saved just afterwards
 
@@ -28,13 +29,22 @@ type holder struct {
 	revoked bool
 }
 
+// sent is a delivery, and the signing whose signature it last carried.
+type sent struct {
+	id, publisher string
+	signing       int
+}
+
 // model is what should stand. It knows nothing of trees, indexes or exceptions.
 type model struct {
 	signings []signing
 	tokens   []holder // each after its maker
+	sent     []sent
 }
 
-func (m model) clone() model { return model{slices.Clone(m.signings), slices.Clone(m.tokens)} }
+func (m model) clone() model {
+	return model{slices.Clone(m.signings), slices.Clone(m.tokens), slices.Clone(m.sent)}
+}
 
 func (m model) stands(sig string) bool {
 	return slices.ContainsFunc(m.signings, func(s signing) bool { return s.Sig == sig && s.holds() })
@@ -84,6 +94,19 @@ func (m model) keep(keyID string, until time.Time) {
 	})
 }
 
+// dropCopies withdraws each copy of a void signature, unless a caller has had the same signed anew.
+func (m model) dropCopies() (dropped bool) {
+	for i := range m.signings { // a copy comes after its original
+		c := m.signings[i]
+		anew := slices.ContainsFunc(m.signings, func(s signing) bool { return s.Sig == c.Sig && s.copyOf == "" && s.holds() })
+		if c.copyOf != "" && c.holds() && !m.stands(c.copyOf) && !anew {
+			m.each(func(s *signing) { s.byHash = s.byHash || s.Sig == c.Sig })
+			dropped = true
+		}
+	}
+	return dropped
+}
+
 // restore is a recovery from a backup, the mirror and the latest list. What the backup withdrew is withdrawn again, and
 // what it did not keep is kept only on the word of a list that is shown to be newer.
 func (m *model) restore(backup model, listIsNewer bool) {
@@ -93,5 +116,5 @@ func (m *model) restore(backup model, listIsNewer bool) {
 		s.byHash = s.byHash || was.byHash
 		s.unkept = s.unkept || was.unkept && !listIsNewer
 	}
-	m.tokens = m.tokens[:len(backup.tokens)]
+	m.tokens, m.sent = m.tokens[:len(backup.tokens)], backup.sent
 }

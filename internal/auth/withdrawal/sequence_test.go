@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ import (
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 
-var seeds = flag.Uint64("seeds", 3, "how many random sequences to try on each database")
+var seeds = flag.Uint64("seeds", 2, "how many random sequences to try on each database")
 
 func TestAnySequenceLeavesStandingWhatAPlainSetSays(t *testing.T) {
 	t.Parallel()
@@ -36,13 +37,13 @@ func TestAnySequenceLeavesStandingWhatAPlainSetSays(t *testing.T) {
 				s.Freeze()
 				w := &world{Fixture: s, t: t, random: rand.New(rand.NewPCG(seed, 0))}
 				w.start()
-				w.addToken()
+				w.addEndpoint()
 				w.sign()
 				w.backUp()
-				steps := []func(){w.sign, w.sign, w.sign, w.addToken, w.withdrawActor, w.withdrawText, w.undo, w.keep, w.keep, w.rotate, w.backUp}
-				for i := 1; i <= 40; i++ {
+				steps := []func(){w.sign, w.sign, w.publish, w.retry, w.retry, w.addToken, w.withdrawActor, w.withdrawText, w.undo, w.keep, w.keep, w.rotate, w.backUp}
+				for i := 1; i <= 50; i++ {
 					step := pick(w, steps)
-					if i%16 == 0 { // not left to chance, since it is the slowest
+					if i%20 == 0 { // not left to chance, since it is the slowest
 						step = w.restore
 					}
 					w.Advance(2 * time.Second)
@@ -63,6 +64,7 @@ type world struct {
 	stop    func()
 	model   model
 	story   []string
+	inbox   chan wire.Signature
 
 	backup      bytes.Buffer
 	backupModel model
@@ -84,6 +86,7 @@ func (w *world) require(ok bool, format string, args ...any) {
 func (w *world) start() {
 	opts := instance.DefaultRunOptions()
 	opts.AutoRotate = false
+	opts.Delivery.DevNetworks = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 	var err error
 	w.replica, w.stop, err = w.Open().Start(w.t.Context(), opts)
 	Must(0, err)
@@ -106,14 +109,20 @@ func (w *world) addToken() {
 	w.note("%s makes %s", maker.ID, made.ID)
 }
 
-func (w *world) sign() {
+// texts are few, so that the same bytes are often signed again.
+var texts = []string{"a", "b", "c", "d"}
+
+func (w *world) anyCaller() acl.Caller {
 	for len(w.liveTokens()) < 2 {
 		w.addToken()
 	}
-	Must(0, w.replica.Store.Sync(w.t.Context()))
+	return pick(w, w.liveTokens()).Caller
+}
+
+func (w *world) sign() {
 	for range 2 {
 		w.Advance(time.Second)
-		w.signAs(pick(w, w.liveTokens()).Caller, pick(w, []string{"a", "b", "c", "d"}))
+		w.signAs(w.anyCaller(), pick(w, texts))
 	}
 }
 
@@ -180,6 +189,9 @@ func (w *world) previewAndDo(do func(context.Context, acl.Caller, string, withdr
 	for _, r.DryRun = range []bool{true, false} {
 		result, err := do(w.t.Context(), acl.Operator, "void", r)
 		w.require(err == nil, "%v", err)
+		if !r.DryRun && len(result.Keys) > 0 && w.model.dropCopies() {
+			return // each key was counted at its own turn
+		}
 		for _, k := range result.Keys {
 			w.compareCounts(k.KeyID, k.Preview)
 		}
@@ -199,8 +211,13 @@ func (w *world) keep() {
 		w.model.keep(s.KeyID, s.at)
 	}
 	w.compareCounts(s.KeyID, Must(w.Projects.PreviewRevocation(w.t.Context(), acl.Operator, "void", s.KeyID, keep)))
-	result, err := w.Projects.Revoke(w.t.Context(), acl.Operator, "void", project.Revocation{KeyID: s.KeyID, Reason: "stolen", Keep: keep})
+	w.revoke(s.KeyID, keep)
+}
+
+func (w *world) revoke(keyID string, keep project.Keep) {
+	result, err := w.Projects.Revoke(w.t.Context(), acl.Operator, "void", project.Revocation{KeyID: keyID, Reason: "stolen", Keep: keep})
 	w.require(err == nil && result.Unkept == nil, "%v, %v", err, result.Unkept)
+	w.model.dropCopies()
 }
 
 func (w *world) compareCounts(keyID string, p project.Preview) {
@@ -240,6 +257,13 @@ func (w *world) restore() {
 	w.Instance = w.Open()
 	w.Advance(2 * time.Second)
 	Must(w.Projects.Rotate(ctx, acl.Operator, "void", project.Now)) // the backup may lack the active key
+	// A key that was trusted at a restore is not revoked for its copies' sake without the operator's word.
+	for _, k := range slices.Backward(w.project().Ring.Keys) {
+		if k.RevokedAt.IsZero() && slices.ContainsFunc(w.model.signings, func(s signing) bool { return s.KeyID == k.ID && s.copyOf != "" }) {
+			Must(w.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: k.ID, Reason: "restored", Keep: project.Keep{All: true}}))
+			w.model.dropCopies()
+		}
+	}
 	w.start()
 	w.backUp()
 }

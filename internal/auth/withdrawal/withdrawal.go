@@ -14,6 +14,7 @@ package withdrawal
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -182,13 +183,14 @@ func (w Withdrawals) withdrawKeys(ctx context.Context, caller acl.Caller, name s
 		return err
 	}
 	keep := func(k Key) project.Keep { return project.Keep{Except: k.Except} }
-	return cmp.Or(w.change(ctx, caller, r, result.Keys, keep), damage, refuseLoss(r, result.Keys))
+	// The newest key comes first, so the queue's copies fall by the same exceptions as their originals, and one undo restores both.
+	return cmp.Or(w.change(ctx, caller, r, result.Keys, slices.Backward(result.Keys), keep), damage, refuseLoss(r, result.Keys))
 }
 
 // change changes what some keys keep, and counts afterwards, so that no key waits for another's count.
-func (w Withdrawals) change(ctx context.Context, caller acl.Caller, r Request, keys []Key, keep func(Key) project.Keep) (err error) {
+func (w Withdrawals) change(ctx context.Context, caller acl.Caller, r Request, keys []Key, order iter.Seq2[int, Key], keep func(Key) project.Keep) (err error) {
 	changed := make([]project.Result, len(keys))
-	for i, k := range keys {
+	for i, k := range order {
 		if r.DryRun || k.NeedsAcceptLoss {
 			continue
 		}
@@ -240,5 +242,5 @@ func (w Withdrawals) Undo(ctx context.Context, caller acl.Caller, name string, r
 	if len(result.Keys) == 0 {
 		return result, acl.Refuse(acl.NotFound, "no key has an exception for that actor or snapshot, so there is nothing to undo")
 	}
-	return result, w.change(ctx, caller, r, result.Keys, func(k Key) project.Keep { return project.Keep{Undo: k.Except} })
+	return result, w.change(ctx, caller, r, result.Keys, slices.All(result.Keys), func(k Key) project.Keep { return project.Keep{Undo: k.Except} })
 }

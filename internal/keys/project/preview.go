@@ -52,10 +52,6 @@ func (ps *Projects) Effect(ctx context.Context, p Project, key keyring.Key, keep
 	}
 	doubts, err := ps.Doubts(ctx)
 	preview.Doubts = doubts.Of(p.Name(), key)
-	if err != nil || key.RevokedAt.IsZero() {
-		return preview, err
-	}
-	before, err := ps.ledger.Survey(ctx, p.Name(), ids, PublicKey(key).Tree())
 	if err != nil {
 		return preview, err
 	}
@@ -63,7 +59,11 @@ func (ps *Projects) Effect(ctx context.Context, p Project, key keyring.Key, keep
 	for _, id := range ids {
 		keys[id] = PublicKey(after)
 	}
-	preview.VoidedBefore = before.VoidedSignatures
 	preview.Copies, err = ps.countCopies(ctx, p, keys)
+	if err != nil || key.RevokedAt.IsZero() {
+		return preview, err
+	}
+	before, err := ps.ledger.Survey(ctx, p.Name(), ids, PublicKey(key).Tree())
+	preview.VoidedBefore = before.VoidedSignatures
 	return preview, err
 }

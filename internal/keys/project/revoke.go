@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -52,9 +51,6 @@ func (ps *Projects) Revoke(ctx context.Context, caller acl.Caller, name string, 
 	if err := cmp.Or(ps.finishKeeping(ctx, caller, request, &result), ps.keepSuccessors(ctx, caller, request, &result)); err != nil {
 		result.Unkept = unkept(err, "the signatures that were being recorded just then may not be kept yet")
 		return result, nil
-	}
-	if slices.ContainsFunc(result.Changes, func(c keyring.Change) bool { return c.Kind == keyring.Withdrawn }) {
-		return result, nil // the queue copies nothing of a key that is trusted
 	}
 	if err := ps.withdrawCopies(ctx, caller, &result); err != nil {
 		result.Unkept = unkept(err, "the queue's copies of what was voided may still stand")
