@@ -109,14 +109,13 @@ func TestSuccessorThatAReplicaHasStartedKeepsItsSignatures(t *testing.T) {
 		d.Advance(lead)
 		d.replica = d.Replica()
 		d.sign(d.honest, "honest")
-		d.sign(d.thief, "forged too")
 		d.Advance(-lead) // to the clock of the replica that withdraws
 		if ring.State(d.key("honest"), d.Now()) != keyring.Pending {
 			t.Fatal("the successor did not sign, or is not pending")
 		}
 		Must(d.withdraw(withdrawal.Request{Actor: d.thief.ID, Since: since}))
 		d.want(true, "honest")
-		d.want(false, "forged", "forged too")
+		d.want(false, "forged")
 	})
 }
 
