@@ -147,7 +147,7 @@ func (c *revokeCmd) report(con *console, result project.Report, wasTrusted bool)
 	} else if c.keeps() {
 		defer con.note("Receivers learn of this when they refetch the list, which may take %s.", maxAge)
 	}
-	err := report(con, result, c.JSON)
+	err := reportChanges(con, result, c.JSON)
 	if result.Unkept != "" {
 		return errors.Join(err, errors.New(result.Unkept))
 	}

@@ -57,7 +57,7 @@ func (c *rotateCmd) rotate(ctx context.Context, con *console, on *target) error 
 	if err != nil {
 		return err
 	}
-	return report(con, result.Report, c.JSON)
+	return reportChanges(con, result.Report, c.JSON)
 }
 
 // rotateAllDue reports the projects that were checked even when others failed.
@@ -71,13 +71,13 @@ func (c *rotateCmd) rotateAllDue(ctx context.Context, con *console, on *target) 
 		return errors.Join(failures, con.json(list))
 	}
 	for _, result := range results.Items {
-		failures = errors.Join(failures, report(con, result, false))
+		failures = errors.Join(failures, reportChanges(con, result, false))
 	}
 	return failures
 }
 
-// report tells what an operation did to a ring, and warns of what receivers will notice.
-func report(con *console, result project.Report, asJSON bool) error {
+// reportChanges tells what an operation did to a ring, and warns of what receivers will notice.
+func reportChanges(con *console, result project.Report, asJSON bool) error {
 	p := result.Project
 	for _, change := range result.Changes {
 		if change.WithoutNotice {

@@ -69,7 +69,8 @@ func (ps *Projects) Doubts(ctx context.Context) (Doubts, error) {
 		return d, err
 	}
 	records, err := store.Get(ctx, ps.store, func(tx *store.Tx) ([]store.Record, error) {
-		return store.RecordsOf(tx, 0, "project.created", "project.updated", "key.adopted", "key.imported", "ledger.gap", store.ActionRestored, store.ActionUpgraded)
+		return store.RecordsOf(tx, 0, "project.created", "project.updated", "key.adopted", "key.imported", "ledger.gap",
+			store.ActionRestored, store.ActionRepaired, store.ActionRebuilt, store.ActionUpgraded)
 	})
 	for _, r := range records {
 		d.add(r, first)
@@ -90,8 +91,12 @@ func (d *Doubts) add(r store.Record, ledgerBegan time.Time) {
 		add(OlderKey, r.Subject, time.Time{}, r.At)
 	case "ledger.gap":
 		add(LedgerGap, "", timeIn("first"), cmp.Or(timeIn("last"), r.At))
-	case store.ActionRestored:
-		add(EntriesLost, "", timeIn("backupCreatedAt"), r.At)
+	case store.ActionRestored, store.ActionRepaired, store.ActionRebuilt:
+		for _, from := range []string{store.DetailLostFrom, "backupCreatedAt"} { // the second is that of formats 1 and 2
+			if r.Detail[from] != "" {
+				add(EntriesLost, "", timeIn(from), cmp.Or(timeIn(store.DetailLostUntil), r.At))
+			}
+		}
 	case store.ActionUpgraded:
 		d.end(func(s span) bool { return s.Cause == LossyMode }, r.At)
 	default:

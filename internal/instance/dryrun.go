@@ -1,0 +1,42 @@
+package instance
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/store"
+)
+
+// scratch returns an empty SQLite store with the same wrapping keys, for the dry run of a command that makes a store.
+// It is in the folder for temporary files until discard is called.
+func (c Config) scratch() (_ Config, discard func(), err error) {
+	dir, err := os.MkdirTemp("", "voidkeys-dry-run-")
+	if err != nil {
+		return c, nil, fmt.Errorf("a dry run needs room for a copy of the store; set TMPDIR to a folder that has it: %w", err)
+	}
+	if len(c.KMSKeys) == 0 && exists(c.path(keyFile)) {
+		c.KMSKeys = []string{"file:" + c.path(keyFile)}
+	}
+	c.DataDir, c.DatabaseURL, c.PasswordSecret = dir, "", ""
+	return c, func() { _ = os.RemoveAll(dir) }, nil
+}
+
+var errDryRun = errors.New("a dry run keeps nothing")
+
+// change makes one change as the operator. In a dry run it does all the work, and then takes it back.
+func (in *Instance) change(ctx context.Context, dryRun bool, fn func(*store.Change) error) error {
+	err := in.Store.Change(ctx, acl.Operator, func(c *store.Change) error {
+		if err := fn(c); err != nil || !dryRun {
+			return err
+		}
+		return cmp.Or(c.Flush(), errDryRun)
+	})
+	if errors.Is(err, errDryRun) {
+		return nil
+	}
+	return err
+}
