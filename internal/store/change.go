@@ -41,6 +41,9 @@ func (s *Store) Change(ctx context.Context, caller acl.Caller, fn func(*Change) 
 // ChangeHolding is Change for one that needs other locks too. They are taken first, so that no
 // revocation queues behind a change that is waiting for them.
 func (s *Store) ChangeHolding(ctx context.Context, caller acl.Caller, lock func(*Tx) error, fn func(*Change) error) error {
+	if err := s.checkBar(ctx); err != nil {
+		return err
+	}
 	change := &Change{Caller: caller, store: s}
 	var head []byte
 	err := s.Write(ctx, func(tx *Tx) (err error) {

@@ -61,7 +61,8 @@ func ChangedSince(tx *Tx, after int64) (map[string]int64, error) {
 		}
 		return nil
 	}, `SELECT name, changed_serial FROM projects`+between+` UNION ALL SELECT id, changed_serial FROM tokens`+between+
-		` UNION ALL SELECT id, changed_serial FROM stopped_tokens`+between, after)
+		` UNION ALL SELECT id, changed_serial FROM stopped_tokens`+between+
+		` UNION ALL SELECT id, changed_serial FROM (SELECT tokens.id, suspension.changed_serial FROM suspension CROSS JOIN tokens) AS suspended`+between, after)
 }
 
 // follows reports whether the database got to p by going forwards from an earlier position.

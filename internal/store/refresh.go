@@ -26,6 +26,8 @@ type refresher struct {
 	header    atomic.Pointer[seal.Header] // the last good one
 	badHeader bool
 
+	suspension atomic.Pointer[Suspension]
+
 	mu   sync.Mutex
 	next *refreshRequest // asked for, and not begun
 	wake chan struct{}
@@ -170,6 +172,7 @@ func (s *Store) refresh(ctx context.Context, patrol bool) error {
 	next := reading{at: s.Now()}
 	var header seal.Header
 	var headerErr error
+	var suspension Suspension
 	updates := make([]func(), len(s.caches))
 	err := s.Read(ctx, func(tx *Tx) (err error) {
 		next.position, err = ReadPosition(tx)
@@ -179,6 +182,10 @@ func (s *Store) refresh(ctx context.Context, patrol bool) error {
 		header, headerErr = seal.ReadHeader(tx)
 		if acl.CodeOf(headerErr) == acl.StoreUnavailable {
 			return headerErr
+		}
+		suspension, err = s.suspensionAt(tx, next.position)
+		if err != nil {
+			return err
 		}
 		since, err := s.unreadSince(tx, next.position)
 		for i := 0; i < len(s.caches) && err == nil; i++ {
@@ -195,9 +202,14 @@ func (s *Store) refresh(ctx context.Context, patrol bool) error {
 	if headerErr == nil {
 		r.header.Store(&header)
 	}
+	// A suspension begins before the rows that came with it are seen, and ends only after what was revoked during it.
+	if suspension.Active() {
+		s.takeSuspension(suspension)
+	}
 	for _, apply := range updates {
 		apply()
 	}
+	s.takeSuspension(suspension)
 	r.last.Store(&next)
 	return nil
 }

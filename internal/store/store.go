@@ -44,6 +44,7 @@ type Store struct {
 	catchUps  catchUps
 	faults    atomic.Int64
 	room      room
+	bar       atomic.Pointer[error]
 }
 
 // New returns the store in a database.

@@ -27,13 +27,17 @@ func (ts *Tokens) list(ctx context.Context, caller acl.Caller, name string, page
 	if err := caller.May(acl.Admin, name); err != nil {
 		return db.List[Token]{}, err
 	}
+	suspension, err := store.Get(ctx, ts.store, store.ReadSuspension)
+	if err != nil {
+		return db.List[Token]{}, err
+	}
 	type row = seal.Row[Token]
 	rows, err := db.Paginate(page, func(r row) int64 { return r.Value.created }, func(before int64, limit int) ([]row, error) {
 		return store.Get(ctx, ts.store, func(tx *store.Tx) ([]row, error) {
 			return table.Select(tx, `WHERE created_serial < $1 AND `+where+` ORDER BY created_serial DESC LIMIT $2`, append([]any{before, limit, name}, args...)...)
 		})
 	})
-	return db.Map(rows, func(r row) (Token, bool) { return r.Value, r.Err == nil }), err
+	return db.Map(rows, func(r row) (Token, bool) { return r.Value.under(suspension, ts.store.Now()), r.Err == nil }), err
 }
 
 // Named returns the ids of the tokens that have a name and work in a project, oldest first.

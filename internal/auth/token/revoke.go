@@ -48,7 +48,7 @@ func (ts *Tokens) Revoke(ctx context.Context, caller acl.Caller, id string, casc
 	if err := caller.May(acl.Admin, caller.Project); err != nil {
 		return Revocation{}, err
 	}
-	ctx = context.WithoutCancel(ctx) // it goes through even if whoever asked hangs up
+	ctx = store.ForRevocation(ctx)
 	ts.store.DB().FreeSpare()
 	var result Revocation
 	err := ts.store.Change(ctx, caller, func(c *store.Change) error {
@@ -75,6 +75,11 @@ func (ts *Tokens) Trace(ctx context.Context, caller acl.Caller, id string) (resu
 		if err != nil {
 			return err
 		}
+		suspension, err := store.ReadSuspension(tx)
+		if err != nil {
+			return err
+		}
+		result.Token = result.Token.under(suspension, ts.store.Now())
 		return ts.addCreations(&store.Change{Tx: tx, Caller: caller}, &result, false) // which, stopping nothing, only reads
 	})
 	return result, err

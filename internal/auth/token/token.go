@@ -30,7 +30,8 @@ type Token struct {
 	RevokedAt time.Time       `json:"revokedAt,omitzero"`
 	RateLimit int64           `json:"rateLimit,omitzero"`
 	TenantID  string          `json:"tenantId,omitzero"`
-	OIDC      *identity.Trust `json:"oidc,omitzero"` // nil for a token with a secret
+	OIDC      *identity.Trust `json:"oidc,omitzero"`      // nil for a token with a secret
+	Suspended bool            `json:"suspended,omitzero"` // not part of the row; see store.Suspension
 
 	digest           []byte
 	trustText        string // OIDC as it is stored
@@ -56,6 +57,8 @@ func (t Token) Caller(now time.Time) (acl.Caller, error) {
 		return acl.Caller{}, acl.Refuse(acl.InvalidToken, "this token was revoked at %s; ask for a new one", t.RevokedAt.Format(time.RFC3339))
 	case !t.ExpiresAt.IsZero() && !now.Before(t.ExpiresAt):
 		return acl.Caller{}, acl.Refuse(acl.InvalidToken, "this token expired at %s; ask for a new one", t.ExpiresAt.Format(time.RFC3339))
+	case t.Suspended:
+		return acl.Caller{}, ErrSuspended
 	}
 	return acl.Caller{ID: t.ID, Name: t.Name, Project: t.Project, Tenant: t.TenantID, Scopes: t.Scopes, RateLimit: t.RateLimit}, nil
 }
@@ -112,10 +115,13 @@ func (ts *Tokens) CachedByID(id string) *Token {
 	if entry == nil || entry.Fault != nil {
 		return nil
 	}
+	if s := ts.store.Suspension(); s.Active() {
+		return new(entry.Value.under(s, ts.store.Now()))
+	}
 	return entry.Value
 }
 
-// Admit refuses a change whose caller's token has ended since it was checked in memory.
+// Admit refuses a change whose caller's token has ended, or been suspended, since it was checked in memory.
 func Admit(c *store.Change) error {
 	if !c.Caller.IsToken() {
 		return nil
@@ -130,6 +136,10 @@ func Admit(c *store.Change) error {
 	if !found {
 		return ErrUnknown
 	}
-	_, err = t.Caller(c.At)
+	suspension, err := store.ReadSuspension(c.Tx)
+	if err != nil {
+		return err
+	}
+	_, err = t.under(suspension, c.At).Caller(c.At)
 	return err
 }

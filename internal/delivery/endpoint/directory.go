@@ -10,6 +10,7 @@ import (
 
 // Directory is the endpoints of a store, in memory.
 type Directory struct {
+	store *store.Store
 	cache *store.Cache[Endpoint]
 
 	mu      sync.Mutex
@@ -21,7 +22,7 @@ type route struct{ project, tenant, hub string }
 
 // NewDirectory adds the endpoints to what a store keeps in memory. deleted hears of each deletion.
 func NewDirectory(s *store.Store, deleted func()) *Directory {
-	return &Directory{cache: store.NewCache(s, store.Source[Endpoint]{
+	return &Directory{store: s, cache: store.NewCache(s, store.Source[Endpoint]{
 		Kind: "endpoint", IDColumn: "id", ID: func(e *Endpoint) string { return e.ID }, Select: Table.Select, Patrol: 100,
 		Follows: func(known, stored *Endpoint) error {
 			if stored.changed < known.changed {
@@ -41,13 +42,13 @@ func NewDirectory(s *store.Store, deleted func()) *Directory {
 func (d *Directory) Empty() bool { return d.cache.Version() == 0 }
 
 // Get returns the last good version of an endpoint, or nil. It is open if deliveries may go out to
-// it, which they may not while its row is bad: the damage may be hiding a pause.
+// it, which they may not while it is held, or while its row is bad: the damage may be hiding a pause.
 func (d *Directory) Get(id string) (e *Endpoint, open bool) {
 	entry := d.cache.Get(id)
 	if entry == nil {
 		return nil, false
 	}
-	return entry.Value, entry.Fault == nil && entry.Value.Status == Active
+	return entry.Value, entry.Fault == nil && entry.Value.Status == Active && !d.store.Suspension().Covers(entry.Value.CreatedSerial)
 }
 
 // All yields the last good version of every endpoint, deleted ones too.

@@ -73,6 +73,7 @@ type Endpoint struct {
 	CreatedAt         time.Time `json:"createdAt"`
 	CreatedBy         string    `json:"createdBy"`
 	Health            Health    `json:"health"`           // not part of the row
+	Held              bool      `json:"held,omitzero"`    // likewise; see store.Suspension
 	Warning           string    `json:"warning,omitzero"` // likewise; about the change that returned it
 
 	Secret, NextSecret []byte `json:"-"` // sealed

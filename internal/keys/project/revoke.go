@@ -9,6 +9,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/store"
 )
 
 const (
@@ -43,7 +44,7 @@ type Revocation struct {
 // Revoke withdraws trust from a key, for good, and sets what it keeps in the same change. It needs neither KMS
 // nor the ledger. Without them the key is revoked all the same, and the result says what is left to do.
 func (ps *Projects) Revoke(ctx context.Context, caller acl.Caller, name string, request Revocation) (Result, error) {
-	ctx = context.WithoutCancel(ctx) // it goes through even if whoever asked hangs up; each step has its own time limit
+	ctx = store.ForRevocation(ctx) // each step has its own time limit
 	result, err := ps.revoke(ctx, caller, name, request)
 	if err != nil || result.Unkept != nil || request.Keep.IsZero() {
 		return result, err

@@ -61,6 +61,10 @@ func (v *View) Exchange(ctx context.Context, tokenID, jwt string) (secret.Value,
 	if err != nil {
 		return secret.Value{}, 0, v.failExchange(t.ID, err)
 	}
+	if t.Suspended { // the workload has proved itself, so it may know the cause
+		v.exchanges.refused.Add(1)
+		return secret.Value{}, 0, token.ErrSuspended
+	}
 	if !caller.Has(acl.Admin) { // an admin may be on its way to a revocation, which no limit may hold up
 		if err := v.CountRequest(caller); err != nil {
 			return secret.Value{}, 0, err
@@ -78,7 +82,7 @@ func (v *View) identify(ctx context.Context, t *token.Token, jwt string) (caller
 		return caller, "", errors.New("the token has a secret, and trusts no issuer")
 	}
 	caller, err = t.Caller(v.Now())
-	if err != nil {
+	if err != nil && !t.Suspended {
 		return caller, "", err
 	}
 	subject, err = v.exchanges.verifier.Verify(ctx, t.OIDC, t.ID, jwt)

@@ -14,7 +14,7 @@ import (
 // dumped lists the tables that a dump carries, each after those that it refers to. A test fails if a
 // table is neither here nor left out on purpose.
 var dumped = []string{
-	"store", "projects", "keys", "tokens", "audit",
+	"store", "projects", "keys", "tokens", "audit", "suspension",
 	"endpoints", "stopped_tokens", "events", "event_summaries", "deliveries", "outbox", "lanes",
 	"ledger_modes", "kept", "ledger", "ledger_tiles", "ledger_entries", "cosignatures",
 }
