@@ -46,6 +46,7 @@ paths:
       description: |
         Ready means that it holds a verified list, read from the database within `--max-stale`, and is not
         shutting down. Signing is ignored, so that disabling the KMS key does not take the list down.
+        The reply has a member `footing` unless that is `sound`. With `waiting_for_mirror` or `audit_damaged`, the server does not sign.
       security: []
       parameters:
         - name: stale
@@ -1839,6 +1840,7 @@ components:
             required: [status]
             properties:
               status: {type: string, enum: [ok]}
+              footing: {type: string, enum: [new_mirror, waiting_for_mirror, without_mirror, audit_damaged], description: "From `/readyz` alone. See docs/monitoring.md."}
           example: {status: ok}
     PublishedKeys:
       description: The last verified key list, from memory.
@@ -2524,6 +2526,7 @@ components:
         tenantId: {type: string, description: The one tenant that it is confined to. Absent if it is no tenant's.}
         oidc: {$ref: "#/components/schemas/Trust"}
         revokedAt: {type: string, format: date-time, description: Absent unless it is revoked.}
+        suspended: {type: boolean, description: "Present after a restore or a repair, until `voidkeys resume`. The token gets 401 meanwhile."}
     TokenRevocation:
       type: object
       required: [token, created, published]
@@ -2643,6 +2646,7 @@ components:
         retryLimit: {$ref: "#/components/schemas/RetryLimit"}
         description: {type: string}
         status: {$ref: "#/components/schemas/EndpointStatus"}
+        held: {type: boolean, description: "Present after a restore or a repair, until `voidkeys resume`. Deliveries wait meanwhile, and use up no attempts."}
         pauseReason: {type: string, description: Present while it is paused. Its wording may change.}
         secretActivatesAt: {type: string, format: date-time, description: "When the latest new secret takes over, or took over. Absent while it has only its first."}
         createdAt: {type: string, format: date-time}

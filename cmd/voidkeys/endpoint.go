@@ -97,7 +97,7 @@ func (c *endpointListCmd) Run(ctx context.Context, con *console, on ops.Target) 
 	}
 	header := []string{"ID", "STATUS", "WAITING", "FAILURES", "FORMAT", "TENANT", "NAME", "URL"}
 	return con.table(header, rowsOf(list.Items, func(e endpoint.Endpoint) []string {
-		return []string{e.ID, string(e.Status), number(e.Health.Waiting), number(e.Health.ConsecutiveFailures), string(e.Format), e.TenantID, e.Name, e.URL}
+		return []string{e.ID, statusOf(e), number(e.Health.Waiting), number(e.Health.ConsecutiveFailures), string(e.Format), e.TenantID, e.Name, e.URL}
 	}))
 }
 
@@ -178,7 +178,7 @@ func printEndpoint(con *console, e endpoint.Endpoint, asJSON bool) error {
 	return con.table([]string{"ID", e.ID}, [][]string{
 		{"NAME", e.Name},
 		{"URL", e.URL},
-		{"STATUS", string(e.Status)},
+		{"STATUS", statusOf(e)},
 		{"PAUSE REASON", e.PauseReason},
 		{"FORMAT", string(e.Format)},
 		{"ENVIRONMENT", string(e.Environment)},
@@ -194,4 +194,11 @@ func printEndpoint(con *console, e endpoint.Endpoint, asJSON bool) error {
 		{"LAST FAILURE", stamp(e.Health.LastFailureAt)},
 		{"HELD UNTIL", stamp(e.Health.HeldUntil)},
 	})
+}
+
+func statusOf(e endpoint.Endpoint) string {
+	if e.Held {
+		return string(e.Status) + ",held"
+	}
+	return string(e.Status)
 }

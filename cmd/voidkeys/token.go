@@ -127,6 +127,9 @@ func describeToken(t token.Token) string {
 	if t.OIDC != nil {
 		text += " (trusts " + t.OIDC.Issuer + ")"
 	}
+	if t.Suspended {
+		text += " (suspended)"
+	}
 	return text
 }
 

@@ -169,6 +169,27 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot keep the ledger's mirror."
 
+      - alert: VoidkeysSuspended
+        expr: max without (instance) (voidkeys_suspended) == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Tokens are suspended and endpoints are held after a recovery. Run voidkeys resume."
+
+      - alert: VoidkeysStoreInDoubt
+        expr: voidkeys_footing{footing=~"waiting_for_mirror|audit_damaged|rolled_back"} == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} does not sign: {{ $labels.footing }}."
+
+      - alert: VoidkeysWithoutMirror
+        expr: voidkeys_footing{footing="without_mirror"} == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} signs although it has not compared the store with its mirror."
+
       - alert: VoidkeysWitnessFailing
         expr: max without (instance) (voidkeys_witness_failing) == 1
         for: 5m

@@ -272,6 +272,32 @@ tests:
           - exp_labels: { severity: warning, witness: w }
             exp_annotations: { summary: "The witness w does not cosign the ledger." }
 
+  - name: A store that waits for an operator or for its mirror says so, and a brief wait does not
+    interval: 1m
+    input_series:
+      - { series: 'voidkeys_suspended{instance="a"}', values: 1x10 }
+      - { series: 'voidkeys_suspended{instance="b"}', values: 1x10 }
+      - { series: 'voidkeys_footing{instance="a",footing="waiting_for_mirror"}', values: 1 0 0 1x7 }
+      - { series: 'voidkeys_footing{instance="b",footing="without_mirror"}', values: 1x10 }
+      - { series: 'voidkeys_footing{instance="c",footing="sound"}', values: 1x10 }
+    alert_rule_test:
+      - { eval_time: 2m, alertname: VoidkeysStoreInDoubt, exp_alerts: [] }
+      - eval_time: 6m
+        alertname: VoidkeysSuspended
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: "Tokens are suspended and endpoints are held after a recovery. Run voidkeys resume." }
+      - eval_time: 6m
+        alertname: VoidkeysStoreInDoubt
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, footing: waiting_for_mirror }
+            exp_annotations: { summary: "a does not sign: waiting_for_mirror." }
+      - eval_time: 6m
+        alertname: VoidkeysWithoutMirror
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: b, footing: without_mirror }
+            exp_annotations: { summary: "b signs although it has not compared the store with its mirror." }
+
   - name: Trouble with deliveries warns once for all replicas
     interval: 1m
     input_series:

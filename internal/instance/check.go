@@ -28,6 +28,18 @@ func (in *Instance) CheckPast(ctx context.Context, place *mirror.Place) (guard *
 	return guard, unusable, err
 }
 
+// checkForStart is CheckPast for a server, which goes on serving key lists although audit records are damaged.
+func (in *Instance) checkForStart(ctx context.Context, place *mirror.Place) (guard *rollback.Guard, unusable, err error) {
+	if place != nil {
+		unusable, err = place.Check(ctx, in.Ledger)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	guard, err = rollback.Check(ctx, in.Store, in.Ledger)
+	return guard, unusable, err
+}
+
 // Damage checks the whole store, and returns what is wrong with it.
 func (in *Instance) Damage(ctx context.Context) []error {
 	found := in.rowDamage(ctx)

@@ -15,6 +15,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/witness"
 	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
+	"github.com/voidkeys/voidkeys/internal/recovery/rollback"
 	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/server/metrics"
 	"github.com/voidkeys/voidkeys/internal/server/portal"
@@ -52,13 +53,16 @@ func (in *Instance) Start(ctx context.Context, opts RunOptions) (backend api.Bac
 	if err := opts.Delivery.Validate(); err != nil {
 		return api.Backend{}, nil, err
 	}
-	// A mirror that is unusable fails the keeper's first pass too, which raises the alarm.
-	guard, _, err := in.CheckPast(ctx, opts.Mirror)
+	guard, unusable, err := in.checkForStart(ctx, opts.Mirror)
 	if err != nil {
 		return api.Backend{}, nil, err
 	}
 	guard.Protect(in.Projects, in.Tokens)
 	view := live.New(in.Store, in.Projects, in.Tokens, opts.MaxStale)
+	comparison, err := guard.Compare(ctx, view, opts.Mirror, unusable)
+	if err != nil {
+		return api.Backend{}, nil, err
+	}
 	verifier := identity.NewVerifier(opts.OIDCNetworks, in.Store.Now, in.Store.Log())
 	view.VerifyWith(verifier)
 	var observe signer.Observer
@@ -76,7 +80,7 @@ func (in *Instance) Start(ctx context.Context, opts RunOptions) (backend api.Bac
 	}
 	stopWatching := in.Store.WatchRoom(ctx, opts.MaxStoreSize)
 	stopRecording := recorder.Start()
-	keeper, stopMirroring := in.startMirror(opts.Mirror, view)
+	keeper, stopMirroring := in.startMirror(opts.Mirror, view, comparison)
 
 	// Requests that are draining still need a current view, so ctx does not end this work.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -88,7 +92,8 @@ func (in *Instance) Start(ctx context.Context, opts RunOptions) (backend api.Bac
 	}
 	running.Go(func() { deliveries.Run(ctx) })
 	running.Go(func() { guard.Watch(ctx) })
-	witnesses := in.askWitnesses(ctx, &running, opts.Witnesses)
+	running.Go(func() { comparison.Run(ctx) })
+	witnesses := in.askWitnesses(ctx, &running, opts.Witnesses, comparison)
 	if in.metrics != nil {
 		in.metrics.Attach(metrics.Replica{
 			View: view, Signer: sign, Ledger: recorder, Mirror: keeper, Witnesses: witnesses, Queue: deliveries, Store: in.Store, MaxStale: opts.MaxStale,
@@ -114,7 +119,7 @@ func (in *Instance) rotateWhenDue(ctx context.Context, view *live.View) {
 	var pass live.Pass
 	for delay := time.Duration(0); wait.For(ctx, delay); {
 		delay = dueEvery
-		if !view.PassDue(pass) {
+		if in.Store.Barred() != nil || !view.PassDue(pass) {
 			continue
 		}
 		pass = view.BeginPass()
@@ -138,20 +143,35 @@ func (in *Instance) rotateWhenDue(ctx context.Context, view *live.View) {
 	}
 }
 
-// startMirror returns a nil keeper if there is no mirror to keep.
-func (in *Instance) startMirror(place *mirror.Place, view *live.View) (keeper *mirror.Keeper, stop func()) {
+// startMirror returns a nil keeper if there is no mirror to keep. The keeper starts once the store is trusted.
+func (in *Instance) startMirror(place *mirror.Place, view *live.View, comparison *rollback.Comparison) (keeper *mirror.Keeper, stop func()) {
 	if place == nil {
 		return nil, func() {}
 	}
 	keeper = mirror.NewKeeper(*place, in.Store, in.Ledger, view)
-	return keeper, keeper.Start()
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if comparison.AwaitTrust(ctx) {
+			defer keeper.Start()()
+			<-ctx.Done()
+		}
+	})
+	return keeper, func() {
+		cancel()
+		running.Wait()
+	}
 }
 
-// askWitnesses has each witness asked in the background, until ctx ends.
-func (in *Instance) askWitnesses(ctx context.Context, running *sync.WaitGroup, specs []witness.Spec) (witnesses []*witness.Witness) {
+// askWitnesses has each witness asked in the background, from when the store is trusted until ctx ends.
+func (in *Instance) askWitnesses(ctx context.Context, running *sync.WaitGroup, specs []witness.Spec, comparison *rollback.Comparison) (witnesses []*witness.Witness) {
 	for _, spec := range specs {
 		w := witness.New(spec, in.Store, in.Ledger)
-		running.Go(func() { w.Run(ctx) })
+		running.Go(func() {
+			if comparison.AwaitTrust(ctx) {
+				w.Run(ctx)
+			}
+		})
 		witnesses = append(witnesses, w)
 	}
 	return witnesses

@@ -1,6 +1,7 @@
 package signer
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 
@@ -45,7 +46,7 @@ func (s *Signer) checkOlder(ctx context.Context, caller acl.Caller, project stri
 	if err != nil {
 		return entry, err
 	}
-	if err := view.Current(p, view.Now()); err != nil {
+	if err := cmp.Or(s.config.Store.Barred(), view.Current(p, view.Now())); err != nil {
 		return entry, err
 	}
 	key, found := p.Ring.Find(signature.KeyID)

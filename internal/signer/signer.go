@@ -109,7 +109,7 @@ func (s *Signer) allowed(ctx context.Context, project string) (p *live.Project, 
 		return nil, key, now, err
 	}
 	now = view.Now()
-	if err := cmp.Or(view.Current(p, now), s.permitted(now)); err != nil {
+	if err := cmp.Or(s.config.Store.Barred(), view.Current(p, now), s.permitted(now)); err != nil {
 		return nil, key, now, err
 	}
 	key, ok := p.Ring.Active(now)

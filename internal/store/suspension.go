@@ -59,11 +59,12 @@ func saveSuspension(c *Change, action, reason string) error {
 // ReadSuspension returns the later of what the row and the audit chain say. So neither ends a
 // suspension by being altered, deleted or put back.
 func ReadSuspension(tx *Tx) (latest Suspension, err error) {
-	records, err := RecordsOf(tx, 0, ActionSuspended, ActionResumed)
+	// What comes before a rebuild is about the store whose log it took over.
+	records, err := RecordsOf(tx, 0, ActionSuspended, ActionResumed, ActionRebuilt)
 	if err != nil {
 		return latest, err
 	}
-	if len(records) > 0 {
+	if len(records) > 0 && records[len(records)-1].Action != ActionRebuilt {
 		r := records[len(records)-1]
 		latest = Suspension{Reason: r.Detail["reason"], Since: r.At}
 		latest.Serial, _ = strconv.ParseInt(r.Detail["serial"], 10, 64)

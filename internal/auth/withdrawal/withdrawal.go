@@ -27,6 +27,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
@@ -95,7 +96,7 @@ func (w Withdrawals) Withdraw(ctx context.Context, caller acl.Caller, name strin
 		return result, err
 	}
 	if !r.DryRun {
-		ctx = context.WithoutCancel(ctx) // it goes through even if whoever asked hangs up
+		ctx = store.ForRevocation(ctx)
 	}
 	result.Tokens, err = w.stopTokens(ctx, caller, r)
 	if err != nil {

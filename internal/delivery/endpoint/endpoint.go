@@ -9,7 +9,9 @@ import (
 	"database/sql/driver"
 	"encoding/hex"
 	"fmt"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -147,6 +149,31 @@ func (e *Endpoint) version() string {
 func (e *Endpoint) Erase() {
 	e.Status, e.URL = Deleted, origin(e.URL)
 	e.Secret, e.NextSecret, e.HeaderNames, e.headers = nil, nil, nil, nil
+}
+
+// Delete saves the endpoint as erased.
+func (e *Endpoint) Delete(c *store.Change) error {
+	detail := e.Detail()
+	e.Erase()
+	return e.Save(c, "endpoint.deleted", detail)
+}
+
+// Detail returns the settings for an audit record, with the URL's host alone. A path or query may hold a secret, and records are for good.
+func (e *Endpoint) Detail() store.Detail {
+	detail := store.Detail{
+		"format": string(e.Format), "environment": string(e.Environment), "eventTypes": strings.Join(e.EventTypes, ","),
+		"tenantId": e.TenantID, "hubId": e.HubID, "retryLimit": strconv.FormatInt(e.RetryLimit, 10),
+	}
+	if e.Name != "" {
+		detail["name"] = e.Name
+	}
+	if len(e.HeaderNames) > 0 {
+		detail["headerNames"] = strings.Join(e.HeaderNames, ",")
+	}
+	if u, err := url.Parse(e.URL); err == nil {
+		detail["host"] = u.Host
+	}
+	return detail
 }
 
 // Save writes an endpoint, with its audit record.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
 
 // The reasons for a pause are stored, and decide who may resume. So their words never change.
@@ -51,4 +52,15 @@ func (e *Endpoint) ForgetTenantsPause() {
 	if e.Status == Paused && !e.pauseBindsTenant() {
 		e.PauseReason = PausedByHand
 	}
+}
+
+// Held returns the endpoints that a suspension holds, oldest first.
+func Held(tx *store.Tx, s store.Suspension) (held []Endpoint, err error) {
+	rows, err := Table.Select(tx, `WHERE status <> 'deleted' ORDER BY created_serial`)
+	for _, e := range seal.Good(rows) {
+		if s.Covers(e.CreatedSerial) {
+			held = append(held, *e)
+		}
+	}
+	return held, err
 }

@@ -111,6 +111,11 @@ func (q *Queue) AddHealth(tx *store.Tx, e *endpoint.Endpoint) error {
 	if l.held(q.now()) {
 		e.Health.HeldUntil = l.heldUntil
 	}
+	suspension, err := store.ReadSuspension(tx)
+	if err != nil {
+		return err
+	}
+	e.Held = suspension.Covers(e.CreatedSerial)
 	e.Health.Waiting, err = db.Value[int64](tx, `SELECT count(*) FROM deliveries WHERE endpoint_id = $1 AND status = 'pending'`, e.ID)
 	return err
 }

@@ -3,8 +3,6 @@ package webhook
 import (
 	"cmp"
 	"context"
-	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -49,31 +47,13 @@ func (w *Webhooks) CreateEndpoint(ctx context.Context, caller acl.Caller, projec
 		if err := queue.AddLane(c.Tx, e.ID); err != nil {
 			return err
 		}
-		return e.Save(c, "endpoint.created", settingsDetail(&e))
+		return e.Save(c, "endpoint.created", e.Detail())
 	})
 	return e, shared, err
 }
 
 func (w *Webhooks) checkURL(ctx context.Context, caller acl.Caller, e *endpoint.Endpoint) error {
 	return acl.InField("url", e.URLRefusal(caller, w.queue.Client(e).CheckURL(ctx, e.URL)))
-}
-
-// settingsDetail has the URL's host alone. A path or query may hold a secret, and records are for good.
-func settingsDetail(e *endpoint.Endpoint) store.Detail {
-	detail := store.Detail{
-		"format": string(e.Format), "environment": string(e.Environment), "eventTypes": strings.Join(e.EventTypes, ","),
-		"tenantId": e.TenantID, "hubId": e.HubID, "retryLimit": strconv.FormatInt(e.RetryLimit, 10),
-	}
-	if e.Name != "" {
-		detail["name"] = e.Name
-	}
-	if len(e.HeaderNames) > 0 {
-		detail["headerNames"] = strings.Join(e.HeaderNames, ",")
-	}
-	if u, err := url.Parse(e.URL); err == nil {
-		detail["host"] = u.Host
-	}
-	return detail
 }
 
 // UpdateEndpoint changes an endpoint's settings. Deliveries that are waiting go out under the new ones.
@@ -118,7 +98,7 @@ func (w *Webhooks) UpdateEndpoint(ctx context.Context, caller acl.Caller, projec
 			next.NoteEditor(caller.ID)
 		}
 		*e = next
-		return e.Save(c, "endpoint.updated", settingsDetail(e))
+		return e.Save(c, "endpoint.updated", e.Detail())
 	})
 }
 
@@ -159,9 +139,7 @@ func (w *Webhooks) DeleteEndpoint(ctx context.Context, caller acl.Caller, projec
 		if err := e.CheckSettableBy(caller); err != nil {
 			return err
 		}
-		detail := settingsDetail(e)
-		e.Erase()
-		return e.Save(c, "endpoint.deleted", detail)
+		return e.Delete(c)
 	})
 	return err
 }

@@ -92,7 +92,7 @@ func (p Place) Check(ctx context.Context, l *ledger.Ledger) (unusable, err error
 		return err, nil
 	}
 	if s.checkpoint.version == "" {
-		return errEmpty, nil
+		return ErrEmpty, nil
 	}
 	_, err = s.tree(ctx, l)
 	if errors.Is(err, ledger.ErrForeign) {
@@ -101,7 +101,8 @@ func (p Place) Check(ctx context.Context, l *ledger.Ledger) (unusable, err error
 	return nil, err
 }
 
-var errEmpty = errors.New("it has no checkpoint yet")
+// ErrEmpty is a mirror that answers, and has no checkpoint.
+var ErrEmpty = errors.New("it has no checkpoint yet")
 
 // advanced is what a mirror holds after advance.
 type advanced struct {

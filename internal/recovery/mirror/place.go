@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -30,18 +31,25 @@ type files interface {
 }
 
 // Place is where a mirror is.
-type Place struct{ files }
+type Place struct {
+	files
+	name string
+}
+
+// Name returns the folder's absolute path, or the S3 address.
+func (p Place) Name() string { return p.name }
 
 // Open takes a folder or s3://BUCKET/PREFIX, and touches neither.
 func Open(ctx context.Context, name string) (Place, error) {
 	switch {
 	case strings.HasPrefix(name, s3Scheme):
 		b, err := openBucket(ctx, name)
-		return Place{b}, err
+		return Place{b, strings.TrimSuffix(name, "/")}, err
 	case name == "" || strings.Contains(name, "://"):
 		return Place{}, errors.New("give a folder or s3://BUCKET/PREFIX")
 	}
-	return Place{newFolder(name)}, nil
+	path, err := filepath.Abs(name)
+	return Place{newFolder(name), path}, err
 }
 
 // Source reads the ledger in a place, for as long as ctx lasts.

@@ -40,6 +40,8 @@ type Guard struct {
 	// What the chain said at the check.
 	keys   project.History
 	tokens token.History
+
+	damage error // why the chain is not whole, if the server starts all the same
 }
 
 // Check reads the whole audit chain, and returns an IntegrityFailure that names the runbook if the store fails.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/voidkeys/voidkeys"
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/signer/live"
 )
 
 var (
@@ -26,10 +27,17 @@ func getReady(c *call) error {
 	case c.Backend == nil:
 		return errStarting
 	}
-	if len(stale) > 0 {
-		return c.ok(healthy, c.View.HasList())
+	if err := c.View.MayPublish(); err != nil {
+		return err
 	}
-	return c.ok(healthy, c.View.Ready())
+	ready := healthy
+	if footing := c.View.Footing(); footing != live.Sound {
+		ready = map[string]string{"status": "ok", "footing": string(footing)}
+	}
+	if len(stale) > 0 {
+		return c.ok(ready, c.View.HasList())
+	}
+	return c.ok(ready, c.View.Ready())
 }
 
 func getSpec(c *call) error {

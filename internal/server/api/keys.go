@@ -21,6 +21,9 @@ func getJWKS(c *call) error {
 }
 
 func (c *call) published() (*live.Published, error) {
+	if err := c.View.MayPublish(); err != nil {
+		return nil, err
+	}
 	p, err := c.View.Project(c.ctx(), c.Project)
 	if err != nil {
 		return nil, err

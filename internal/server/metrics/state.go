@@ -38,6 +38,8 @@ var (
 	kmsAge      = describe("voidkeys_kms_age_seconds", "Time since the wrapping key last passed its check.")
 	kmsState    = describe("voidkeys_kms_state", "1 for what the checks of the wrapping key have found.", "state")
 	faults      = describe("voidkeys_integrity_faults", "Projects, tokens, endpoints and store rows that are altered, missing or rolled back.")
+	footing     = describe("voidkeys_footing", "1 for what the server knows of whether its store was rolled back.", "footing")
+	suspended   = describe("voidkeys_suspended", "1 while tokens are suspended and endpoints are held after a recovery.")
 	rowFailures = describe("voidkeys_row_check_failures_total", "Failed checks of rows. A bad row counts each time it is read.")
 
 	remaining   = describe("voidkeys_active_key_remaining_seconds", "Time until the active key ends, or 0 if no key may sign.", "project")
@@ -53,7 +55,7 @@ func (*state) Describe(chan<- *prometheus.Desc) {}
 
 func (s *state) Collect(metrics chan<- prometheus.Metric) {
 	out, r := samples(metrics), s.replica.Load()
-	out.flag(ready, r != nil && r.View.Ready() == nil)
+	out.flag(ready, r != nil && r.View.Ready() == nil && r.View.MayPublish() == nil)
 	if r == nil {
 		return
 	}
@@ -65,6 +67,10 @@ func (s *state) Collect(metrics chan<- prometheus.Metric) {
 	out.flag(kmsState, kms.Failure != nil && kms.Refusal == nil, "failing")
 	out.flag(kmsState, kms.Refusal != nil, "refused")
 	out.value(faults, float64(r.Store.Faults()))
+	out.flag(suspended, r.Store.Suspension().Active())
+	for _, f := range live.Footings() {
+		out.flag(footing, f == r.View.Footing(), string(f))
+	}
 	out.count(rowFailures, float64(r.Store.Key().Failures()))
 
 	for p := range r.View.Projects() {

@@ -16,6 +16,8 @@ func health(e endpoint.Endpoint) string {
 	switch {
 	case e.Status == endpoint.Paused:
 		return "paused"
+	case e.Held:
+		return "held"
 	case e.Health.ConsecutiveFailures > 0 || e.Health.LastFailureAt.After(e.Health.LastSuccessAt): // resuming forgets the count
 		return "failing"
 	case e.Health.LastSuccessAt.IsZero():

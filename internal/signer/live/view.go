@@ -31,6 +31,7 @@ type View struct {
 	rateLimited atomic.Int64
 
 	exchanges exchanges
+	footing   atomic.Pointer[footing]
 }
 
 // New returns the view of a store that follows its database.

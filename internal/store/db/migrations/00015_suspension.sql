@@ -10,4 +10,4 @@ CREATE TABLE suspension (
     mac            BYTEA NOT NULL
 );
 
-CREATE INDEX audit_suspensions ON audit (seq) WHERE action IN ('store.suspended', 'store.resumed');
+CREATE INDEX audit_suspensions ON audit (seq) WHERE action IN ('store.suspended', 'store.resumed', 'store.rebuilt');
