@@ -116,6 +116,12 @@ func Exists(tx *store.Tx, name string) error {
 	return err
 }
 
+// Check returns an IntegrityFailure if a project or one of its keys fails authentication.
+func Check(tx *store.Tx, name string) error {
+	_, err := load(tx, name)
+	return err
+}
+
 func load(tx *store.Tx, name string) (Project, error) {
 	rows, err := read(tx, `WHERE name = $1`, name)
 	switch {

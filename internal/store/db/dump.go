@@ -43,22 +43,26 @@ func WithLongTimeout(ctx context.Context) (context.Context, context.CancelFunc) 
 
 // Dump calls fn for each row of the store, and holds only one in memory.
 func (d *DB) Dump(tx *Tx, fn func(Row) error) error {
-	if err := d.allowPauses(tx); err != nil {
+	if err := d.AllowPauses(tx); err != nil {
 		return err
 	}
 	for _, table := range dumped {
-		err := tx.Each(func(rows *sql.Rows) error {
-			values, err := scanByName(rows)
-			if err != nil {
-				return unavailable(err)
-			}
-			return fn(Row{table, values})
-		}, "SELECT * FROM "+table+" ORDER BY 1")
-		if err != nil {
+		if err := tx.EachRow(table, fn, "ORDER BY 1"); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// EachRow calls fn for the rows of a table that a clause picks. fn may not use the transaction.
+func (t *Tx) EachRow(table string, fn func(Row) error, clause string, args ...any) error {
+	return t.Each(func(rows *sql.Rows) error {
+		values, err := scanByName(rows)
+		if err != nil {
+			return unavailable(err)
+		}
+		return fn(Row{table, values})
+	}, "SELECT * FROM "+table+" "+clause, args...)
 }
 
 func scanByName(rows *sql.Rows) (map[string]any, error) {
@@ -87,7 +91,7 @@ func scanByName(rows *sql.Rows) (map[string]any, error) {
 // Load inserts rows as Dump gave them. They may come from anyone, so a name reaches SQL only if the
 // schema has it.
 func (d *DB) Load(tx *Tx, rows iter.Seq2[Row, error]) error {
-	if err := d.allowPauses(tx); err != nil {
+	if err := d.AllowPauses(tx); err != nil {
 		return err
 	}
 	schema := map[string][]string{}
@@ -154,8 +158,8 @@ func (t *Tx) insert(row Row, known []string) error {
 	return err
 }
 
-// allowPauses keeps PostgreSQL from ending a transaction that waits for a slow pipe.
-func (d *DB) allowPauses(tx *Tx) error {
+// AllowPauses keeps PostgreSQL from ending a transaction that waits for a slow pipe.
+func (d *DB) AllowPauses(tx *Tx) error {
 	if d.engine.name != "postgres" {
 		return nil
 	}

@@ -2,6 +2,7 @@ package db
 
 import (
 	"database/sql"
+	"maps"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -29,5 +30,19 @@ func TestEveryTableIsBackedUpOrLeftOutOnPurpose(t *testing.T) {
 	})
 	if want := slices.Sorted(slices.Values(slices.Concat(dumped, derived, leftOut))); err != nil || !slices.Equal(tables, want) {
 		t.Fatalf("the schema has %v (%v), and backups know of %v", tables, err, want)
+	}
+}
+
+func TestEveryTableIsMirroredOrLeftOutOnPurpose(t *testing.T) {
+	withoutSerial := []string{"store", "keys", "audit"} // package mirror has a rule for each
+	leftOut := []string{
+		"events", "event_summaries", "deliveries", "outbox", "lanes", // only a backup has events
+		"ledger", "ledger_tiles", "ledger_entries", // the mirror has the ledger in the open
+		"ledger_modes", "kept", // empty but for the loading of an older backup
+		"cosignatures", // witnesses give new ones
+	}
+	known := slices.Concat(slices.Collect(maps.Keys(Mirrored)), withoutSerial, leftOut)
+	if slices.Sort(known); !slices.Equal(known, slices.Sorted(slices.Values(dumped))) {
+		t.Fatalf("backups have %v, and the mirror knows of %v", dumped, known)
 	}
 }

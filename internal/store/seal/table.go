@@ -58,6 +58,7 @@ func NewTable[T any](name string, keyColumns int, columns func(*T) []Column) *Ta
 			updates = append(updates, column.name+" = excluded."+column.name)
 		}
 	}
+	layouts[name] = columns(new(T))
 	list := func(items []string) string { return strings.Join(items, ", ") }
 	return &Table[T]{
 		name: name, keyColumns: keyColumns, columns: columns,

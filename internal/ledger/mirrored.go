@@ -1,0 +1,147 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
+)
+
+// Store returns the store that the ledger is in.
+func (l *Ledger) Store() *store.Store { return l.store }
+
+// ReadLabel returns the label of the ledger's mirror, which is empty if the ledger's head is damaged or gone.
+func ReadLabel(tx *store.Tx) (Label, error) {
+	h, err := readHead(tx)
+	if errors.Is(err, errNoLedger) || acl.CodeOf(err) == acl.IntegrityFailure {
+		return Label{}, nil
+	}
+	if err != nil {
+		return Label{}, err
+	}
+	return h.label(tx.Key)
+}
+
+func (h *head) label(storeKey *seal.Key) (Label, error) {
+	key, err := newCheckpointKey(storeKey, h.name, h.salt)
+	if err != nil {
+		return Label{}, err
+	}
+	label := Label{Identity: key.identity, Salt: h.salt}
+	label.Previous, err = h.earlierNames()
+	label.MAC = label.mac(storeKey)
+	return label, err
+}
+
+// Authentic reports whether a label is as a store with this key wrote it.
+func (l *Label) Authentic(storeKey *seal.Key) bool {
+	key, err := newCheckpointKey(storeKey, l.Name, l.Salt)
+	return err == nil && key.identity == l.Identity && hmac.Equal(l.MAC, l.mac(storeKey))
+}
+
+// Had reports whether a name is one of the ledger's earlier ones.
+func (l *Label) Had(name string) bool {
+	return slices.ContainsFunc(l.Previous, Identity{Name: name}.sameName)
+}
+
+// MendLabel has the source use a copy of the mirror's label, if that itself is lost or altered.
+func (s *Source) MendLabel(storeKey *seal.Key, spare Label) {
+	if !s.label.Authentic(storeKey) {
+		s.label = spare
+	}
+}
+
+// Superseded is the refusal for a database whose mirror has been taken over by a restored or repaired copy of it.
+func Superseded(storeKey *seal.Key, name string) error {
+	return store.RolledBack(storeKey, "the mirror goes on under the name %q, which a restore or a repair gave to another copy of this store", name)
+}
+
+// Paths yields the path of each tile and bundle that a mirror needs for the tree of a size. The partial ones come
+// first, since they are removed some time after the tree has grown.
+func Paths(size int64) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for level := entriesLevel; level <= maxLevel; level++ {
+			id := tileID{level, lastTile(max(level, 0), size).number}
+			if width := id.width(size); width > 0 && !yield(id.path(width)) {
+				return
+			}
+		}
+		for level := entriesLevel; level <= maxLevel; level++ {
+			for number := range lastTile(max(level, 0), size).number {
+				if !yield(tileID{level, number}.path(tileWidth)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// File returns the tile or the bundle at a path, or nil if the ledger has yet to get that far.
+func (l *Ledger) File(ctx context.Context, path string) (data []byte, err error) {
+	id, width, ok := parseTilePath(path)
+	if !ok {
+		return nil, errNoTile
+	}
+	err = l.read(ctx, func(v *view, _ *checkpointKey) (err error) {
+		if width <= id.width(v.head.size) {
+			data, err = v.tileData(id, width)
+		}
+		return err
+	})
+	return data, err
+}
+
+// FindTree stands in for the checkpoint of a mirror that has lost it. It returns the tree of the mirror's full bundles,
+// and reports whether the ledger has all the entries in those and in the widest partial one after them.
+// fetch returns nil for a file that is absent.
+func (l *Ledger) FindTree(ctx context.Context, fetch func(path string) ([]byte, error)) (tree Tree, hasAll bool, err error) {
+	id := tileID{level: entriesLevel}
+	for width := tileWidth; width > 0; {
+		theirs, err := fetch(id.path(width))
+		if err != nil {
+			return tree, false, err
+		}
+		if theirs == nil {
+			width--
+			continue
+		}
+		if ours, err := l.File(ctx, id.path(width)); err != nil || !bytes.Equal(ours, theirs) {
+			return tree, false, err
+		}
+		if width < tileWidth {
+			break
+		}
+		id.number++
+	}
+	if id.number == 0 {
+		return Tree{}, true, nil
+	}
+	err = l.read(ctx, func(v *view, _ *checkpointKey) (err error) {
+		tree, err = v.prefix(id.number * tileWidth)
+		return err
+	})
+	return tree, err == nil, err
+}
+
+// LastAuditSeq returns the number of the audit record whose entry is the mirror's last, or 0. Nothing vouches for it.
+func (s *Source) LastAuditSeq() (int64, error) {
+	for number := bundleCount(s.tree.N) - 1; number >= 0; number-- {
+		lines, err := s.bundle(number, s.tree.N)
+		if err != nil {
+			return 0, err
+		}
+		for _, line := range slices.Backward(lines) {
+			if bytes.HasPrefix(line, []byte(`{"type":"`+typeAudit+`"`)) {
+				entry, err := parseLeaf(line)
+				return entry.Seq, err
+			}
+		}
+	}
+	return 0, s.noTree
+}
