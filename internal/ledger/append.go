@@ -33,6 +33,9 @@ type tip struct {
 	position store.Position
 	at       time.Time // by the wall clock, which was compared with the database's then
 
+	asked string  // a project whose key list someone has asked for, or ""
+	lists listRun // what the append does about key lists
+
 	joined  bool  // the append has taken in requests that may have begun after position was read
 	swapped int64 // 1 once appendIfUnchanged has taken effect
 }
@@ -75,9 +78,10 @@ func (t *tip) staleTest(requests []Request) (isStale func(Request) bool, err err
 	}, err
 }
 
-// record appends an entry for each audit record that lacks one, and then those of some requests, none of which is stale.
-// So no entry of a key or a token comes after that of its revocation.
-func (t *tip) record(requests []Request) (leaves []leaf, err error) {
+// record appends an entry for each audit record that lacks one, then those of the key lists that are due, and then those
+// of some requests, none of which is stale. So no entry of a key or a token comes after that of its revocation.
+// It returns the requests' entries.
+func (l *Ledger) record(t *tip, requests []Request) (leaves []leaf, err error) {
 	var records []store.AuditHead
 	if last := t.position.AuditSeq(); last > t.head.auditSeq {
 		records, err = store.AuditHeads(t.tx, t.head.auditSeq, last, auditBatch)
@@ -85,14 +89,31 @@ func (t *tip) record(requests []Request) (leaves []leaf, err error) {
 			return nil, err
 		}
 	}
-	leaves, err = t.newLeaves(t.at, records, requests)
+	t.lists, err = l.lister.run(t, requests, t.head.size+int64(len(records)))
 	if err != nil {
 		return nil, err
 	}
-	if t.joined {
-		return leaves[len(records):], t.appendIfUnchanged(leaves, true)
+	leaves, err = t.newLeaves(t.at, records, t.lists.entries, requests)
+	if err != nil {
+		return nil, err
 	}
-	return leaves[len(records):], t.append(leaves)
+	signatures := leaves[len(records)+len(t.lists.entries):]
+	if t.joined {
+		return signatures, t.appendOrRollBack(leaves)
+	}
+	return signatures, t.append(leaves)
+}
+
+// appendOrRollBack is appendIfUnchanged for a transaction that may have written key lists, which must not outlive their entries.
+func (t *tip) appendOrRollBack(leaves []leaf) error {
+	err := t.appendIfUnchanged(leaves, true)
+	if err != nil || len(t.lists.entries) == 0 {
+		return err
+	}
+	if err := t.tx.Flush(); err != nil || t.swapped == 1 {
+		return err
+	}
+	return errOvertaken
 }
 
 // appendIfUnchanged is an append that takes effect only if the head and the store's serial are still as the tip has them.
@@ -109,14 +130,17 @@ func (t *tip) appendIfUnchanged(leaves []leaf, withLastTile bool) error {
 	return t.save(g)
 }
 
-func (t *tip) newLeaves(now time.Time, records []store.AuditHead, requests []Request) (leaves []leaf, err error) {
-	at := max(formatTime(now), formatTime(t.head.lastAt))
+func (t *tip) newLeaves(now time.Time, records []store.AuditHead, lists []Entry, requests []Request) (leaves []leaf, err error) {
+	at := t.head.nextAt(now)
 	add := func(e Entry) {
 		l, bad := newLeaf(e)
 		leaves, err = append(leaves, l), cmp.Or(err, bad)
 	}
 	for _, r := range records {
 		add(Entry{Type: typeAudit, At: at, Seq: r.Seq, Head: hex.EncodeToString(r.MAC)})
+	}
+	for _, e := range lists {
+		add(e)
 	}
 	for _, r := range requests {
 		leaves = slices.Grow(leaves, max(len(requests), len(r.Signatures)))
@@ -143,7 +167,7 @@ func (l *Ledger) Write(ctx context.Context, fn func(*store.Tx) ([]Request, error
 			if err != nil {
 				return err
 			}
-			return t.recordUnlessStale(requests)
+			return l.recordUnlessStale(t, requests)
 		})
 		if fnErr != nil {
 			return nil // damage to the caller's rows is not the ledger's, and must not stop signing
@@ -153,11 +177,12 @@ func (l *Ledger) Write(ctx context.Context, fn func(*store.Tx) ([]Request, error
 	err = cmp.Or(fnErr, err)
 	if err == nil && t != nil {
 		l.noteAppended(&t.head)
+		l.lister.committed(t.lists)
 	}
 	return err
 }
 
-func (t *tip) recordUnlessStale(requests []Request) error {
+func (l *Ledger) recordUnlessStale(t *tip, requests []Request) error {
 	isStale, err := t.staleTest(requests)
 	if err != nil {
 		return err
@@ -165,7 +190,7 @@ func (t *tip) recordUnlessStale(requests []Request) error {
 	if slices.ContainsFunc(requests, isStale) {
 		return ErrStale
 	}
-	_, err = t.record(requests)
+	_, err = l.record(t, requests)
 	return err
 }
 
@@ -180,7 +205,7 @@ func (l *Ledger) appendLocked(ctx context.Context, choose func(*tip) ([]Request,
 			}
 			requests, err := choose(t)
 			if err == nil {
-				leaves, err = t.record(requests)
+				leaves, err = l.record(t, requests)
 			}
 			return err
 		})
@@ -193,22 +218,35 @@ func (l *Ledger) appendLocked(ctx context.Context, choose func(*tip) ([]Request,
 		return nil, nil, err
 	}
 	l.noteAppended(&t.head)
+	l.lister.committed(t.lists)
 	return t, leaves, nil
 }
 
 func noRequests(*tip) ([]Request, error) { return nil, nil }
 
-// CatchUp appends an entry for each audit record that lacks one, and writes nothing if there is none. When it
-// returns, no signature can be recorded any more that a change before the call forbids.
+// CatchUp appends an entry for each audit record and each key list that lacks one, and writes nothing if there is none.
+// When it returns, no signature can be recorded any more that a change before the call forbids.
 // A command calls it after its changes. If it fails, the next append by any process makes up for it.
 func (l *Ledger) CatchUp(ctx context.Context) error {
-	var lacking []store.AuditHead
-	err := l.read(ctx, func(v *view, _ *checkpointKey) (err error) {
-		lacking, err = store.AuditHeads(v.tx, v.head.auditSeq, math.MaxInt64, 1)
+	var due bool
+	err := l.read(ctx, func(v *view, _ *checkpointKey) error {
+		lacking, err := store.AuditHeads(v.tx, v.head.auditSeq, math.MaxInt64, 1)
+		if due = len(lacking) > 0; due || err != nil {
+			return err
+		}
+		due, err = l.lister.anyDue(v)
 		return err
 	})
-	if err == nil && len(lacking) > 0 {
-		_, _, err = l.appendLocked(ctx, noRequests)
+	if err != nil || !due {
+		return err
 	}
-	return err
+	t, _, err := l.appendLocked(ctx, noRequests)
+	if err != nil {
+		return err
+	}
+	// A revocation may be waiting, and does not fail for the lists of other projects.
+	for err == nil && t.lists.more {
+		t, _, err = l.appendLocked(ctx, noRequests)
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"bytes"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -74,7 +73,7 @@ func (v *view) auditHeads(number, from int64) (heads []store.AuditHead, err erro
 		return nil, err
 	}
 	for _, line := range lines[max(0, from-number*tileWidth):] {
-		if !bytes.HasPrefix(line, []byte(`{"type":"`+typeAudit+`"`)) {
+		if !hasType(line, typeAudit) {
 			continue
 		}
 		entry, err := parseLeaf(line)

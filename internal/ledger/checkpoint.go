@@ -25,6 +25,10 @@ type Tree = tlog.Tree
 type Identity struct {
 	Name string `json:"name"`
 	Key  string `json:"key"` // a verifier key, as in c2sp.org/signed-note
+
+	// Only an earlier name has these, and only if the store key that it had is still the store's.
+	Handover string `json:"handover,omitzero"` // a note in which its key names the next; see package proof
+	Salt     string `json:"salt,omitzero"`     // in base64; with the store key, it gives the name's keys
 }
 
 // checkpointKey is the ledger's key, as a note.Signer.
@@ -41,7 +45,7 @@ func newCheckpointKey(storeKey *seal.Key, name string, salt []byte) (*checkpoint
 		return nil, err
 	}
 	verifier, err := note.NewVerifier(public)
-	return &checkpointKey{verifier, Identity{name, public}, private}, err
+	return &checkpointKey{verifier, Identity{Name: name, Key: public}, private}, err
 }
 
 func (k *checkpointKey) Sign(message []byte) ([]byte, error) {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 const (
 	typeSnapshot = "snapshot"
 	typeAudit    = "audit"
+	typeKeys     = "keys"
 )
 
 // usualLength is room for an entry whose names are not long.
@@ -36,13 +38,15 @@ type Signature struct {
 	CopyOf string `json:"copyOf,omitzero"`
 }
 
-// Entry is one entry of either type.
+// Entry is one entry of any type. That of a key list has only the Project and the SHA256 of a Signature.
 type Entry struct {
 	Type string `json:"type"`
 	At   string `json:"at"`
 	Signature
 	Seq  int64  `json:"seq,omitzero"`  // of an audit record
 	Head string `json:"head,omitzero"` // that record's MAC, in hex
+	// Hidden is the SHA-256 of a project's withdrawals that its key list does not show, if it has any.
+	Hidden string `json:"hidden,omitzero"`
 }
 
 // Time returns when the entry was recorded.
@@ -69,14 +73,21 @@ func newLeaf(e Entry) (leaf, error) {
 	}
 	add(`{"type":`, e.Type)
 	add(`,"at":`, e.At)
-	if e.Type == typeAudit {
+	switch e.Type {
+	case typeAudit:
 		add(fmt.Sprintf(`,"seq":%d,"head":`, e.Seq), e.Head)
-	} else {
+	case typeKeys:
+		add(`,"project":`, e.Project)
+		add(`,"sha256":`, e.SHA256)
+	default:
 		add(`,"project":`, e.Project)
 		add(`,"keyId":`, e.KeyID)
 		add(`,"sha256":`, e.SHA256)
 		add(`,"sig":`, e.Sig)
 		add(`,"actor":`, e.Actor)
+	}
+	if e.Hidden != "" {
+		add(`,"hidden":`, e.Hidden)
 	}
 	if e.CopyOf != "" {
 		add(`,"copyOf":`, e.CopyOf)
@@ -86,6 +97,11 @@ func newLeaf(e Entry) (leaf, error) {
 		err = fmt.Errorf("an entry of %d bytes does not fit in a bundle", len(line))
 	}
 	return leaf{e, line}, err
+}
+
+// hasType tells an entry's type without parsing it.
+func hasType(line []byte, name string) bool {
+	return bytes.HasPrefix(line, []byte(`{"type":"`+name+`"`))
 }
 
 // parseLeaf reads an entry whose hash has been checked.

@@ -36,11 +36,14 @@ func (l *Label) mac(storeKey *seal.Key) []byte {
 	_, _ = fmt.Fprintf(mac, "mirror %q", l.Key)
 	for _, earlier := range l.Previous {
 		_, _ = fmt.Fprintf(mac, " %q %q", earlier.Name, earlier.Key)
+		if earlier.Salt != "" || earlier.Handover != "" {
+			_, _ = fmt.Fprintf(mac, " salt %q handover %q", earlier.Salt, earlier.Handover)
+		}
 	}
 	return mac.Sum(nil)
 }
 
-// File is a tile or a bundle of entries.
+// File is a tile, a bundle of entries, or a key list that an entry names.
 type File struct {
 	Path string
 	Data []byte
@@ -85,7 +88,11 @@ func (l *Ledger) After(ctx context.Context, from Tree) (b Batch, err error) {
 	return b, err
 }
 
-func (v *view) files(from, to int64) (files []File, err error) {
+func (v *view) files(from, to int64) ([]File, error) {
+	files, err := v.listFiles(from, to)
+	if err != nil {
+		return nil, err
+	}
 	for _, t := range tlog.NewTiles(tileHeight, from, to) {
 		ids := []tileID{{t.L, t.N}}
 		if t.L == 0 {

@@ -43,6 +43,9 @@ var heads = seal.NewTable("ledger", 1, func(h *head) []seal.Column {
 
 func (h *head) tree() Tree { return Tree{N: h.size, Hash: [sha256.Size]byte(h.root)} }
 
+// nextAt returns the time of an entry that is appended now.
+func (h *head) nextAt(now time.Time) string { return max(formatTime(now), formatTime(h.lastAt)) }
+
 // errNoLedger means that the store comes from a release without a ledger, and has yet to be given one.
 var errNoLedger = errors.New("the store has no ledger")
 
@@ -115,7 +118,7 @@ func (h *head) rename(storeKey *seal.Key, name string) error {
 	}
 	h.name, h.namedAt, h.salt = name, h.size, make([]byte, sha256.Size)
 	_, _ = rand.Read(h.salt) // never fails
-	return nil
+	return h.handOver(storeKey, previous)
 }
 
 func (h *head) earlierNames() (previous []Identity, err error) {

@@ -62,6 +62,9 @@ func copyFrom(tx *store.Tx, h *head, s *Source, tree Tree, progress Progress) er
 		if err := v.append(leaves); err != nil {
 			return err
 		}
+		if err := copyLists(tx, s, leaves); err != nil {
+			return err
+		}
 		*h = v.head
 		progress.Tell("Entries copied", h.size, tree.N)
 	}
@@ -105,9 +108,9 @@ func catchUp(tx *store.Tx, h *head, opts RestoreOptions) (replaced bool, err err
 		return false, err
 	}
 	// The mirror may be of a name that the ledger took after the backup.
-	names := []Identity{signer}
+	names := []Identity{signer.withSalt(salt)}
 	if s.label.Identity == signer && hmac.Equal(s.label.MAC, s.label.mac(tx.Key)) {
-		names = append(slices.Clone(s.label.Previous), signer)
+		names = append(slices.Clone(s.label.Previous), signer.withSalt(salt))
 	}
 	return replaced, h.retireName(tx.Key, names)
 }
@@ -124,11 +127,15 @@ func (h *head) retireName(storeKey *seal.Key, names []Identity) error {
 		if err != nil {
 			return err
 		}
-		previous = append(previous, key.identity)
+		previous = append(previous, key.identity.withSalt(h.salt))
 	}
 	for _, name := range names {
-		if !slices.ContainsFunc(previous, name.sameName) {
+		i := slices.IndexFunc(previous, name.sameName)
+		switch {
+		case i < 0:
 			previous = append(previous, name)
+		case previous[i].Key == name.Key: // it may have signed over since the backup
+			previous[i].Handover = cmp.Or(previous[i].Handover, name.Handover)
 		}
 	}
 	text, err := json.Marshal(previous)
@@ -174,7 +181,7 @@ func (a *Adoption) names() (names []Identity) {
 	for _, claimed := range append(slices.Clone(a.Source.label.Previous), Identity{Key: cmp.Or(a.Key, a.Source.label.Key)}) {
 		if verifier, err := note.NewVerifier(claimed.Key); err == nil {
 			names = slices.DeleteFunc(names, Identity{Name: verifier.Name()}.sameName)
-			names = append(names, Identity{verifier.Name(), claimed.Key})
+			names = append(names, Identity{Name: verifier.Name(), Key: claimed.Key})
 		}
 	}
 	return names
@@ -210,7 +217,7 @@ func (h *head) saveAs(tx *store.Tx, name string, progress Progress) (Info, error
 	if err != nil {
 		return Info{}, err
 	}
-	previous, err := h.earlierNames()
+	previous, err := h.publishedNames()
 	if err != nil {
 		return Info{}, err
 	}

@@ -19,6 +19,7 @@ type Ledger struct {
 	appended atomic.Pointer[head]   // after this process's latest append, or nil
 	damage   atomic.Pointer[damage] // nil unless the ledger is known to be damaged
 	upkeep   upkeep
+	lister   lister
 
 	// Between them these leave one of SQLite's readers, and most of PostgreSQL's connections, to changes.
 	// No kind of request queues behind another.
@@ -28,7 +29,7 @@ type Ledger struct {
 // New returns the ledger of a store. It reads nothing, so it cannot fail or wait.
 func New(s *store.Store, keys KeyReader) *Ledger {
 	return &Ledger{
-		store: s, keys: keys, upkeep: newUpkeep(),
+		store: s, keys: keys, upkeep: newUpkeep(), lister: lister{asking: make(bound, 1)},
 		anonymous: make(bound, 2), lookups: make(bound, 1), authenticated: make(bound, 1), receipts: make(bound, 1),
 	}
 }
@@ -243,10 +244,14 @@ var errBusy = acl.Refuse(acl.Busy, "too many requests are reading the ledger; re
 
 // readWithin is read for a request, which takes its turn with the others under a bound.
 func (l *Ledger) readWithin(ctx context.Context, b bound, fn func(*view, *checkpointKey) error) error {
+	return b.within(ctx, func() error { return l.read(ctx, fn) })
+}
+
+func (b bound) within(ctx context.Context, fn func() error) error {
 	select {
 	case b <- struct{}{}:
 		defer func() { <-b }()
-		return l.read(ctx, fn)
+		return fn()
 	case <-time.After(boundWait):
 	case <-ctx.Done():
 	}

@@ -163,9 +163,9 @@ func (r *Recorder) gather(batch []*waiter) []*waiter {
 	return slices.DeleteFunc(batch, (*waiter).gaveUp)
 }
 
-// tidy makes an append of no signatures, if there are audit records or hashes for it to write.
+// tidy makes an append of no signatures, if there are audit records, key lists or hashes for it to write.
 func (r *Recorder) tidy() {
-	current := r.tip != nil && r.tip.position.AuditSeq() == r.store.AuditSeq() && r.tip.head.untiled == 0
+	current := r.tip != nil && r.tip.position.AuditSeq() == r.store.AuditSeq() && r.tip.head.untiled == 0 && r.lister.current(r.tip)
 	if !current && time.Since(r.failedAt) > failureMemory {
 		r.serve(nil)
 	}
@@ -201,7 +201,11 @@ func (r *Recorder) appendFromMemory(ctx context.Context, batch []*waiter) (leave
 	if slices.ContainsFunc(batch, func(w *waiter) bool { return w.Checked != t.position.Serial }) {
 		return nil, nil
 	}
-	leaves, err = t.newLeaves(now, nil, requestsOf(batch))
+	requests := requestsOf(batch)
+	if len(r.lister.unlisted(requests, t.head.nextAt(now))) > 0 {
+		return nil, nil
+	}
+	leaves, err = t.newLeaves(now, nil, nil, requests)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ type Info struct {
 func (l *Ledger) Info(ctx context.Context) (info Info, err error) {
 	err = l.readWithin(ctx, l.anonymous, func(v *view, key *checkpointKey) (err error) {
 		info.Identity, info.Size = key.identity, v.head.size
-		info.Previous, err = v.head.earlierNames()
+		info.Previous, err = v.head.publishedNames()
 		return err
 	})
 	return info, err

@@ -125,6 +125,17 @@ func RecordsOf(tx *Tx, after int64, actions ...string) (records []Record, err er
 	return records, err
 }
 
+// RecordsIn returns the authentic records of a project and of the whole store, after one number and up to another.
+func RecordsIn(tx *Tx, project string, after, last int64) (records []Record, err error) {
+	rows, err := auditTable.Select(tx, `WHERE project IN ($1, '*') AND seq > $2 AND seq <= $3 ORDER BY seq`, project, after, last)
+	for _, r := range rows {
+		if record, ok := authentic(r); ok {
+			records = append(records, record)
+		}
+	}
+	return records, err
+}
+
 // LastAuditSeq returns the number of the chain's last record.
 func LastAuditSeq(tx *Tx) (int64, error) {
 	position, err := ReadPosition(tx)

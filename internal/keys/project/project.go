@@ -86,9 +86,11 @@ type Projects struct {
 	cache *store.Cache[Project]
 }
 
-// New returns the projects of a store.
+// New returns the projects of a store, and has the ledger record their key lists.
 func New(s *store.Store, wrappers *wrap.Set, l *ledger.Ledger) *Projects {
-	return &Projects{store: s, wrappers: wrappers, ledger: l, cache: store.NewCache(s, source)}
+	ps := &Projects{store: s, wrappers: wrappers, ledger: l, cache: store.NewCache(s, source)}
+	l.ListWith(ps.listForLedger)
+	return ps
 }
 
 // Cache returns the projects as this process last read them.

@@ -151,15 +151,15 @@ func read(tx *store.Tx, clause string, args ...any) ([]Row, error) {
 			return nil, err
 		}
 		row.Err = row.Value.attach(tx.Key, keyRows)
-		row.Value.Ring.Policy.Ledger = modeOf(row.Value.mode)
 	}
 	return rows, nil
 }
 
-// attach gives the project its keys. The digest catches what a row's own MAC cannot: a key that
+// attach gives the project its mode and its keys. The digest catches what a row's own MAC cannot: a key that
 // was removed, added, or replaced by an older version of itself.
 func (p *Project) attach(key *seal.Key, rows []seal.Row[keyRow]) error {
 	digest := sha256.New()
+	p.Ring.Policy.Ledger = modeOf(p.mode)
 	p.Ring.Keys = make([]keyring.Key, len(rows))
 	for i, row := range rows {
 		if row.Err != nil {

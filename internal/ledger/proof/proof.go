@@ -9,6 +9,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
@@ -17,7 +18,10 @@ import (
 )
 
 // Key is a ledger's public key. Its name is the ledger's, and the first line of every checkpoint.
-type Key struct{ verifier note.Verifier }
+type Key struct {
+	verifier note.Verifier
+	later    []note.Verifier // see Following
+}
 
 // ParseKey reads a verifier key, which is name+id+base64. Its error does not repeat the text, which
 // may be a private key.
@@ -26,7 +30,7 @@ func ParseKey(text string) (Key, error) {
 	if err != nil {
 		return Key{}, errors.New(`this is not a ledger's public key; give the "key" of /api/ledger, which has the form NAME+ID+BASE64`)
 	}
-	return Key{verifier}, nil
+	return Key{verifier: verifier}, nil
 }
 
 // Name is the ledger's name.
@@ -35,18 +39,27 @@ func (k Key) Name() string { return k.verifier.Name() }
 // Prove returns the receipt's entry if it is in a tree that this ledger signed. Signatures by other
 // keys, such as those of witnesses, are ignored.
 func (k Key) Prove(receipt *receiver.Receipt) (receiver.Entry, error) {
-	if err := k.checkCheckpoint(receipt.Checkpoint); err != nil {
+	if err := k.CheckCheckpoint(receipt.Checkpoint); err != nil {
 		return receiver.Entry{}, err
 	}
 	return receipt.Prove(receipt.Tree)
 }
 
-func (k Key) checkCheckpoint(checkpoint []byte) error {
+// Origin returns the name of the ledger that a checkpoint says it is from.
+func Origin(checkpoint []byte) string {
 	origin, _, _ := strings.Cut(string(checkpoint), "\n")
-	if origin != k.Name() {
-		return fmt.Errorf(`the receipt is from the ledger %.80q, not %.80q; the keys of earlier names are under "previous" at /api/ledger`, origin, k.Name())
+	return origin
+}
+
+// CheckCheckpoint refuses a checkpoint that this ledger did not sign.
+func (k Key) CheckCheckpoint(checkpoint []byte) error {
+	origin := Origin(checkpoint)
+	verifiers := slices.DeleteFunc(append([]note.Verifier{k.verifier}, k.later...), func(v note.Verifier) bool { return v.Name() != origin })
+	if len(verifiers) == 0 {
+		return fmt.Errorf(`the receipt is from the ledger %.80q, not %.80q; the keys of earlier names are under "previous" at /api/ledger, `+
+			"and a later name needs this key's handover, which --ledger or a URL as --keys supplies", origin, k.Name())
 	}
-	signed, err := note.Open(checkpoint, note.VerifierList(k.verifier))
+	signed, err := note.Open(checkpoint, note.VerifierList(verifiers...))
 	if _, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
 		return errors.New("the receipt's checkpoint is not signed by this ledger key")
 	}

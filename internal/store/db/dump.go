@@ -16,11 +16,11 @@ import (
 var dumped = []string{
 	"store", "projects", "keys", "tokens", "audit", "suspension",
 	"endpoints", "stopped_tokens", "events", "event_summaries", "deliveries", "outbox", "lanes",
-	"ledger_modes", "kept", "ledger", "ledger_tiles", "ledger_entries", "cosignatures",
+	"ledger_modes", "kept", "ledger", "ledger_tiles", "ledger_entries", "key_lists", "cosignatures",
 }
 
 // derived lists the tables that are made again from others. Backups of format 2 hold their rows, which Load passes over.
-var derived = []string{"ledger_summaries", "ledger_index", "ledger_indexed"}
+var derived = []string{"ledger_summaries", "ledger_index", "ledger_indexed", "ledger_listings"}
 
 // renamed has the present names of columns that backups of formats 1 and 2 hold, or "" for those that are gone.
 var renamed = map[string]map[string]string{

@@ -1,0 +1,122 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
+)
+
+// KeyList is a project's key list, as an entry names it.
+type KeyList struct {
+	JSON   []byte // exactly as it was hashed
+	Hidden []byte // what is withdrawn that the list does not show, or nil
+	Index  int64  // of the entry
+	At     time.Time
+}
+
+// Checkpoint returns the mirror's checkpoint and its tree. Its signature has not been checked.
+func (s *Source) Checkpoint() ([]byte, Tree, error) { return s.checkpoint, s.tree, s.noTree }
+
+// KeyLists returns each project's last key list within a tree that the caller trusts. A project with no "keys" entry
+// there is left out. If the mirror has lost a last list it fails, and never gives an older one.
+func (s *Source) KeyLists(tree Tree) (map[string]KeyList, error) {
+	last, err := s.lastListings(tree)
+	if err != nil {
+		return nil, err
+	}
+	lists := make(map[string]KeyList, len(last))
+	for project, entry := range last {
+		lists[project], err = s.keyList(entry)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return lists, nil
+}
+
+// KeyList is KeyLists for one project, which the loss of another's list does not concern.
+func (s *Source) KeyList(tree Tree, project string) (list KeyList, found bool, err error) {
+	last, err := s.lastListings(tree)
+	entry, found := last[project]
+	if err != nil || !found {
+		return KeyList{}, false, err
+	}
+	list, err = s.keyList(entry)
+	return list, true, err
+}
+
+func (s *Source) keyList(entry placed) (KeyList, error) {
+	hidden := new(listFile)
+	f, err := s.listFile(entry.SHA256)
+	if err == nil && entry.Hidden != "" {
+		hidden, err = s.listFile(entry.Hidden)
+	}
+	if err != nil {
+		return KeyList{}, fmt.Errorf("the mirror cannot give the last key list of project %q (%w), and an older one may lack a revocation; "+
+			`use another copy, or mend this one with "voidkeys ledger export"`, entry.Project, err)
+	}
+	return KeyList{f.list, hidden.list, entry.index, entry.Time()}, nil
+}
+
+func (s *Source) listFile(hash string) (*listFile, error) {
+	return unpackList(hash, func(hash string) ([]byte, error) {
+		body, err := s.fetch(listPath(hash, ".json"))
+		if errors.Is(err, fs.ErrNotExist) {
+			return s.fetch(listPath(hash, ".patch"))
+		}
+		return body, err
+	})
+}
+
+// lastListings returns each project's last "keys" entry. It hashes every entry, since a proof of one would not show
+// that there is no later one.
+func (s *Source) lastListings(tree Tree) (map[string]placed, error) {
+	last := map[string]placed{}
+	var root rootHasher
+	for number := range bundleCount(tree.N) {
+		lines, err := s.bundle(number, tree.N)
+		if err != nil {
+			return nil, err
+		}
+		for _, line := range lines {
+			if hasType(line, typeKeys) {
+				entry, err := parseLeaf(line)
+				if err != nil {
+					return nil, fmt.Errorf("the mirror is damaged: %w", err)
+				}
+				last[entry.Project] = placed{leaf{Entry: entry.Entry}, root.size}
+			}
+			root.add(tlog.RecordHash(line))
+		}
+	}
+	if tree.N > 0 && root.sum() != tree.Hash {
+		return nil, errOtherTree
+	}
+	return last, nil
+}
+
+// rootHasher works out a tree's root from its leaves, and holds only the roots of its full subtrees.
+type rootHasher struct {
+	size int64
+	full []tlog.Hash // the largest first
+}
+
+func (r *rootHasher) add(hash tlog.Hash) {
+	for n := r.size; n%2 == 1; n /= 2 {
+		last := len(r.full) - 1
+		hash, r.full = tlog.NodeHash(r.full[last], hash), r.full[:last]
+	}
+	r.size, r.full = r.size+1, append(r.full, hash)
+}
+
+// sum needs at least one leaf.
+func (r *rootHasher) sum() tlog.Hash {
+	hash := r.full[len(r.full)-1]
+	for i := len(r.full) - 2; i >= 0; i-- {
+		hash = tlog.NodeHash(r.full[i], hash)
+	}
+	return hash
+}

@@ -1,0 +1,145 @@
+package ledger
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+)
+
+// heldList returns the key list that has a hash, or nil if the store lacks it or it is damaged.
+func heldList(tx *store.Tx, hash string) (*listFile, error) {
+	f, err := unpackList(hash, func(hash string) ([]byte, error) {
+		var body []byte
+		err := tx.Each(func(rows *sql.Rows) error { return rows.Scan(&body) }, `SELECT body FROM key_lists WHERE sha256 = $1`, hash)
+		if err == nil && body == nil {
+			return nil, fs.ErrNotExist
+		}
+		return body, err
+	})
+	if errors.Is(err, errNoList) {
+		return nil, nil
+	}
+	return f, err
+}
+
+// holdList stores a key list, unless it is nil or the store has it. last is the hash of the project's last, or "".
+func holdList(tx *store.Tx, list []byte, last string) error {
+	if list == nil {
+		return nil
+	}
+	if held, err := heldList(tx, hashOf(list)); held != nil || err != nil {
+		return err
+	}
+	earlier, err := heldList(tx, last)
+	if err != nil {
+		return err
+	}
+	return packList(list, earlier).save(tx)
+}
+
+func (f *listFile) save(tx *store.Tx) error {
+	_, err := tx.Exec(`INSERT INTO key_lists (sha256, body) VALUES ($1, $2) ON CONFLICT (sha256) DO UPDATE SET body = excluded.body`, f.sha256, f.body)
+	return err
+}
+
+// namedLists returns, once each, the hashes of the key lists and the hidden withdrawals that some entries name.
+func namedLists(leaves []leaf) (hashes []string) {
+	for _, l := range leaves {
+		if l.Type == typeKeys {
+			hashes = append(hashes, l.SHA256, cmp.Or(l.Hidden, l.SHA256))
+		}
+	}
+	slices.Sort(hashes)
+	return slices.Compact(hashes)
+}
+
+// keysEntries returns the "keys" entries from one index up to another.
+func (v *view) keysEntries(from, to int64) ([]leaf, error) {
+	var found [][]byte
+	for number := from / tileWidth; number < bundleCount(to) && from < to; number++ {
+		lines, err := v.bundle(number)
+		if err != nil {
+			return nil, err
+		}
+		first := number * tileWidth
+		for _, line := range lines[max(0, from-first):min(to-first, tileWidth)] {
+			if hasType(line, typeKeys) {
+				found = append(found, line)
+			}
+		}
+	}
+	return parseLeaves(found)
+}
+
+// listFiles returns the files of the key lists that the entries from one index up to another name. It leaves out a list
+// that the store has lost, which would otherwise hold up a mirror for good.
+func (v *view) listFiles(from, to int64) (files []File, err error) {
+	entries, err := v.keysEntries(from, to)
+	if err != nil {
+		return nil, err
+	}
+	added := map[string]bool{}
+	for _, hash := range namedLists(entries) {
+		held, err := heldList(v.tx, hash)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range held.files() {
+			if !added[file.Path] {
+				files, added[file.Path] = append(files, file), true
+			}
+		}
+	}
+	return files, nil
+}
+
+// copyLists stores the key lists that some of a source's entries name. One that the source has lost is no reason to
+// lose the entries too.
+func copyLists(tx *store.Tx, s *Source, leaves []leaf) error {
+	for _, hash := range namedLists(leaves) {
+		if err := copyList(tx, s, hash); err != nil && !errors.Is(err, errNoList) {
+			return err
+		}
+	}
+	return nil
+}
+
+func copyList(tx *store.Tx, s *Source, hash string) error {
+	if held, err := heldList(tx, hash); held != nil || err != nil {
+		return err
+	}
+	f, err := s.listFile(hash)
+	if err != nil {
+		return err
+	}
+	if f.base != nil {
+		if err := f.base.save(tx); err != nil {
+			return err
+		}
+	}
+	return f.save(tx)
+}
+
+// KeyListDamage returns an error for each project whose last recorded key list the store has lost.
+// The project's next entry puts that right.
+func KeyListDamage(tx *store.Tx) (found []error, err error) {
+	hashes, err := db.Strings(tx, `SELECT sha256 FROM ledger_listings UNION SELECT hidden FROM ledger_listings WHERE hidden <> ''`)
+	if err != nil {
+		return nil, err
+	}
+	for _, hash := range hashes {
+		held, err := heldList(tx, hash)
+		if err != nil {
+			return nil, err
+		}
+		if held == nil {
+			found = append(found, tx.Key.Tampered("row %.64q of table key_lists is missing or altered", hash))
+		}
+	}
+	return found, nil
+}
