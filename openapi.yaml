@@ -2304,8 +2304,8 @@ components:
             properties:
               cause:
                 type: string
-                enum: ["off", gap, lost, older, record]
-                description: The ledger was off, had a gap, lost entries, is younger than the key, or was in the lossy mode of release 0.2.
+                enum: ["off", gap, lost, older, record, unknown]
+                description: The ledger was off, had a gap, lost entries, is younger than the key, or was in the lossy mode of release 0.2; or a rebuild lost the audit log that would tell.
               from: {type: string, format: date-time}
               until: {type: string, format: date-time}
     Withdrawal:

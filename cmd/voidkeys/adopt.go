@@ -137,9 +137,14 @@ func (f *adoptLedgerFlags) read(ctx context.Context, con *console, progress ledg
 	if err != nil {
 		return nil, err
 	}
-	a := &ledger.Adoption{Source: source, Key: strings.TrimSpace(f.LedgerKey), Progress: progress}
-	if f.Checkpoint != nil {
-		tree, err := parseFile(con, "--checkpoint", *f.Checkpoint, parseTree)
+	return readAdoption(con, source, f.LedgerKey, f.Checkpoint, progress)
+}
+
+// readAdoption takes the values of --ledger-key and --checkpoint.
+func readAdoption(con *console, source *ledger.Source, key string, checkpoint *string, progress ledger.Progress) (*ledger.Adoption, error) {
+	a := &ledger.Adoption{Source: source, Key: strings.TrimSpace(key), Progress: progress}
+	if checkpoint != nil {
+		tree, err := parseFile(con, "--checkpoint", *checkpoint, parseTree)
 		if err != nil {
 			return nil, err
 		}

@@ -67,14 +67,22 @@ func (c *initCmd) Run(ctx context.Context, con *console, store *storeFlags) erro
 	noteAdoption(con, adoption, result.Project.Ring)
 	noteAdoptedLedger(con, adoptedLedger, result)
 	con.note("Project %s signs with %s until its first rotation, at %s.", summary.Name, firstSigner(result.Project.Ring).ID, stamp(summary.NextRotation))
-	if wrap.IsFile(result.WrappedBy) {
+	noteKeyFile(con, result.NewStore)
+	con.warn(summary.Warning)
+	return errors.Join(err, printAdminToken(con, result.NewStore))
+}
+
+func noteKeyFile(con *console, made instance.NewStore) {
+	if wrap.IsFile(made.WrappedBy) {
 		con.note("Warning: this is a key file, not KMS. Whoever reads that file and the store can sign, and without the file the keys are lost.")
 	}
-	con.warn(summary.Warning)
-	if result.AdminToken.Empty() {
+}
+
+func printAdminToken(con *console, made instance.NewStore) error {
+	if made.AdminToken.Empty() {
 		con.note("The admin token is the one in %s.", adminTokenVariable)
-		return err
+		return nil
 	}
 	con.note("The admin token cannot be shown again:")
-	return errors.Join(err, con.print("%s", result.AdminToken.Reveal()))
+	return con.print("%s", made.AdminToken.Reveal())
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
@@ -32,13 +33,27 @@ type InitOptions struct {
 
 // InitResult is what Init did. Unless Created is set, it found a store and changed nothing.
 type InitResult struct {
-	Created    bool
-	Project    project.Project
-	WrappedBy  string
-	AdminToken secret.Value // empty unless one was made
+	NewStore
+	Project project.Project
 
 	AdoptedLedger *ledger.Info // nil unless one was
 	Unprovable    []project.Unprovable
+}
+
+// NewStore is a store that was made, if Created is set.
+type NewStore struct {
+	Created    bool
+	WrappedBy  string
+	AdminToken secret.Value // empty unless one was made
+}
+
+// contents is what a new store begins with, beside its store key.
+type contents struct {
+	adminToken secret.Value // empty to have one made
+	saveToken  bool
+
+	prepare func(wrap.Wrapper, time.Time) error  // the slow work, before there is a database
+	fill    func(*Instance, *store.Change) error // adds projects and a ledger
 }
 
 var errExists = errors.New("the store exists")
@@ -56,23 +71,31 @@ func Init(ctx context.Context, c Config, opts InitOptions) (InitResult, error) {
 	if err := opts.checkLedger(); err != nil {
 		return InitResult{}, err
 	}
-	if !opts.AdminToken.Empty() {
-		if err := token.CheckSecret(opts.AdminToken); err != nil {
-			return InitResult{}, err
-		}
+	if opts.AdoptLedger != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = db.WithLongTimeout(ctx)
+		defer cancel()
 	}
-	unlock, err := c.lockFolder(ctx)
-	if err != nil {
+	var result InitResult
+	var draft project.Draft
+	made, err := c.create(ctx, contents{
+		adminToken: opts.AdminToken, saveToken: opts.saveToken,
+		prepare: func(wrapper wrap.Wrapper, now time.Time) (err error) {
+			draft, err = project.Prepare(ctx, wrapper, spec, now)
+			return err
+		},
+		fill: func(in *Instance, change *store.Change) (err error) {
+			result.Project, err = in.Projects.Insert(change, draft)
+			if err != nil {
+				return err
+			}
+			return beginLedger(change, opts, &result)
+		},
+	})
+	if !made.Created {
 		return InitResult{}, err
 	}
-	defer unlock()
-	if exists, err := c.hasStore(ctx); exists || err != nil {
-		return InitResult{}, err
-	}
-	result, err := c.create(ctx, spec, opts)
-	if errors.Is(err, errExists) {
-		return InitResult{}, nil
-	}
+	result.NewStore = made
 	return result, err
 }
 
@@ -87,53 +110,69 @@ func (c Config) hasStore(ctx context.Context) (bool, error) {
 	return true, d.Close()
 }
 
-func (c Config) create(ctx context.Context, spec project.Spec, opts InitOptions) (InitResult, error) {
+// create makes a store in one transaction, unless there is one.
+func (c Config) create(ctx context.Context, with contents) (NewStore, error) {
+	if !with.adminToken.Empty() {
+		if err := token.CheckSecret(with.adminToken); err != nil {
+			return NewStore{}, err
+		}
+	}
+	unlock, err := c.lockFolder(ctx)
+	if err != nil {
+		return NewStore{}, err
+	}
+	defer unlock()
+	if exists, err := c.hasStore(ctx); exists || err != nil {
+		return NewStore{}, err
+	}
+	made, err := c.createLocked(ctx, with)
+	if errors.Is(err, errExists) {
+		return NewStore{}, nil
+	}
+	return made, err
+}
+
+func (c Config) createLocked(ctx context.Context, with contents) (NewStore, error) {
 	specs, err := c.newWrappers()
 	if err != nil {
-		return InitResult{}, err
+		return NewStore{}, err
 	}
 	wrappers, err := wrap.Open(ctx, specs, c.Log)
 	if err != nil {
-		return InitResult{}, err
+		return NewStore{}, err
 	}
 	wrapper, err := wrappers.First(ctx)
 	if err != nil {
-		return InitResult{}, err
+		return NewStore{}, err
 	}
 	key, now := seal.NewKey(), c.clock()()
 	header, err := key.Wrap(ctx, wrapper, now)
 	if err != nil {
-		return InitResult{}, err
+		return NewStore{}, err
 	}
 	if err := key.Recheck(ctx, wrappers, header); err != nil { // a store that cannot be opened must not appear
-		return InitResult{}, err
+		return NewStore{}, err
 	}
-	draft, err := project.Prepare(ctx, wrapper, spec, now)
-	if err != nil {
-		return InitResult{}, err
+	if err := with.prepare(wrapper, now); err != nil {
+		return NewStore{}, err
 	}
-	result := InitResult{Created: true, WrappedBy: header.WrappedBy}
-	admin := opts.AdminToken
+	result := NewStore{Created: true, WrappedBy: header.WrappedBy}
+	admin := with.adminToken
 	if admin.Empty() {
 		admin = token.NewSecret()
 		result.AdminToken = admin
 	}
-	if opts.saveToken {
+	if with.saveToken {
 		if err := c.saveToken(result.AdminToken); err != nil {
-			return InitResult{}, err
+			return NewStore{}, err
 		}
 	}
 	d, err := c.openDB(ctx, true)
 	if err != nil {
-		return InitResult{}, err
+		return NewStore{}, err
 	}
 	in := c.assemble(d, key, wrappers, header)
 	defer func() { _ = d.Close() }()
-	if opts.AdoptLedger != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = db.WithLongTimeout(ctx)
-		defer cancel()
-	}
 	// The commit point. Before it nothing was published, and the next start begins again.
 	err = in.Store.Change(ctx, acl.Operator, func(change *store.Change) error {
 		if err := c.requireEmpty(change); err != nil {
@@ -143,17 +182,13 @@ func (c Config) create(ctx context.Context, spec project.Spec, opts InitOptions)
 		if err := seal.SaveHeader(change.Tx, header); err != nil {
 			return err
 		}
-		result.Project, err = in.Projects.Insert(change, draft)
-		if err != nil {
-			return err
-		}
-		if err := beginLedger(change, opts, &result); err != nil {
+		if err := with.fill(in, change); err != nil {
 			return err
 		}
 		return in.Tokens.InsertFirst(change, admin)
 	})
 	if err != nil {
-		return InitResult{}, err
+		return NewStore{}, err
 	}
 	in.catchUpLedger()
 	if c.allDefault() {

@@ -76,21 +76,25 @@ func Extends(tx *store.Tx, tree Tree) (bool, error) {
 // KeptAt returns the tree of a size, or the Latest, with the time of its last entry. It is nil if that is empty.
 func (l *Ledger) KeptAt(ctx context.Context, size int64) (kept *wire.Kept, err error) {
 	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
-		if size == Latest {
-			size = v.head.size
-		}
-		if size == 0 {
-			return nil
-		}
-		tree, err := v.prefix(size)
-		if err != nil {
-			return err
-		}
-		last, err := v.leaf(size - 1)
-		kept = &wire.Kept{Until: last.Time(), Size: size, Root: tree.Hash}
+		kept, err = v.keptAt(size)
 		return err
 	})
 	return kept, err
+}
+
+func (v *view) keptAt(size int64) (*wire.Kept, error) {
+	if size == Latest {
+		size = v.head.size
+	}
+	if size == 0 {
+		return nil, nil
+	}
+	tree, err := v.prefix(size)
+	if err != nil {
+		return nil, err
+	}
+	last, err := v.leaf(size - 1)
+	return &wire.Kept{Until: last.Time(), Size: size, Root: tree.Hash}, err
 }
 
 // IndexAt returns the index of the first entry that was recorded at a time or later, to the millisecond.

@@ -75,27 +75,39 @@ func (s *Source) listFile(hash string) (*listFile, error) {
 // that there is no later one.
 func (s *Source) lastListings(tree Tree) (map[string]placed, error) {
 	last := map[string]placed{}
+	err := s.scan(tree, func(index int64, line []byte) error {
+		if !hasType(line, typeKeys) {
+			return nil
+		}
+		entry, err := parseLeaf(line)
+		last[entry.Project] = placed{leaf{Entry: entry.Entry}, index}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return last, nil
+}
+
+// scan visits every entry of a tree. What it has shown counts only if it returns nil, having checked the root.
+func (s *Source) scan(tree Tree, visit func(index int64, line []byte) error) error {
 	var root rootHasher
 	for number := range bundleCount(tree.N) {
 		lines, err := s.bundle(number, tree.N)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, line := range lines {
-			if hasType(line, typeKeys) {
-				entry, err := parseLeaf(line)
-				if err != nil {
-					return nil, fmt.Errorf("the mirror is damaged: %w", err)
-				}
-				last[entry.Project] = placed{leaf{Entry: entry.Entry}, root.size}
+			if err := visit(root.size, line); err != nil {
+				return fmt.Errorf("the mirror is damaged: %w", err)
 			}
 			root.add(tlog.RecordHash(line))
 		}
 	}
 	if tree.N > 0 && root.sum() != tree.Hash {
-		return nil, errOtherTree
+		return errOtherTree
 	}
-	return last, nil
+	return nil
 }
 
 // rootHasher works out a tree's root from its leaves, and holds only the roots of its full subtrees.

@@ -20,7 +20,7 @@ func (l *Ledger) Matches(ctx context.Context, except []wire.Exception) (map[Matc
 	if err != nil {
 		return nil, err
 	}
-	m := matcher{exceptions: newExceptions(except), first: map[Match]int64{}, known: map[string][]term{}}
+	m := newMatcher(except)
 	err = l.walk(ctx, 0, size, len(m.snapshots) > 0, m.visit)
 	return m.first, err
 }
@@ -48,6 +48,10 @@ type matcher struct {
 	exceptions
 	first map[Match]int64
 	known map[string][]term // for each actor, those of its entries by the keys that have been found
+}
+
+func newMatcher(except []wire.Exception) *matcher {
+	return &matcher{exceptions: newExceptions(except), first: map[Match]int64{}, known: map[string][]term{}}
 }
 
 // visit reads a bundle only if it may hold a match that is new.

@@ -61,7 +61,11 @@ func (w Withdrawals) search(ctx context.Context, name string, r Request, tokens 
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range actorsOf(tokens) {
+	ids := actorsOf(tokens)
+	if tokens == nil && r.Actor != "" { // its token is lost
+		ids = []string{r.Actor}
+	}
+	for _, id := range ids {
 		s.actors = append(s.actors, wire.Exception{Actor: id, From: from})
 	}
 	var snapshots []wire.Exception
@@ -115,7 +119,7 @@ func (s *search) consider(p *project.Project, key keyring.Key) Key {
 // reaches reports whether the tokens could sign in a project. No token reaches further than the one that made it.
 func (s *search) reaches(name string) bool {
 	if s.tokens == nil {
-		return false
+		return s.Actor != "" // a token that is lost may have reached any
 	}
 	thief := acl.Caller{Project: s.tokens.Token.Project, Scopes: s.tokens.Token.Scopes}
 	return thief.Reaches(name) && (thief.Has(acl.Sign) || thief.Has(acl.Publish))

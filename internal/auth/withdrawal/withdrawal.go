@@ -99,6 +99,9 @@ func (w Withdrawals) Withdraw(ctx context.Context, caller acl.Caller, name strin
 		ctx = store.ForRevocation(ctx)
 	}
 	result.Tokens, err = w.stopTokens(ctx, caller, r)
+	if acl.CodeOf(err) == acl.TokenNotFound && w.isLostActor(ctx, caller, r.Actor) {
+		result.Tokens, err = nil, nil
+	}
 	if err != nil {
 		return result, err
 	}
@@ -153,6 +156,16 @@ func (w Withdrawals) stopTokens(ctx context.Context, caller acl.Caller, r Reques
 	}
 	revoked, err := w.Tokens.Revoke(ctx, caller, r.Actor, true)
 	return &revoked, err
+}
+
+// isLostActor reports whether the ledger has entries by a token that a restore or a rebuild has lost. Nothing says
+// how far that token reached, so only a caller that reaches every project may know of it.
+func (w Withdrawals) isLostActor(ctx context.Context, caller acl.Caller, actor string) bool {
+	if caller.May(acl.Admin, acl.AllProjects) != nil {
+		return false
+	}
+	matches, _ := w.Ledger.Matches(ctx, []wire.Exception{{Actor: actor}}) // after a failure the token stays unknown
+	return len(matches) > 0
 }
 
 // actorsOf returns the ids of a token and of the tokens that it made.

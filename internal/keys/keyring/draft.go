@@ -94,9 +94,9 @@ func (d *draft) untied(start time.Time) time.Time {
 func (d *draft) newID(start time.Time) string {
 	taken := d.byID()
 	month := d.Project + start.UTC().Format("-2006-01")
-	id := month
+	id := month + d.mark()
 	for n := 2; taken[id] != nil; n++ {
-		id = fmt.Sprintf("%s-%d", month, n)
+		id = fmt.Sprintf("%s-%d%s", month, n, d.mark())
 	}
 	return id
 }

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -154,4 +155,14 @@ func policyDetail(p keyring.Policy) store.Detail {
 		"keyLifetime": p.KeyLifetime.String(), "renewBefore": p.RenewBefore.String(),
 		"publishLead": p.PublishLead.String(), "keysMaxAge": p.KeysMaxAge.String(), "ledger": p.Ledger.String(),
 	}
+}
+
+// PolicyIn returns the policy in the detail of a project.created or project.updated record.
+func PolicyIn(detail store.Detail) (p keyring.Policy, err error) {
+	if ledgerWasOff(detail) {
+		p.Ledger = keyring.Off
+	}
+	read := func(name string, into *keyring.Duration) error { return into.UnmarshalText([]byte(detail[name])) }
+	err = cmp.Or(read("keyLifetime", &p.KeyLifetime), read("renewBefore", &p.RenewBefore), read("publishLead", &p.PublishLead), read("keysMaxAge", &p.KeysMaxAge))
+	return p, cmp.Or(err, p.Validate())
 }

@@ -29,9 +29,14 @@ const (
 	EntriesLost Cause = "lost"
 	OlderKey    Cause = "older"
 	LossyMode   Cause = "record"
+	AuditLost   Cause = "unknown"
 )
 
+// DetailAuditCarried is "true" in the record of a rebuild that brought over the lost store's whole audit log.
+const DetailAuditCarried = "auditCarried"
+
 var causeTexts = map[Cause]string{
+	AuditLost:   "the audit log was lost in a rebuild, so nothing shows that the ledger was always on",
 	LedgerOff:   "the ledger was off",
 	LedgerGap:   "signatures were given out and not recorded",
 	EntriesLost: "entries may have been lost with the database",
@@ -50,6 +55,8 @@ func (d Doubt) Grave() bool { return d.Cause != LossyMode }
 type Doubts struct {
 	now   time.Time
 	spans []span
+
+	rebuild store.Record // the last so far
 }
 
 // span is a Doubt about the keys of a project, or of all, or about one key. Until is zero if it has not ended.
@@ -86,9 +93,16 @@ func (d *Doubts) add(r store.Record, ledgerBegan time.Time) {
 		t, _ := time.Parse(time.RFC3339, r.Detail[name]) // the zero time only widens the doubt
 		return t
 	}
+	if r.Action == store.ActionRebuilt {
+		d.rebuild = r
+	}
 	switch r.Action {
 	case "key.adopted", "key.imported":
-		add(OlderKey, r.Subject, time.Time{}, r.At)
+		if !r.At.Equal(d.rebuild.At) { // the records of one change have one time
+			add(OlderKey, r.Subject, time.Time{}, r.At)
+		} else if d.rebuild.Detail[DetailAuditCarried] != "true" {
+			add(AuditLost, r.Subject, time.Time{}, r.At)
+		}
 	case "ledger.gap":
 		add(LedgerGap, "", timeIn("first"), cmp.Or(timeIn("last"), r.At))
 	case store.ActionRestored, store.ActionRepaired, store.ActionRebuilt:

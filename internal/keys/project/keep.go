@@ -49,13 +49,21 @@ func (ps *Projects) keeping(ctx context.Context, ring keyring.Ring, key keyring.
 	case keep.Until != nil || keep.Checkpoint != nil:
 		tree, err = ps.namedTree(ctx, key, keep, now)
 	}
-	if err != nil || tree == nil || len(k.Except) == 0 {
-		k.Kept = tree
+	if err != nil {
 		return k, err
 	}
-	k.Later = tree
-	k.Kept, err = ps.cleanStart(ctx, ring, key, tree, k.Except)
-	return k, err
+	keeping, err := keepingOf(ctx, ps.ledger, ring, key, tree, k.Except)
+	keeping.Unfinished = k.Unfinished
+	return keeping, err
+}
+
+// keepingOf returns what a key keeps with a tree, which may be nil, and some exceptions.
+func keepingOf(ctx context.Context, l trees, ring keyring.Ring, key keyring.Key, tree *keyring.Kept, except []wire.Exception) (keyring.Keeping, error) {
+	if tree == nil || len(except) == 0 {
+		return keyring.Keeping{Kept: tree, Except: except}, nil
+	}
+	kept, err := cleanStart(ctx, l, ring, key, tree, except)
+	return keyring.Keeping{Kept: kept, Later: tree, Except: except}, err
 }
 
 // namedTree returns the tree that a time or a checkpoint stands for.
@@ -85,13 +93,20 @@ func (ps *Projects) namedTree(ctx context.Context, key keyring.Key, keep Keep, n
 	return &keyring.Kept{Until: until, Size: tree.N, Root: tree.Hash}, err
 }
 
+// trees is what a ledger says of the trees that keys keep, whether or not it is committed.
+type trees interface {
+	Extends(context.Context, ledger.Tree) (bool, error)
+	Matches(context.Context, []wire.Exception) (map[ledger.Match]int64, error)
+	KeptAt(ctx context.Context, size int64) (*keyring.Kept, error)
+}
+
 // cleanStart returns the longest start of a tree in which none of a key's entries is excepted. It is nil if that
 // is empty, or if the ledger lacks the tree and so cannot tell.
-func (ps *Projects) cleanStart(ctx context.Context, ring keyring.Ring, key keyring.Key, tree *keyring.Kept, except []wire.Exception) (*keyring.Kept, error) {
-	if ours, err := ps.ledger.Extends(ctx, ledger.Tree{N: tree.Size, Hash: tree.Root}); !ours {
+func cleanStart(ctx context.Context, l trees, ring keyring.Ring, key keyring.Key, tree *keyring.Kept, except []wire.Exception) (*keyring.Kept, error) {
+	if ours, err := l.Extends(ctx, ledger.Tree{N: tree.Size, Hash: tree.Root}); !ours {
 		return nil, err
 	}
-	matches, err := ps.ledger.Matches(ctx, except)
+	matches, err := l.Matches(ctx, except)
 	if err != nil {
 		return nil, err
 	}
@@ -104,5 +119,5 @@ func (ps *Projects) cleanStart(ctx context.Context, ring keyring.Ring, key keyri
 	if size == tree.Size && size > 0 {
 		return tree, nil
 	}
-	return ps.ledger.KeptAt(ctx, size)
+	return l.KeptAt(ctx, size)
 }

@@ -72,12 +72,13 @@ func DescribeKeeping(k keyring.Keeping) string {
 		text = "its signatures until " + tree.Until.UTC().Format(time.RFC3339Nano)
 	}
 	if len(k.Except) > 0 {
-		text += "; withdrawn: " + describeExceptions(k.Except)
+		text += "; withdrawn: " + DescribeExceptions(k.Except)
 	}
 	return text
 }
 
-func describeExceptions(except []wire.Exception) string {
+// DescribeExceptions names the first few.
+func DescribeExceptions(except []wire.Exception) string {
 	const most = 5
 	var names []string
 	for _, e := range except[:min(most, len(except))] {

@@ -160,3 +160,12 @@ func find(keys []wire.Key, id string) (wire.Key, bool) {
 	}
 	return keys[i], true
 }
+
+// PublishedList returns a project's latest key list, for which nothing vouches.
+func (p Place) PublishedList(ctx context.Context, project string) (wire.KeyList, error) {
+	data, _, err := p.get(ctx, listPath(project))
+	if err != nil {
+		return wire.KeyList{}, err
+	}
+	return wire.ParseKeyList(data)
+}

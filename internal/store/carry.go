@@ -1,0 +1,58 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+)
+
+// carryStep is how many records are copied at once.
+const carryStep = 1000
+
+// ErrOtherChain means that an audit log does not have the head that it should.
+var ErrOtherChain = errors.New("the audit log is not the one that the ledger vouches for")
+
+// TrustedStart returns the first record from which the chain runs unbroken to a head. A head that was kept out of
+// a thief's reach vouches for those records even if the thief has the store key, since each MAC covers the one before.
+func TrustedStart(tx *Tx, head AuditHead) (first int64, err error) {
+	var w chainWalk
+	for first = 1; w.seq < head.Seq; {
+		rows, err := auditTable.Select(tx, `WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3`, w.seq, head.Seq, carryStep)
+		if err != nil {
+			return 0, err
+		}
+		if len(rows) == 0 {
+			return 0, ErrOtherChain
+		}
+		for _, r := range rows {
+			if broken := w.pass(tx.Key, r); r.Err != nil {
+				first = r.Value.Seq + 1
+			} else if broken != nil {
+				first = r.Value.Seq
+			}
+		}
+	}
+	if first > head.Seq || !bytes.Equal(w.head, head.MAC) {
+		return 0, ErrOtherChain
+	}
+	return first, nil
+}
+
+// EachRecords calls fn for the records from one number to another, some at a time.
+func EachRecords(tx *Tx, first, last int64, fn func([]Record) error) error {
+	for after := first - 1; after < last; after += carryStep {
+		records, err := RecordsBetween(tx, after, last, carryStep)
+		if err == nil {
+			err = fn(records)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Carry appends another store's records to the chain, ahead of those that the change makes.
+func (c *Change) Carry(records []Record) error {
+	_, err := appendRecords(c.Tx, records)
+	return err
+}
