@@ -51,7 +51,7 @@ func TestRebuildAfterALostWrappingKeyKeepsEveryKeyRevocationAndEntry(t *testing.
 
 func TestRebuildAfterATheftKeepsTheCheckpointAndOnlyNarrowsIt(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
-		w.Run("project", "update", "shop", "--ledger", "off").OK()
+		w.Run("project", "update", "shop", "--ledger-mode", "off").OK()
 		mistake := w.sign(w.live[0], "news", false)
 		w.settle()
 		saved := w.Write("saved", w.mirrored("checkpoint"))
@@ -181,7 +181,6 @@ func (w *world) rebuild(flags ...string) (report string) {
 	w.runThroughKills(whole, args...)
 	again := w.Run(args...)
 	w.says(again.OK()+again.Output(), "nothing was changed", "Tell each witness")
-	w.t.Log(drill.Output())
 	return drill.Output()
 }
 

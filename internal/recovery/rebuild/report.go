@@ -78,7 +78,7 @@ func (p *Plan) Warn(format string, args ...any) {
 // describe says what became of a project.
 func (p *Plan) describe(s project.Salvage, made project.Project) {
 	fresh := made.Ring.Keys[len(made.Ring.Keys)-1]
-	p.report.Did("Project %s, with its %d public keys. It signs with the fresh key %s.", s.Name, len(s.Keys), fresh.ID)
+	p.report.Did("Project %s, with every public key. It signs with the fresh key %s.", s.Name, fresh.ID)
 	for _, k := range s.Keys {
 		is, _ := made.Ring.Find(k.Was.ID)
 		switch {
@@ -111,12 +111,12 @@ func (p *Plan) describeLater() {
 func conclude(r *report.Report, detail store.Detail, at time.Time) {
 	from, _ := time.Parse(time.RFC3339, detail[store.DetailLostFrom])
 	if detail[detailTheft] == "true" {
-		r.LoseBetween("Every signature, which is void even if it was honest, and every change not named above, made", from, at)
+		r.LoseBetween("Every signature, honest or not, and every change that is not named above, made", from, at)
 		r.Lose("Signatures that have no entry, as when a ledger was off, by the keys that are revoked now.")
 		r.Then("Stop the old servers, and end their access to the old wrapping key, the database and the mirror.")
 	} else {
 		r.LoseBetween("The entry of any signature, and any key, revocation or withdrawal, made", from, at)
-		r.Then("Keep the old servers from signing, and stop them as soon as new ones answer.")
+		r.Then("Send the old servers no more work, since what they sign has no entry here, and stop them once new ones answer.")
 	}
 	r.Lose("Every private key, token and event, with the deliveries that were waiting.")
 	r.Then("Start servers on this store with a new, empty --ledger-mirror, and keep the old mirror as evidence.")
