@@ -95,6 +95,9 @@ func (c *auditVerifyCmd) Run(ctx context.Context, con *console, in *instance.Ins
 	if err != nil {
 		return err
 	}
+	if err := in.ProjectDamage(ctx); err != nil {
+		return err
+	}
 	if damage := in.Ledger.Damage(); damage != nil {
 		return fmt.Errorf("the audit chain is unbroken, but the ledger cannot show that none of it was cut off: %w", damage)
 	}

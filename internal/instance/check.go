@@ -18,26 +18,25 @@ import (
 // CheckPast refuses a store that has been rolled back, in part or, if it has a mirror, as a whole. A mirror
 // that shows nothing either way is no error, and unusable says why.
 func (in *Instance) CheckPast(ctx context.Context, place *mirror.Place) (guard *rollback.Guard, unusable, err error) {
-	if place != nil {
-		unusable, err = place.Check(ctx, in.Ledger)
-		if err != nil {
-			return nil, nil, err
-		}
+	unusable, err = in.checkMirror(ctx, place)
+	if err != nil {
+		return nil, nil, err
 	}
 	guard, err = rollback.Check(ctx, in.Store, in.Ledger)
 	return guard, unusable, err
 }
 
-// checkForStart is CheckPast for a server, which goes on serving key lists although audit records are damaged.
-func (in *Instance) checkForStart(ctx context.Context, place *mirror.Place) (guard *rollback.Guard, unusable, err error) {
-	if place != nil {
-		unusable, err = place.Check(ctx, in.Ledger)
-		if err != nil {
-			return nil, nil, err
-		}
+func (in *Instance) checkMirror(ctx context.Context, place *mirror.Place) (unusable, err error) {
+	if place == nil {
+		return nil, nil
 	}
-	guard, err = rollback.Check(ctx, in.Store, in.Ledger)
-	return guard, unusable, err
+	return place.Check(ctx, in.Ledger)
+}
+
+// ProjectDamage names each project that fails authentication, which the checks for a rollback pass over.
+func (in *Instance) ProjectDamage(ctx context.Context) error {
+	found, err := store.Get(ctx, in.Store, project.Damage)
+	return errors.Join(append(found, err)...)
 }
 
 // Damage checks the whole store, and returns what is wrong with it.

@@ -2,8 +2,10 @@ package instance_test
 
 import (
 	"bytes"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +19,8 @@ import (
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/server/api"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
 	"github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -214,6 +218,26 @@ func (r recordedV2) sendsWhatWasHeld(t *testing.T, c instance.Config, box *inbox
 	for _, part := range []string{`"tenantId":"globex"`, `"title":"für"`, r.Current.Sig} {
 		if !strings.Contains(string(got.body), part) {
 			t.Errorf("%s lacks %s", got.body, part)
+		}
+	}
+}
+
+func TestUpgradeMendsADamagedRecordOfWhatIsKept(t *testing.T) {
+	t.Parallel()
+	var r recordedV2
+	check(t, json.Unmarshal(v2.file("recorded.json"), &r))
+	for _, damage := range []string{`UPDATE kept SET size = size + 1`, `DELETE FROM kept`} {
+		c := v2.place(t, instance.Config{DataDir: t.TempDir(), Log: slog.New(slog.DiscardHandler)}, r.At, "wrap.key", "voidkeys.db")
+		d := storetest.Must(db.OpenSQLite(t.Context(), filepath.Join(c.DataDir, "voidkeys.db"), false))
+		check(t, d.Write(t.Context(), func(tx *db.Tx) error {
+			_, err := tx.Exec(damage)
+			return err
+		}))
+		check(t, d.Close())
+		in := opened(t, c)
+		wantWhole(t, in, r.At, r.Lists)
+		if mended := storetest.Must(in.Store.ListAudit(t.Context(), acl.Operator, "*", store.AuditFilter{Action: "project.mended"}, db.Page{})); len(mended.Items) == 0 {
+			t.Errorf("after %s, no audit record names what was mended", damage)
 		}
 	}
 }

@@ -53,7 +53,11 @@ func (in *Instance) Start(ctx context.Context, opts RunOptions) (backend api.Bac
 	if err := opts.Delivery.Validate(); err != nil {
 		return api.Backend{}, nil, err
 	}
-	guard, unusable, err := in.checkForStart(ctx, opts.Mirror)
+	unusable, err := in.checkMirror(ctx, opts.Mirror)
+	if err != nil {
+		return api.Backend{}, nil, err
+	}
+	guard, err := rollback.CheckForStart(ctx, in.Store, in.Ledger)
 	if err != nil {
 		return api.Backend{}, nil, err
 	}

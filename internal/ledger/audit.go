@@ -12,17 +12,20 @@ import (
 // auditStep is how many summaries are read under one view, of which few lead to their bundle.
 const auditStep = 256
 
+// A HeadCheck is store.FirstLacking, or store.FirstReplaced to pass over records that are damaged or missing.
+type HeadCheck func(*store.Tx, []store.AuditHead) (int64, error)
+
 // FindCut compares the audit chain with the audit entries from an index on. It returns the number of the
 // first record that the chain has lost or replaced, or 0, and the index from which to go on next time.
 //
 // Entries from before the ledger took its present name belong to a chain that a restore or an adoption
 // has left behind. A record without an entry is no fault: an entry always comes after its change.
-func (l *Ledger) FindCut(ctx context.Context, from int64) (lost, next int64, err error) {
+func (l *Ledger) FindCut(ctx context.Context, from int64, first HeadCheck) (lost, next int64, err error) {
 	for done := false; !done && lost == 0 && err == nil; {
 		err = l.read(ctx, func(v *view, _ *checkpointKey) (err error) {
 			from = max(from, v.head.namedAt)
 			to := min((from/tileWidth+auditStep)*tileWidth, v.head.size)
-			lost, err = v.findCut(from, to)
+			lost, err = v.findCut(from, to, first)
 			if lost == 0 && err == nil {
 				from, done = to, to == v.head.size
 			}
@@ -42,7 +45,7 @@ func AuditSeq(tx *store.Tx) (int64, error) {
 	return h.auditSeq, err
 }
 
-func (v *view) findCut(from, to int64) (lost int64, err error) {
+func (v *view) findCut(from, to int64, first HeadCheck) (lost int64, err error) {
 	if from >= to {
 		return 0, nil
 	}
@@ -57,7 +60,7 @@ func (v *view) findCut(from, to int64) (lost int64, err error) {
 		}
 		heads, err := v.auditHeads(s.number, from)
 		if err == nil {
-			lost, err = store.FirstLacking(v.tx, heads)
+			lost, err = first(v.tx, heads)
 		}
 		if lost != 0 || err != nil {
 			return lost, err

@@ -144,6 +144,15 @@ func LastAuditSeq(tx *Tx) (int64, error) {
 
 // FirstLacking returns the number of the first head that the chain does not have, or 0. The heads are in order.
 func FirstLacking(tx *Tx, heads []AuditHead) (int64, error) {
+	return firstWrong(tx, heads, func(held, wanted []byte) bool { return !bytes.Equal(held, wanted) })
+}
+
+// FirstReplaced is FirstLacking for the heads in whose place the chain has another authentic record.
+func FirstReplaced(tx *Tx, heads []AuditHead) (int64, error) {
+	return firstWrong(tx, heads, func(held, wanted []byte) bool { return held != nil && !bytes.Equal(held, wanted) })
+}
+
+func firstWrong(tx *Tx, heads []AuditHead, wrong func(held, wanted []byte) bool) (int64, error) {
 	if len(heads) == 0 {
 		return 0, nil
 	}
@@ -158,7 +167,7 @@ func FirstLacking(tx *Tx, heads []AuditHead) (int64, error) {
 		}
 	}
 	for _, head := range heads {
-		if !bytes.Equal(held[head.Seq], head.MAC) {
+		if wrong(held[head.Seq], head.MAC) {
 			return head.Seq, nil
 		}
 	}

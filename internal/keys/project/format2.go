@@ -2,7 +2,10 @@ package project
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -48,18 +51,22 @@ func withOldKept(ring keyring.Ring, rows []*oldKept) keyring.Ring {
 	return ring
 }
 
-// Upgrade moves those rows into each project that is still as format 1 or 2 wrote it. A damaged row is dropped,
-// and the audit chain then keeps a server from starting until what the key keeps has been set again.
+// Upgrade moves those rows into each project that is still as format 1 or 2 wrote it. What a damaged or missing
+// row said is taken from the audit chain, which is authenticated too.
 func Upgrade(c *store.Change) error {
 	rows, err := All(c.Tx)
 	if err != nil {
+		return err
+	}
+	history := History{}
+	if _, err := store.WalkAudit(c.Tx, history.Add); err != nil {
 		return err
 	}
 	for _, p := range seal.Good(rows) {
 		if p.mode != 0 {
 			continue
 		}
-		if err := upgrade(c, *p); err != nil {
+		if err := upgrade(c, *p, history[p.Name()]); err != nil {
 			return err
 		}
 	}
@@ -70,7 +77,7 @@ func Upgrade(c *store.Change) error {
 	return err
 }
 
-func upgrade(c *store.Change, p Project) error {
+func upgrade(c *store.Change, p Project, facts map[fact]store.Record) error {
 	kept, err := oldKepts.Select(c.Tx, `WHERE project = $1`, p.Name())
 	if err != nil {
 		return err
@@ -79,10 +86,31 @@ func upgrade(c *store.Change, p Project) error {
 	if err != nil {
 		return err
 	}
-	ring := withOldKept(p.Ring, seal.Good(kept))
+	ring := withOldKept(p.Ring, append(seal.Good(kept), lostKept(c, facts, seal.Good(kept))...))
+	if ledgerWasOff(facts[fact{kind: policySet}].Detail) {
+		ring.Policy.Ledger = keyring.Off
+	}
 	for _, row := range seal.Good(modes) {
 		ring.Policy.Ledger = modeOf(row.mode)
 	}
 	_, err = save(c, p, ring)
 	return err
+}
+
+// lostKept returns, as their last audit records have them, the rows that are not among a project's good ones.
+func lostKept(c *store.Change, facts map[fact]store.Record, good []*oldKept) (lost []*oldKept) {
+	for f, r := range facts {
+		row := &oldKept{id: r.Project + "/" + f.keyID}
+		held := slices.ContainsFunc(good, func(other *oldKept) bool { return other.id == row.id })
+		if f.kind != keyring.KeptChanged || held || r.Detail["root"] == "" {
+			continue
+		}
+		// The record is authentic, so these are as voidkeys wrote them.
+		row.Until, _ = time.Parse(time.RFC3339Nano, r.Detail["until"])
+		row.Size, _ = strconv.ParseInt(r.Detail["size"], 10, 64)
+		row.root, _ = base64.StdEncoding.DecodeString(r.Detail["root"])
+		c.Record(r.Project, "project.mended", f.keyID, store.Detail{"table": "kept", "fromRecord": strconv.FormatInt(r.Seq, 10)})
+		lost = append(lost, row)
+	}
+	return lost
 }

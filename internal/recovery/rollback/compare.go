@@ -127,6 +127,7 @@ func (c *Comparison) settle(unusable, rolledBack error) {
 func (c *Comparison) stand(footing live.Footing, refusal, cause error) {
 	was := c.view.Footing()
 	c.view.SetFooting(footing, refusal)
+	c.guard.ledger.WithholdLists(refusal != nil)
 	if refusal == nil && !c.wasTrusted() {
 		close(c.trusted)
 	}

@@ -10,7 +10,8 @@
 // Each part is written no later than the one that it is held to, and read no earlier, so work that is
 // going on meanwhile cannot look like a rollback.
 //
-// No change waits for these checks or asks for their result. A key can be revoked in a store that fails them.
+// A server that is in doubt signs nothing and takes no change but a revocation. No command on the store waits for these
+// checks or asks for their result, so a key can be revoked in a store that fails them.
 package rollback
 
 import (
@@ -44,10 +45,19 @@ type Guard struct {
 	damage error // why the chain is not whole, if the server starts all the same
 }
 
+func newGuard(s *store.Store, l *ledger.Ledger) *Guard {
+	return &Guard{store: s, ledger: l, keys: project.History{}, tokens: token.History{}}
+}
+
+func (g *Guard) add(r store.Record) {
+	g.keys.Add(r)
+	g.tokens.Add(r)
+}
+
 // Check reads the whole audit chain, and returns an IntegrityFailure that names the runbook if the store fails.
 // A ledger that is damaged has its own alarm, and is used as far as it can be read.
 func Check(ctx context.Context, s *store.Store, l *ledger.Ledger) (*Guard, error) {
-	g := &Guard{store: s, ledger: l, keys: project.History{}, tokens: token.History{}}
+	g := newGuard(s, l)
 	if err := g.checkEnd(ctx); err != nil {
 		return nil, err
 	}
@@ -65,7 +75,7 @@ func (g *Guard) Protect(projects *project.Projects, tokens *token.Tokens) {
 
 // checkEnd checks that the chain still has the last record that was seen, and those of the entries that are new.
 func (g *Guard) checkEnd(ctx context.Context) error {
-	lost, checked, err := g.ledger.FindCut(ctx, g.checked)
+	lost, checked, err := g.ledger.FindCut(ctx, g.checked, store.FirstLacking)
 	if err != nil && acl.CodeOf(err) != acl.IntegrityFailure {
 		return err
 	}
@@ -93,6 +103,10 @@ func (g *Guard) checkEnd(ctx context.Context) error {
 // server's caches refuse older keys and tokens by themselves.
 func (g *Guard) Watch(ctx context.Context) {
 	alarm := store.Alarm{Store: g.store, Name: "audit chain"}
+	if g.damage != nil { // it stands until the server is started again
+		alarm.Set(g.damage)
+		return
+	}
 	for wait.For(ctx, watchEvery) {
 		// An outage says nothing either way, and is reported by the store.
 		if err := g.checkEnd(ctx); err == nil || acl.CodeOf(err) == acl.IntegrityFailure {
@@ -110,8 +124,7 @@ func (g *Guard) checkRows(tx *store.Tx) error {
 	var last int64
 	broken, err := store.WalkAudit(tx, func(r store.Record) {
 		last = r.Seq
-		g.keys.Add(r)
-		g.tokens.Add(r)
+		g.add(r)
 	})
 	if err != nil {
 		return err
@@ -126,6 +139,10 @@ func (g *Guard) checkRows(tx *store.Tx) error {
 	if last < recorded {
 		return g.lostFromChain(last + 1)
 	}
+	return g.checkHistories(tx)
+}
+
+func (g *Guard) checkHistories(tx *store.Tx) error {
 	if err := g.keys.Check(tx); err != nil {
 		return err
 	}

@@ -17,13 +17,14 @@ import (
 
 const runbook = `"A rolled-back database"`
 
-// start starts a server and stops it again.
+// start starts a server and stops it again, and returns why it would not start or sign.
 func start(t *testing.T, s *Fixture) error {
-	_, stop, err := s.Open().Start(t.Context(), instance.DefaultRunOptions())
-	if err == nil {
-		stop()
+	replica, stop, err := s.Open().Start(t.Context(), instance.DefaultRunOptions())
+	if err != nil {
+		return err
 	}
-	return err
+	defer stop()
+	return replica.Signer.Ready(t.Context(), "void")
 }
 
 func starts(t *testing.T, s *Fixture) {
