@@ -112,6 +112,30 @@ paths:
         "304": {$ref: "#/components/responses/NotModified"}
         "404": {$ref: "#/components/responses/NotFound"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /api/projects/{project}/keys/recorded:
+    parameters:
+      - $ref: "#/components/parameters/Project"
+    get:
+      operationId: getRecordedKeys
+      tags: [ledger]
+      summary: Get a project's key list with the receipt that dates it
+      description: |
+        The list has every change that had returned before the request. Asking makes the day's `keys` entry if there is none.
+        The answer is 503 while the store is suspended.
+      security: []
+      responses:
+        "200":
+          description: The list of the project's last `keys` entry.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [list, receipt]
+                properties:
+                  list: {type: string, description: The key list. The SHA-256 of this text in UTF-8 is the entry's `sha256`.}
+                  receipt: {type: string, description: "The entry's receipt, as in c2sp.org/tlog-proof."}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /api/projects/{project}/jwks.json:
     parameters:
       - $ref: "#/components/parameters/Project"
@@ -2353,6 +2377,9 @@ components:
       properties:
         name: {type: string, description: The first line of a checkpoint.}
         key: {type: string, description: "A verifier key, as in c2sp.org/signed-note."}
+        handover:
+          type: string
+          description: Only in `previous`. A signed note in which this key names the one that the ledger went on with. A rebuild leaves none.
     KeyList:
       type: object
       required: [active, keys, revoked]

@@ -48,7 +48,11 @@ func (c *ledgerShowCmd) Run(ctx context.Context, con *console, on *target) error
 	}
 	rows := [][]string{{"present", info.Name, number(info.Size), info.Key}}
 	for _, earlier := range info.Previous {
-		rows = append(rows, []string{"previous", earlier.Name, "", earlier.Key})
+		state := "previous"
+		if earlier.Handover != "" {
+			state = "handed-over"
+		}
+		rows = append(rows, []string{state, earlier.Name, "", earlier.Key})
 	}
 	return con.table([]string{"STATE", "NAME", "ENTRIES", "KEY"}, rows)
 }

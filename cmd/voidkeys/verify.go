@@ -35,14 +35,16 @@ type verifyCmd struct {
 func (*verifyCmd) Help() string {
 	return `Needs no store and no token. Of a webhook body only the snapshot is verified: the rest was signed in headers.
 
-A revoked key's snapshot passes only if its revocation kept it, and it was not withdrawn. The receipt that proves this is fetched from beside the key list, unless --receipt is the right one or --ledger can make it. Without --keys, revocations are not known, and someone who has stolen the ledger's key can make a receipt that passes.
+A revoked key's snapshot passes only if its revocation kept it, and it was not withdrawn. The receipt that proves this is fetched from beside the key list, unless --receipt is the right one or --ledger can make it. With --ledger and --ledger-key, the mirror's last key list stands in for --keys. With neither list, revocations are not known. Without --keys, someone who has stolen the ledger's key can make a signature pass.
+
+An old --ledger-key goes on verifying after a restore, since it signs over to the new key. That handover is read from --ledger, or from the server of --keys.
 
 Examples:
 
     voidkeys verify --keys https://keys.example.com/api/keys --signature article.sig article.json
     voidkeys verify --keys keys.json webhook.json
     voidkeys verify --ledger-key "$LEDGER_KEY" --receipt article.tlog-proof article.json
-    voidkeys verify --keys mirror/keys/void.json --ledger mirror --signature article.sig article.json
+    voidkeys verify --ledger mirror --ledger-key "$LEDGER_KEY" --signature article.sig article.json
     voidkeys verify --keys https://keys.example.com/api/keys --manifest archive/manifest.jsonl`
 }
 
@@ -93,7 +95,7 @@ func (c *verifyCmd) Run(ctx context.Context, con *console) error {
 func (c *verifyCmd) trust(ctx context.Context) (t verify.Trust, err error) {
 	switch {
 	case c.LedgerKey == "" && c.Keys == "":
-		return t, usagef("there is nothing to trust; give --keys, or --ledger-key with --receipt")
+		return t, usagef("there is nothing to trust; give --keys, or --ledger-key with --receipt or --ledger")
 	case c.LedgerKey != "" && c.Receipt == "" && c.Ledger == nil && c.Manifest == nil:
 		return t, usagef("--ledger-key verifies a receipt; add --receipt or --ledger")
 	case c.LedgerKey != "":
@@ -120,7 +122,7 @@ func (c *verifyCmd) trust(ctx context.Context) (t verify.Trust, err error) {
 		open := func() (*ledger.Source, error) { return openSource(ctx, "--ledger", c.Ledger) }
 		t.Mirror = &verify.Mirror{Name: *c.Ledger, Open: sync.OnceValues(open)}
 	}
-	return t, nil
+	return t.Resolve(ctx)
 }
 
 func openKeys(source string) (*verify.Keys, error) {
@@ -170,7 +172,7 @@ func (c *verifyCmd) noteUnproved(con *console, claim verify.Claim, v verify.Verd
 func printVerdict(con *console, t verify.Trust, v verify.Verdict) error {
 	err := con.print("verified: a snapshot of %d bytes, SHA-256 %x, signed by %s", v.Size, v.SHA256, v.KeyID)
 	if err == nil && v.Recorded != nil {
-		err = con.print("recorded: at %s for project %s, in the ledger %s", stamp(v.Recorded.At), v.Recorded.Project, t.LedgerKey.Name())
+		err = con.print("recorded: at %s for project %s, in the ledger %s", stamp(v.Recorded.At), v.Recorded.Project, v.Ledger)
 	}
 	if err == nil && v.Kept != nil {
 		err = con.print("kept: the key is revoked, but its revocation keeps this signature, recorded at %s", stamp(v.Kept.At))
@@ -178,7 +180,14 @@ func printVerdict(con *console, t verify.Trust, v verify.Verdict) error {
 	for _, w := range v.Witnessed {
 		err = cmp.Or(err, con.print("witnessed: at %s by %s", stamp(w.At), w.Witness))
 	}
-	return err
+	return cmp.Or(err, printKnownUntil(con, t))
+}
+
+func printKnownUntil(con *console, t verify.Trust) error {
+	if t.KnownUntil().IsZero() {
+		return nil
+	}
+	return con.print("revocations: known up to %s by the ledger's clock, if the ledger's key was never stolen", stamp(t.KnownUntil()))
 }
 
 func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, t verify.Trust) error {
@@ -200,5 +209,5 @@ func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, t verify.T
 	if err == nil && v.Kept > 0 {
 		err = con.print("kept: %d of them, by the revocation of their key", v.Kept)
 	}
-	return errors.Join(err, failedFiles(v.Tally))
+	return errors.Join(cmp.Or(err, printKnownUntil(con, t)), failedFiles(v.Tally))
 }

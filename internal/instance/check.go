@@ -54,7 +54,7 @@ func (in *Instance) rowDamage(ctx context.Context) (found []error) {
 	ctx, cancel := db.WithLongTimeout(ctx)
 	defer cancel()
 	err := in.Store.Read(ctx, func(tx *store.Tx) error {
-		for _, check := range []func(*store.Tx) ([]error, error){project.Damage, token.Damage, store.SuspensionDamage, queue.Damage, ledger.CosignatureDamage} {
+		for _, check := range []func(*store.Tx) ([]error, error){project.Damage, token.Damage, store.SuspensionDamage, queue.Damage, ledger.CosignatureDamage, ledger.KeyListDamage} {
 			more, err := check(tx)
 			if err != nil {
 				return err

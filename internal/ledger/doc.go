@@ -7,8 +7,11 @@
 //
 //	{"type":"snapshot","at":"2026-06-15T10:00:00.000Z","project":"void","keyId":"…","sha256":"…","sig":"…","actor":"tok_…"}
 //	{"type":"audit","at":"2026-06-15T10:00:00.000Z","seq":41,"head":"…"}
+//	{"type":"keys","at":"2026-06-15T10:00:00.000Z","project":"void","sha256":"…"}
 //
 // When the queue signs a snapshot again because its key was revoked, the entry also has "copyOf", with the old signature.
+//
+// A "keys" entry names a project's key list. If some withdrawals are not shown there, "hidden" names a document that has them.
 //
 // "at" is set under the append lock. It is never below that of the entry before, so the entries up to
 // any time are a prefix of the log. A host whose clock is well ahead of the database's may not append.
@@ -26,6 +29,7 @@
 //	ledger_entries    consecutive entries of one bundle of 256 a row; each must give its hash in the bundle's tile
 //	ledger_tiles      up to 256 hashes a row; the partial tiles must give the tree's root, and a full tile must
 //	                  give its hash in the tile above. The last may lack the hashes of the last second
+//	key_lists         each document that a "keys" entry names, whole or as a patch; it must give the entry's hash
 //
 // So whoever writes the database can destroy the ledger or put an older one back, but cannot add to it
 // or alter it. The other tables follow from the entries. Servers fill them in the background, a bundle at a
@@ -53,6 +57,15 @@
 // that happens to the ledger can keep a key from being revoked. Only the change that creates or restores a store
 // writes the ledger, in a database that nobody else is using yet.
 //
+// # Key lists
+//
+// A project gets a "keys" entry when a change alters its list, on each day (in UTC) on which it signs or someone asks,
+// and when the ledger takes a new name. The list is read under the append lock, so a later entry never names an older
+// one. A project that is damaged or rolled back gets none, and holds up nothing else. A suspended store gets none at all.
+//
+// The table ledger_listings has each project's last entry. An append reads it only if the store's serial or the day
+// has moved since this process last looked.
+//
 // # What a process signs
 //
 // A process remembers the largest tree that it has read, and the largest that it has appended. Every transaction that
@@ -67,5 +80,6 @@
 //
 // This package makes and checks what a mirror or a witness is given, and reads a mirror back. Packages
 // mirror and witness do the I/O. A ledger that was restored or adopted may grow differently from the one that
-// they saw, so it always goes on under a new name and key.
+// they saw, so it always goes on under a new name and key. If the store key is the same, the old key signs a handover
+// that names the new one, which package proof follows. The old salts are kept, so that those keys can be derived again.
 package ledger

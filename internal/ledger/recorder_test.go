@@ -152,6 +152,7 @@ func TestEveryAuditRecordGetsOneEntryWhoeverWroteIt(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		caughtUp := func() bool {
 			chain, all := Must(s.Store.VerifyAudit(t.Context(), acl.Operator)), entries(t, s.Ledger)
+			all = slices.DeleteFunc(all, func(e ledger.Entry) bool { return e.Type != "audit" })
 			return int64(len(all)) == chain.Records && all[len(all)-1].Seq == chain.Records && all[len(all)-1].Head == chain.Head
 		}
 		if !caughtUp() {

@@ -37,6 +37,16 @@ var GetCheckpoint = declare(Declaration{
 	return c.Ledger.Checkpoint(ctx)
 })
 
+// GetRecordedKeys returns a project's latest key list with the receipt of its entry.
+var GetRecordedKeys = declare(Declaration{
+	Name: "getRecordedKeys", Method: "GET", Path: inProject + "/keys/recorded", Scope: Open,
+}, func(ctx context.Context, c *Call, _ None) (ledger.RecordedList, error) {
+	if err := c.RequireProject(ctx); err != nil {
+		return ledger.RecordedList{}, err
+	}
+	return c.Ledger.RecordedKeys(ctx, c.Project)
+})
+
 // Tile names a bundle of entries, as in "000.p/1".
 type Tile struct {
 	Path string `path:"tile"`

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -24,6 +25,8 @@ type Keys struct {
 	set     receiver.Keys
 	refusal atomic.Pointer[error] // why the list could not be respelt
 	url     string                // empty if the list is a saved one
+
+	recordedAt time.Time // zero unless the list is that of a proved entry
 
 	once    sync.Once
 	text    []byte

@@ -40,6 +40,7 @@ type Verdict struct {
 	RevocationsKnown bool            // a key list was consulted
 	Kept             *receiver.Entry // set if the key is revoked, and its revocation keeps the signature
 	Recorded         *receiver.Entry // set if the ledger's key vouches for the entry
+	Ledger           string          // the name under which it did, which may be later than that of the pinned key
 	Witnessed        []Cosignature
 }
 
@@ -62,13 +63,16 @@ func (t Trust) Check(ctx context.Context, c Claim) (v Verdict, err error) {
 	v = Verdict{Size: len(c.Snapshot), SHA256: sha256.Sum256(c.Snapshot), RevocationsKnown: t.Keys != nil}
 	if t.Keys != nil {
 		v.Kept, err = t.checkSignature(ctx, c)
+		if hasCode(err, receiver.CodeUnknownKey) && !t.KnownUntil().IsZero() {
+			err = fmt.Errorf("%w\nthe list is the mirror's last for project %q; if you expect another project, name it with --project", err, t.Project)
+		}
 		if err != nil {
 			return Verdict{}, t.Keys.explain(err)
 		}
 		v.KeyID = c.Signature.KeyID
 	}
 	if t.LedgerKey != nil {
-		v.Recorded, err = t.checkReceipt(c)
+		v.Recorded, v.Ledger, err = t.checkReceipt(c)
 		if err != nil {
 			return Verdict{}, err
 		}
@@ -131,30 +135,30 @@ func (t Trust) keptReceipt(ctx context.Context, c Claim) ([]byte, error) {
 }
 
 // checkReceipt returns the entry if the ledger recorded this signature of this snapshot for the project.
-func (t Trust) checkReceipt(c Claim) (_ *receiver.Entry, err error) {
+func (t Trust) checkReceipt(c Claim) (_ *receiver.Entry, ledgerName string, err error) {
 	text, from := c.Receipt, c.receiptName
 	if t.Mirror != nil {
 		from = "--ledger"
 		text, err = t.Mirror.receipt(c, ledger.Latest)
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 	}
 	receipt, err := receiver.ParseReceipt(text)
 	if err != nil {
-		return nil, withName(from, err)
+		return nil, "", withName(from, err)
 	}
 	entry, err := t.LedgerKey.Prove(receipt)
 	if err != nil {
-		return nil, withName(from, err)
+		return nil, "", withName(from, err)
 	}
 	if err := entry.Match(c.Snapshot, c.Signature); err != nil {
-		return nil, c.mismatch(err, func(original []byte) error { return entry.Match(original, c.Signature) })
+		return nil, "", c.mismatch(err, func(original []byte) error { return entry.Match(original, c.Signature) })
 	}
 	if entry.Project != t.Project {
-		return nil, withName(from, fmt.Errorf("the receipt is for project %q, not %q; if that is the project you expect, name it with --project", entry.Project, t.Project))
+		return nil, "", withName(from, fmt.Errorf("the receipt is for project %q, not %q; if that is the project you expect, name it with --project", entry.Project, t.Project))
 	}
-	return &entry, nil
+	return &entry, proof.Origin(receipt.Checkpoint), nil
 }
 
 // checkWitnesses passes if all have cosigned a tree that holds the signature.

@@ -1,0 +1,76 @@
+package verify
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/ledger/proof"
+	"github.com/voidkeys/voidkeys/internal/store/backup"
+)
+
+// Resolve returns a trust that has all that follows from the ledger's key: the keys to which that has signed over and,
+// if it has a mirror but no key list, the project's last list there. A mirror that has never recorded one gives none.
+func (t Trust) Resolve(ctx context.Context) (Trust, error) {
+	if t.LedgerKey == nil {
+		return t, nil
+	}
+	if t.Mirror == nil {
+		t.LedgerKey = new(t.LedgerKey.Following(t.Keys.handovers(ctx)))
+		return t, nil
+	}
+	source, err := t.Mirror.Open()
+	if err != nil {
+		return t, err
+	}
+	t.LedgerKey = new(t.LedgerKey.Following(append(source.Handovers(), t.Keys.handovers(ctx)...)))
+	if t.Keys == nil {
+		t.Keys, err = lastKeys(source, *t.LedgerKey, t.Project)
+	}
+	return t, withName(t.Mirror.Name, err)
+}
+
+func lastKeys(source *ledger.Source, key proof.Key, project string) (*Keys, error) {
+	checkpoint, tree, err := source.Checkpoint()
+	if err != nil {
+		return nil, err
+	}
+	if err := key.CheckCheckpoint(checkpoint); err != nil {
+		return nil, err
+	}
+	list, found, err := source.KeyList(tree, project)
+	if err != nil || !found {
+		return nil, err
+	}
+	keys, err := SavedKeys(File{Content: list.JSON})
+	keys.recordedAt = list.At
+	return keys, err
+}
+
+// KnownUntil returns the time up to which the ledger's key vouches that revocations are known, or zero.
+func (t Trust) KnownUntil() time.Time {
+	if t.Keys == nil {
+		return time.Time{}
+	}
+	return t.Keys.recordedAt
+}
+
+// handovers returns those that the list's server shows, if it has one. Without them only the pinned key counts,
+// which is safe, so a failure is no error.
+func (k *Keys) handovers(ctx context.Context) []string {
+	if k == nil {
+		return nil
+	}
+	parts := keysURL.FindStringSubmatch(k.url)
+	if parts == nil {
+		return nil
+	}
+	var info ledger.Info
+	text, err := backup.ReadKeyList(ctx, parts[1]+"/api/ledger")
+	if err != nil || json.Unmarshal(text, &info) != nil {
+		return nil
+	}
+	return ledger.Handovers(info.Previous)
+}
