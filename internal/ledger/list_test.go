@@ -79,6 +79,7 @@ func TestKeyListGetsAnEntryForEachChangeAndEachDayOfUse(t *testing.T) {
 		ask := func() { Must(replica.Ledger.RecordedKeys(ctx, "void")) }
 		for day, use := range []func(){sign, ask} {
 			s.Advance(24 * time.Hour)
+			check(t, replica.Store.Sync(ctx))
 			wantKeysEntries(t, s, 2+day, "an idle day")
 			var callers sync.WaitGroup
 			for range 5 {
@@ -126,8 +127,7 @@ func TestDamagedOrRolledBackProjectGetsNoEntryAndHoldsUpNoOther(t *testing.T) {
 			Each(t, func(t *testing.T, s *Fixture) {
 				ctx := t.Context()
 				s.SQL(`DELETE FROM ledger_listings`)
-				policy := Must(s.Projects.Get(ctx, acl.Operator, "void")).Ring.Policy
-				Must(s.Projects.Create(ctx, acl.Operator, project.Spec{Name: "news", Policy: policy}))
+				Must(s.Projects.Create(ctx, acl.Operator, project.Spec{Name: "news"}))
 				wantKeysEntries(t, s, 2, "its hint was lost")
 				s.SQL(`CREATE TABLE old_keys AS SELECT * FROM keys`, `CREATE TABLE old_projects AS SELECT * FROM projects`)
 				putBackHints := s.Keep("ledger_listings")

@@ -27,9 +27,9 @@ func (s *Source) KeyLists(tree Tree) (map[string]KeyList, error) {
 	if err != nil {
 		return nil, err
 	}
-	lists := make(map[string]KeyList, len(last))
-	for project, entry := range last {
-		lists[project], err = s.keyList(entry)
+	lists := make(map[string]KeyList, len(last.of))
+	for project := range last.of {
+		lists[project], err = s.keyList(last, project)
 		if err != nil {
 			return nil, err
 		}
@@ -40,15 +40,19 @@ func (s *Source) KeyLists(tree Tree) (map[string]KeyList, error) {
 // KeyList is KeyLists for one project, which the loss of another's list does not concern.
 func (s *Source) KeyList(tree Tree, project string) (list KeyList, found bool, err error) {
 	last, err := s.lastListings(tree)
-	entry, found := last[project]
-	if err != nil || !found {
+	if _, found := last.of[project]; err != nil || !found && last.lostBelow == 0 {
 		return KeyList{}, false, err
 	}
-	list, err = s.keyList(entry)
+	list, err = s.keyList(last, project)
 	return list, true, err
 }
 
-func (s *Source) keyList(entry placed) (KeyList, error) {
+func (s *Source) keyList(last lastEntries, project string) (KeyList, error) {
+	entry := last.of[project]
+	if entry.index < last.lostBelow {
+		return KeyList{}, fmt.Errorf("the ledger has lost entry %d, which may have named the last key list of project %q; "+
+			`use a mirror from after the repair and "voidkeys resume"`, last.lostBelow-1, project)
+	}
 	hidden := new(listFile)
 	f, err := s.listFile(entry.SHA256)
 	if err == nil && entry.Hidden != "" {
@@ -71,22 +75,27 @@ func (s *Source) listFile(hash string) (*listFile, error) {
 	})
 }
 
-// lastListings returns each project's last "keys" entry. It hashes every entry, since a proof of one would not show
-// that there is no later one.
-func (s *Source) lastListings(tree Tree) (map[string]placed, error) {
-	last := map[string]placed{}
-	err := s.scan(tree, func(index int64, line []byte) error {
+// lastEntries is what a tree says of key lists.
+type lastEntries struct {
+	of        map[string]placed // each project's last "keys" entry
+	lostBelow int64             // the index after the last entry that a repair could not recover, or 0
+}
+
+// lastListings hashes every entry, since a proof of one would not show that there is no later one.
+func (s *Source) lastListings(tree Tree) (last lastEntries, err error) {
+	last.of = map[string]placed{}
+	err = s.scan(tree, func(index int64, line []byte) error {
+		if hasType(line, "lost") {
+			last.lostBelow = index + 1
+		}
 		if !hasType(line, typeKeys) {
 			return nil
 		}
 		entry, err := parseLeaf(line)
-		last[entry.Project] = placed{leaf{Entry: entry.Entry}, index}
+		last.of[entry.Project] = placed{leaf{Entry: entry.Entry}, index}
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return last, nil
+	return last, err
 }
 
 // scan visits every entry of a tree. What it has shown counts only if it returns nil, having checked the root.

@@ -106,7 +106,9 @@ func copyLists(tx *store.Tx, s *Source, leaves []leaf) error {
 			return err
 		}
 	}
-	return nil
+	// These entries are later than those that the listings know of, so every project is due another.
+	_, err := tx.Exec(`DELETE FROM ledger_listings`)
+	return err
 }
 
 func copyList(tx *store.Tx, s *Source, hash string) error {

@@ -27,7 +27,7 @@ func takeAway(s *Fixture) (bringBack func()) {
 }
 
 func countSignatures(t *testing.T, s *Fixture) int64 {
-	return Must(s.Ledger.Survey(t.Context(), "void", []string{""}, wire.KeptTree{})).VoidedSignatures
+	return int64(len(slices.DeleteFunc(entries(t, s.Ledger), func(e ledger.Entry) bool { return e.Type != "snapshot" })))
 }
 
 func TestNoSignatureIsGivenOutWithoutItsEntryUnlessTheLedgerIsOff(t *testing.T) {

@@ -190,7 +190,7 @@ func TestLockedLedgerStopsNoRevocation(t *testing.T) {
 		// Each revocation returns while the lock is still held, so it cannot have waited for it.
 		check(t, s.Store.Write(ctx, func(tx *store.Tx) error {
 			Must(tx.Exec(`UPDATE ledger SET id = id`))
-			if result := revoke(keep); result.Unkept != nil {
+			if result := revoke(keep); result.Project.KeyList(s.Now()).Revoked[0].Tree().Size == 0 {
 				t.Errorf("the append lock kept the past from being kept: %v", result.Unkept)
 			}
 			return nil

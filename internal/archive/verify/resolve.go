@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -38,7 +39,7 @@ func lastKeys(source *ledger.Source, key proof.Key, project string) (*Keys, erro
 		return nil, err
 	}
 	if err := key.CheckCheckpoint(checkpoint); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--ledger-key does not vouch for the mirror's receipts: %w", err)
 	}
 	list, found, err := source.KeyList(tree, project)
 	if err != nil || !found {
