@@ -95,7 +95,7 @@ func (c Config) rebuiltAlready(ctx context.Context, plan *rebuild.Plan) (r repor
 	in, err := Open(ctx, c)
 	if err == nil {
 		err = in.Store.Read(ctx, func(tx *store.Tx) (err error) {
-			r, found, err = rebuild.Again(tx, plan.Tree)
+			r, found, err = plan.Again(tx)
 			return err
 		})
 		err = errors.Join(err, in.Close())

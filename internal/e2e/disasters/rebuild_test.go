@@ -31,6 +31,8 @@ func TestRebuildAfterALostWrappingKeyKeepsEveryKeyRevocationAndEntry(t *testing.
 
 		report := w.rebuild("--ledger-key", w.ledgerKey)
 		w.says(report, "Project shop", "to drop "+w.ledgerKey, "The policies, the audit log and the endpoints", "dry run")
+		// That store trusts the old keys, so it must not pass for one that was rebuilt after a theft.
+		w.refuses(w.Run("rebuild", w.mirror, "--checkpoint", w.Write("saved", w.mirrored("checkpoint")), "--yes"), "another store")
 		w.serveRebuilt()
 		for project, was := range before {
 			is := w.keys(project)

@@ -128,7 +128,7 @@ func TestOnlyKeysThatWereStillHeldAreRevoked(t *testing.T) {
 	for _, wait := range []time.Duration{time.Minute, 48 * time.Hour, time.Hour} {
 		ids = append(ids, Must(s.Projects.Get(t.Context(), acl.Operator, "void")).KeyList(s.Now()).Active)
 		s.Advance(time.Minute)
-		Must(s.Projects.Rotate(t.Context(), acl.Operator, "void", project.Immediately))
+		Must(s.Projects.Rotate(t.Context(), acl.Operator, "void", project.Now))
 		s.Advance(wait)
 	}
 	Must(s.Projects.Rotate(t.Context(), acl.Operator, "void", project.WithNotice))
@@ -148,7 +148,7 @@ func TestNoIDThatTheMirrorMissedIsUsedAgain(t *testing.T) {
 	for _, store := range []*instance.Instance{s.Instance, Must(in, err)} {
 		for range 3 {
 			s.Advance(time.Minute)
-			for _, k := range Must(store.Projects.Rotate(t.Context(), acl.Operator, "void", project.Immediately)).Project.Ring.Keys {
+			for _, k := range Must(store.Projects.Rotate(t.Context(), acl.Operator, "void", project.Now)).Project.Ring.Keys {
 				if public, used := ids[k.ID]; used && public != string(k.Public) {
 					t.Errorf("%s names two keys", k.ID)
 				}
@@ -157,7 +157,7 @@ func TestNoIDThatTheMirrorMissedIsUsedAgain(t *testing.T) {
 		}
 	}
 	first := Must(in.Projects.List(t.Context(), acl.Operator, db.Page{Limit: 1}))
-	if next := Must(in.Projects.List(t.Context(), acl.Operator, db.Page{Limit: 1, Cursor: first.NextCursor})); len(next.Items) != 1 {
+	if next := Must(in.Projects.List(t.Context(), acl.Operator, db.Page{Limit: 1, Cursor: *first.Next})); len(next.Items) != 1 {
 		t.Errorf("the second page of projects is %+v", next)
 	}
 }

@@ -138,15 +138,19 @@ func conclude(r *report.Report, detail store.Detail, at time.Time) {
 	r.Then("Back up, and save a checkpoint of the new ledger.")
 }
 
-// Again returns the report for a store that was rebuilt from a tree already. It reports false for any other store.
-func Again(tx *store.Tx, tree ledger.Tree) (r report.Report, found bool, err error) {
+// Again returns the report for a store that this rebuild has made already. It reports false for any other store.
+func (p *Plan) Again(tx *store.Tx) (r report.Report, found bool, err error) {
 	records, err := store.RecordsOf(tx, 0, store.ActionRebuilt)
 	if len(records) == 0 {
 		return r, false, err
 	}
 	last := records[len(records)-1]
-	r.Did("This store was rebuilt from those entries at %s, so nothing was changed.", report.Time(last.At))
+	r.Did("This store was rebuilt at %s, from %s entries, so nothing was changed.", report.Time(last.At), last.Detail["ledgerSize"])
 	r.Then(`If you lack its admin token, make another with "voidkeys token create --name admin --scope admin --project '*'".`)
 	conclude(&r, last.Detail, last.At)
-	return r, last.Detail[detailRoot] == tree.Hash.String(), err
+	if p.Theft() {
+		return r, last.Detail[detailTheft] == "true" && last.Detail[detailRoot] == p.Tree.Hash.String(), err
+	}
+	// Old servers may have added to the mirror since.
+	return r, last.Detail[detailTheft] == "false" && last.Detail[detailOldKeys] == strings.Join(p.Ledger.Keys(), " "), err
 }
