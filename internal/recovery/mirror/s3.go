@@ -1,89 +1,64 @@
 package mirror
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io/fs"
 	"path"
-	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go"
-
+	"github.com/voidkeys/voidkeys/internal/host/s3file"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/store/backup"
 )
 
-const s3Scheme = "s3://"
+const s3Scheme = s3file.Scheme
 
 // bucket relies on S3's conditional writes. A file's version is its ETag.
 type bucket struct {
-	client       *s3.Client
-	name, prefix string
+	objects *s3file.Bucket
+	prefix  string
 }
 
 func openBucket(ctx context.Context, place string) (*bucket, error) {
-	name, prefix, _ := strings.Cut(strings.TrimPrefix(place, s3Scheme), "/")
-	if name == "" {
-		return nil, errors.New("name a bucket, as in s3://BUCKET/PREFIX")
-	}
-	client, err := backup.NewS3Client(ctx)
-	return &bucket{client, name, prefix}, err
+	objects, prefix, err := s3file.Open(ctx, place, fileTimeout/2) // which leaves time for another try
+	return &bucket{objects, prefix}, err
 }
 
-func (b *bucket) key(file string) *string { return new(path.Join(b.prefix, file)) }
+func (b *bucket) key(file string) string { return path.Join(b.prefix, file) }
 
 func (b *bucket) get(ctx context.Context, file string) ([]byte, string, error) {
 	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
 	defer cancel()
-	out, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: b.key(file)})
-	if codeOf(err) == "NoSuchKey" {
-		return nil, "", fs.ErrNotExist
-	}
+	download, err := b.objects.Get(ctx, b.key(file))
 	if err != nil {
-		// Without the second, S3 does not say that an object is absent.
-		return nil, "", backup.ExplainS3(err, "s3:GetObject, with s3:ListBucket")
+		return nil, "", err
 	}
-	defer func() { _ = out.Body.Close() }()
-	data, err := readFile(out.Body)
-	return data, aws.ToString(out.ETag), err
+	defer func() { _ = download.Close() }()
+	data, err := readFile(download)
+	return data, download.Version, err
 }
 
 func (b *bucket) put(ctx context.Context, file string, data []byte, version string) error {
 	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
 	defer cancel()
-	in := &s3.PutObjectInput{Bucket: &b.name, Key: b.key(file), Body: bytes.NewReader(data), ContentType: new("application/octet-stream")}
-	switch {
-	case file == ledger.CheckpointFile:
-		in.ContentType, in.CacheControl = new("text/plain; charset=utf-8"), new("no-cache")
-	case path.Ext(file) == ".json":
-		in.ContentType, in.CacheControl = new("application/json"), new("no-cache")
-	}
-	if version == "" {
-		in.IfNoneMatch = new("*")
-	} else {
-		in.IfMatch = &version
-	}
-	_, err := b.client.PutObject(ctx, in)
-	switch codeOf(err) {
-	case "PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey":
+	err := b.objects.Put(ctx, b.key(file), data, version, headersOf(file))
+	if errors.Is(err, s3file.ErrChanged) {
 		return errRaced
 	}
-	return backup.ExplainS3(err, "s3:PutObject")
+	return err
+}
+
+// headersOf lets the bucket be served as it is.
+func headersOf(file string) s3file.Headers {
+	switch {
+	case file == ledger.CheckpointFile:
+		return s3file.Headers{ContentType: "text/plain; charset=utf-8", CacheControl: "no-cache"}
+	case path.Ext(file) == ".json":
+		return s3file.Headers{ContentType: "application/json", CacheControl: "no-cache"}
+	}
+	return s3file.Headers{ContentType: "application/octet-stream"}
 }
 
 func (b *bucket) remove(ctx context.Context, file string) error {
 	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
 	defer cancel()
-	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: b.key(file)})
-	return backup.ExplainS3(err, "s3:DeleteObject")
-}
-
-func codeOf(err error) string {
-	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
-		return refusal.ErrorCode()
-	}
-	return ""
+	return b.objects.Remove(ctx, b.key(file))
 }

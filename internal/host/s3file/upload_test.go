@@ -1,4 +1,4 @@
-package backup
+package s3file
 
 import (
 	"bytes"
@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -15,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
@@ -55,7 +55,6 @@ func startBucket(t *testing.T) *bucket {
 	target, err := url.Parse(moto.URL)
 	check(t, err)
 	b, proxy := new(bucket), httputil.NewSingleHostReverseProxy(target)
-	proxy.ModifyResponse = markChecksumOfParts
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if refused := b.refuses.Load(); refused != nil && refused.picks(r) {
 			refused.ServeHTTP(w, r)
@@ -71,35 +70,38 @@ func startBucket(t *testing.T) *bucket {
 	return b
 }
 
-// markChecksumOfParts does what S3 does and moto forgets. A checksum that is made of those of the
-// parts ends in their number, like the ETag, so that nobody takes it for that of the content.
-func markChecksumOfParts(r *http.Response) error {
-	const name = "X-Amz-Checksum-Crc32"
-	if _, parts, ok := strings.Cut(strings.Trim(r.Header.Get("ETag"), `"`), "-"); ok && r.Header.Get(name) != "" {
-		r.Header.Set(name, r.Header.Get(name)+"-"+parts)
-	}
-	return nil
+type object struct {
+	*Bucket
+	key string
+}
+
+func find(t *testing.T, url string) object {
+	b, key, err := Open(t.Context(), url, time.Minute)
+	check(t, err)
+	return object{b, key}
+}
+
+func (o object) save(ctx context.Context, partSize int, write func(io.Writer) error) error {
+	return o.create(ctx, o.key, Headers{}, partSize, write)
 }
 
 // object returns a new name, and ends any refusals.
 func (b *bucket) object(t *testing.T) object {
 	b.refuses.Store(nil)
 	b.parts.Store(0)
-	o, err := findObject(t.Context(), "s3://backups/"+rand.Text())
-	check(t, err)
-	return o
+	return find(t, "s3://backups/"+rand.Text())
 }
 
 // holds checks the object, which is absent if want is nil, and counts the uploads left under its name.
 func (b *bucket) holds(t *testing.T, o object, want []byte, unfinished int) {
 	t.Helper()
 	b.refuses.Store(nil)
-	uploads, err := o.client.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: &o.bucket, Prefix: &o.key})
+	uploads, err := o.client.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: &o.name, Prefix: &o.key})
 	check(t, err)
 	if len(uploads.Uploads) != unfinished {
 		t.Errorf("%d uploads are unfinished, want %d", len(uploads.Uploads), unfinished)
 	}
-	body, err := Open(t.Context(), "s3://backups/"+o.key)
+	body, err := o.Get(t.Context(), o.key)
 	if want == nil {
 		says(t, err, "NoSuchKey")
 		return
@@ -174,7 +176,7 @@ func TestUploadIsWholeOrAbsent(t *testing.T) {
 		o, first := b.object(t), random(10)
 		check(t, o.save(t.Context(), smallPart, writing(first)))
 		for _, content := range [][]byte{large[:10], large} {
-			if err := o.save(t.Context(), smallPart, writing(content)); !errors.Is(err, fs.ErrExist) {
+			if err := o.save(t.Context(), smallPart, writing(content)); !errors.Is(err, ErrChanged) {
 				t.Errorf("writing %d bytes over an object gives %v", len(content), err)
 			}
 			b.holds(t, o, first, 0)
@@ -223,9 +225,8 @@ func TestPermissionIsBlamedOnlyWhenS3Denies(t *testing.T) {
 		server := httptest.NewServer(answer)
 		t.Cleanup(server.Close)
 		useS3(t, server.URL)
-		o, err := findObject(t.Context(), "s3://backups/b")
-		check(t, err)
-		_, reading := Open(t.Context(), "s3://backups/b")
+		o := find(t, "s3://backups/b")
+		_, reading := o.Get(t.Context(), o.key)
 		for _, err := range []error{reading, o.save(t.Context(), smallPart, writing(random(1))), o.save(t.Context(), smallPart, writing(random(2*smallPart)))} {
 			says(t, err, answer.code, cure)
 			if blamed := strings.Contains(fmt.Sprint(err), "permission"); blamed != (answer.code == "AccessDenied") {
