@@ -38,6 +38,7 @@ type cli struct {
 	Restore    restoreCmd    `cmd:"" help:"Fill an empty store from a backup."`
 	Resume     resumeCmd     `cmd:"" changes:"" help:"Let tokens and endpoints work again after a restore."`
 	Rebuild    rebuildCmd    `cmd:"" help:"Make a new store from a mirror, after a theft or the loss of the wrapping key."`
+	Doctor     doctorCmd     `cmd:"" help:"Say whether recovery would work, and name what is damaged."`
 	Rewrap     rewrapCmd     `cmd:"" changes:"" help:"Move the store to the first --kms-key."`
 	Health     healthCmd     `cmd:"" storeless:"" help:"Ask the server on this machine whether it is alive."`
 	Sign       signCmd       `cmd:"" storeless:"" help:"Have a running server sign files."`

@@ -178,3 +178,12 @@ func (s *Store) VerifyAudit(ctx context.Context, caller acl.Caller) (Chain, erro
 		}
 	}
 }
+
+// AuditDamage returns the errors of the first records that fail authentication, after any break that a restore accepted.
+func AuditDamage(tx *Tx) ([]error, error) {
+	accepted, err := lastAccepted(tx)
+	if err != nil {
+		return nil, err
+	}
+	return auditTable.DamageAmong(tx, `WHERE seq > $1 ORDER BY seq`, cmp.Or(accepted.seq, math.MinInt64))
+}

@@ -124,7 +124,7 @@ func (s *Store) WatchRoom(ctx context.Context, maxSize int64) (stop func()) {
 func (s *Store) measure(ctx context.Context, maxSize int64) time.Duration {
 	admitted := s.room.admitted.Load()
 	space, err := s.db.Space(ctx)
-	room, known := roomIn(space, maxSize)
+	room, known := RoomIn(space, maxSize)
 	if err != nil || !known {
 		return measureLatest
 	}
@@ -149,7 +149,8 @@ func (s *Store) measure(ctx context.Context, maxSize int64) time.Duration {
 
 func reserveOf(space db.Space) int64 { return min(space.Volume/4, maxReserve) }
 
-func roomIn(space db.Space, maxSize int64) (room int64, known bool) {
+// RoomIn returns how many bytes a store may still add, if that can be known.
+func RoomIn(space db.Space, maxSize int64) (room int64, known bool) {
 	if space.Volume == 0 {
 		return maxSize - space.Used, maxSize > 0
 	}

@@ -176,12 +176,15 @@ func (t *Table[T]) EachGood(tx *Tx, fn func(*T), clause string, args ...any) err
 const maxDamage = 20
 
 // Damage checks every row, holding one at a time, and returns the errors of the first that fail.
-func (t *Table[T]) Damage(tx *Tx) (found []error, err error) {
+func (t *Table[T]) Damage(tx *Tx) ([]error, error) { return t.DamageAmong(tx, "") }
+
+// DamageAmong is Damage for the rows that a clause picks.
+func (t *Table[T]) DamageAmong(tx *Tx, clause string, args ...any) (found []error, err error) {
 	err = t.each(tx, func(row *Row[T]) {
 		if err := t.check(tx.Key, row); err != nil && len(found) < maxDamage {
 			found = append(found, err)
 		}
-	}, "")
+	}, clause, args...)
 	return found, err
 }
 
