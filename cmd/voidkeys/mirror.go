@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/ledger"
@@ -11,7 +12,7 @@ import (
 )
 
 type mirrorFlag struct {
-	LedgerMirror *string `placeholder:"PLACE" help:"A folder or s3://BUCKET/PREFIX where servers keep a copy of the ledger and the key lists. It shows a database that was rolled back."`
+	LedgerMirror *string `placeholder:"PLACE" help:"A folder or s3://BUCKET/PREFIX where servers keep a continuous backup: the ledger, the key lists and the encrypted store. It shows a database that was rolled back."`
 }
 
 type outsideLedgerFlags struct {
@@ -36,6 +37,26 @@ func openMirror(ctx context.Context, flag, name string) (mirror.Place, error) {
 	return place, nil
 }
 
+// mirrorChanges comes after a command's work and its output, and never makes the command fail.
+func (o *opener) mirrorChanges(in *instance.Instance) {
+	name := os.Getenv("VOIDKEYS_LEDGER_MIRROR")
+	for _, flag := range o.call.Flags() {
+		if given, ok := flag.Target.Interface().(*string); ok && given != nil && flag.Name == "ledger-mirror" {
+			name = *given
+		}
+	}
+	if name == "" || !in.Store.HasChanged() {
+		return
+	}
+	place, err := mirror.Open(context.Background(), name)
+	if err == nil {
+		err = in.MirrorChanges(place)
+	}
+	if err != nil {
+		o.con.note("Warning: the change was made, but the mirror may lack it until a server writes it: %v.", err)
+	}
+}
+
 // openSource returns nil if the flag was not given.
 func openSource(ctx context.Context, flag string, name *string) (*ledger.Source, error) {
 	if name == nil {
@@ -53,8 +74,8 @@ type ledgerExportCmd struct {
 }
 
 func (*ledgerExportCmd) Help() string {
-	return `Writes what a server keeps in --ledger-mirror: the entries, their hashes, a checkpoint and each project's key list. ` +
-		`Safe while servers run. It can be interrupted and run again, and writes only what is new. If the keys fail their check, it writes the ledger alone and exits with 1.
+	return `Writes the part of a mirror that may be handed to others: the entries, their hashes, a checkpoint and the key lists. ` +
+		`Safe while servers run. It can be interrupted and run again, and writes only what is new, lost or altered. Given the mirror of your servers, it mends all of that. If the keys fail their check, it writes the ledger alone and exits with 1.
 
 Example:
 

@@ -62,6 +62,7 @@ func (o *opener) close() error {
 	if in == nil {
 		return nil
 	}
+	o.mirrorChanges(in)
 	return in.Close()
 }
 

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"time"
@@ -51,4 +52,28 @@ func (in *Instance) Export(ctx context.Context, place mirror.Place, progress led
 	}
 	size, err = place.Export(ctx, in.Store, in.Ledger, progress)
 	return size, nil, err
+}
+
+// UpdateMirror brings a mirror up to date with what this process has done. After a restore or a repair it takes the
+// mirror over under the ledger's new name, and servers that have the old one can write it no more.
+func (in *Instance) UpdateMirror(ctx context.Context, place mirror.Place) error {
+	in.catchUpLedger()
+	return place.Update(ctx, in.Store, in.Ledger, nil)
+}
+
+// mirrorWait is how long a command that has done its work waits for the mirror.
+const mirrorWait = 3 * time.Second
+
+// MirrorChanges is UpdateMirror for the end of any command. It is brief, and does nothing unless the command has
+// changed the store. It begins no mirror, since a store would pass the comparison with one of its own making.
+func (in *Instance) MirrorChanges(place mirror.Place) error {
+	if !in.Store.HasChanged() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), mirrorWait)
+	defer cancel()
+	if unusable, err := place.Check(ctx, in.Ledger); unusable != nil || err != nil {
+		return cmp.Or(err, unusable)
+	}
+	return in.UpdateMirror(ctx, place)
 }

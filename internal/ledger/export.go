@@ -3,9 +3,9 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
@@ -68,12 +68,11 @@ func (l *Ledger) After(ctx context.Context, from Tree) (b Batch, err error) {
 		if extends, err := v.extends(from); from.N > 0 && !extends {
 			return cmp.Or(err, errors.New("the ledger does not extend the mirror's tree"))
 		}
-		b = Batch{Label: Label{Identity: key.identity, Salt: v.head.salt}, Total: v.head.size, AuditSeq: v.head.auditSeq}
-		b.Label.Previous, err = v.head.earlierNames()
+		b = Batch{Total: v.head.size, AuditSeq: v.head.auditSeq}
+		b.Label, err = v.head.label(v.tx.Key)
 		if err != nil {
 			return err
 		}
-		b.Label.MAC = b.Label.mac(v.tx.Key)
 		b.Size = min((from.N/tileWidth+verifyStep)*tileWidth, v.head.size)
 		b.Files, err = v.files(from.N, b.Size)
 		if err != nil {
@@ -113,7 +112,7 @@ func (v *view) files(from, to int64) ([]File, error) {
 	return files, nil
 }
 
-// ErrForeign is wrapped by the error for a mirror that is junk, or belongs to another store or an earlier name.
+// ErrForeign is wrapped by the error for a mirror that is junk, or belongs to another store.
 var ErrForeign = errors.New("it is not this ledger's")
 
 // openOwn returns the tree and the signer of a checkpoint that was signed under this store key and a salt.
@@ -124,51 +123,74 @@ func openOwn(storeKey *seal.Key, checkpoint, salt []byte) (Tree, Identity, error
 		_, err = note.Open(checkpoint, note.VerifierList(key))
 	}
 	if err != nil {
-		return Tree{}, Identity{}, fmt.Errorf("%w: its checkpoint is damaged, or was not signed by this store", ErrForeign)
+		return Tree{}, Identity{}, fmt.Errorf("%w: %w", ErrForeign, ErrUnsigned)
 	}
 	tree, err := ParseTree(checkpoint)
 	return tree, key.identity, err
 }
 
-// CheckMirror returns the tree of a mirror's checkpoint, if the ledger has that name and extends it. The
-// checkpoint must have been read before the call: one that is newer than the database's snapshot would look
-// like a rollback.
+// ErrUnsigned is wrapped, beside ErrForeign, by the error for a checkpoint that no key of this store has signed.
+var ErrUnsigned = errors.New("its checkpoint is damaged, or was not signed by this store")
+
+// openLabelled is openOwn with each salt in some labels. A mirror's checkpoint is of an earlier name than its label
+// while it is being taken over.
+func openLabelled(storeKey *seal.Key, checkpoint []byte, labels ...Label) (Tree, Identity, error) {
+	for _, label := range labels {
+		salts := [][]byte{label.Salt}
+		for _, earlier := range label.Previous {
+			salt, _ := base64.StdEncoding.DecodeString(earlier.Salt) // a wrong one opens nothing
+			salts = append(salts, salt)
+		}
+		for _, salt := range salts {
+			if tree, signer, err := openOwn(storeKey, checkpoint, salt); err == nil {
+				return tree, signer, nil
+			}
+		}
+	}
+	return Tree{}, Identity{}, fmt.Errorf("%w: %w", ErrForeign, ErrUnsigned)
+}
+
+// CheckMirror returns the tree of a mirror's checkpoint, if the ledger has or had that name and extends it. The
+// checkpoint and the label must have been read before the call: any that are newer than the database's snapshot
+// would look like a rollback.
 //
 // The error is an IntegrityFailure if this store signed the checkpoint, has not been restored since, and
 // cannot show that it extends it. So damaging a ledger does not hide that it was put back.
-func (l *Ledger) CheckMirror(ctx context.Context, checkpoint, salt []byte) (Tree, error) {
+func (l *Ledger) CheckMirror(ctx context.Context, checkpoint []byte, theirs Label) (Tree, error) {
 	storeKey := l.store.Key()
-	if len(salt) == 0 { // the label is lost, so only the ledger's present key can be tried
-		_ = l.read(ctx, func(v *view, _ *checkpointKey) error {
-			salt = v.head.salt
-			return nil
-		})
-	}
-	tree, signer, err := openOwn(storeKey, checkpoint, salt)
+	ours, err := store.Get(ctx, l.store, ReadLabel)
 	if err != nil {
 		return Tree{}, err
 	}
-	var present Identity
-	var previous []Identity
+	if seen := l.seen.Load(); ours.Name == "" && seen != nil {
+		ours = Label{Identity: seen.key.identity, Salt: []byte(seen.salt)}
+	}
+	if theirs.Had(ours.Name) && theirs.Authentic(storeKey) {
+		return Tree{}, Superseded(storeKey, theirs.Name)
+	}
+	tree, signer, err := openLabelled(storeKey, checkpoint, theirs, ours)
+	if err != nil {
+		return Tree{}, err
+	}
 	var size int64
 	var extends bool
-	err = l.read(ctx, func(v *view, key *checkpointKey) (err error) {
-		present, size = key.identity, v.head.size
-		previous, err = v.head.earlierNames()
-		if err == nil {
-			extends, err = v.extends(tree)
-		}
+	err = l.read(ctx, func(v *view, _ *checkpointKey) (err error) {
+		size = v.head.size
+		extends, err = v.extends(tree)
 		return err
 	})
-	switch {
-	case slices.ContainsFunc(previous, signer.sameName), extends && signer != present:
-		return Tree{}, fmt.Errorf("%w: it has the name %q, and a new name needs a new mirror", ErrForeign, signer.Name)
+	switch renamed := ours.Had(signer.Name); {
 	case acl.CodeOf(err) == acl.IntegrityFailure:
 		return Tree{}, store.WithRunbook(fmt.Errorf("the ledger cannot be compared with its mirror, because %w", err))
 	case err != nil:
 		return Tree{}, err
+	case renamed && !extends:
+		return Tree{}, fmt.Errorf(`%w: it has entries under the earlier name %q that the ledger lacks; `+
+			`restore again with this mirror as --ledger, or keep it and give servers a new place`, ErrForeign, signer.Name)
 	case !extends:
-		return Tree{}, store.RolledBack(storeKey, "the ledger, which has %d entries, does not begin with the %d that its mirror has", size, tree.N)
+		return Tree{}, Behind(storeKey, "the ledger, which has %d entries, does not begin with the %d that its mirror has", size, tree.N)
+	case !renamed && signer != ours.Identity:
+		return Tree{}, fmt.Errorf("%w: it has the name %q, which this ledger never had", ErrForeign, signer.Name)
 	}
 	return tree, nil
 }

@@ -57,9 +57,21 @@ func (s *Source) MendLabel(storeKey *seal.Key, spare Label) {
 	}
 }
 
+// ErrBehind is wrapped by the refusal for a store whose mirror is newer than it.
+var ErrBehind = errors.New("the store is behind its mirror")
+
+type behind struct{ error }
+
+func (b behind) Unwrap() []error { return []error{b.error, ErrBehind} }
+
+// Behind is store.RolledBack for what a mirror has shown.
+func Behind(storeKey *seal.Key, format string, args ...any) error {
+	return behind{store.RolledBack(storeKey, format, args...)}
+}
+
 // Superseded is the refusal for a database whose mirror has been taken over by a restored or repaired copy of it.
 func Superseded(storeKey *seal.Key, name string) error {
-	return store.RolledBack(storeKey, "the mirror goes on under the name %q, which a restore or a repair gave to another copy of this store", name)
+	return Behind(storeKey, "the mirror goes on under the name %q, which a restore or a repair gave to another copy of this store", name)
 }
 
 // Paths yields the path of each tile and bundle that a mirror needs for the tree of a size. The partial ones come
@@ -82,19 +94,28 @@ func Paths(size int64) iter.Seq[string] {
 	}
 }
 
-// File returns the tile or the bundle at a path, or nil if the ledger has yet to get that far.
-func (l *Ledger) File(ctx context.Context, path string) (data []byte, err error) {
+// Files returns the tile or the bundle at a path, and after a bundle the key lists that its entries name. The first
+// has no data if the ledger has yet to get that far.
+func (l *Ledger) Files(ctx context.Context, path string) (files []File, err error) {
 	id, width, ok := parseTilePath(path)
 	if !ok {
 		return nil, errNoTile
 	}
 	err = l.read(ctx, func(v *view, _ *checkpointKey) (err error) {
-		if width <= id.width(v.head.size) {
-			data, err = v.tileData(id, width)
+		files = []File{{Path: path}}
+		if width > id.width(v.head.size) {
+			return nil
 		}
+		files[0].Data, err = v.tileData(id, width)
+		if err != nil || id.level != entriesLevel {
+			return err
+		}
+		first := id.number * tileWidth
+		lists, err := v.listFiles(first, first+int64(width))
+		files = append(files, lists...)
 		return err
 	})
-	return data, err
+	return files, err
 }
 
 // FindTree stands in for the checkpoint of a mirror that has lost it. It returns the tree of the mirror's full bundles,
@@ -111,7 +132,7 @@ func (l *Ledger) FindTree(ctx context.Context, fetch func(path string) ([]byte, 
 			width--
 			continue
 		}
-		if ours, err := l.File(ctx, id.path(width)); err != nil || !bytes.Equal(ours, theirs) {
+		if ours, err := l.Files(ctx, id.path(width)); err != nil || !bytes.Equal(ours[0].Data, theirs) {
 			return tree, false, err
 		}
 		if width < tileWidth {
@@ -137,7 +158,7 @@ func (s *Source) LastAuditSeq() (int64, error) {
 			return 0, err
 		}
 		for _, line := range slices.Backward(lines) {
-			if bytes.HasPrefix(line, []byte(`{"type":"`+typeAudit+`"`)) {
+			if hasType(line, typeAudit) {
 				entry, err := parseLeaf(line)
 				return entry.Seq, err
 			}

@@ -67,6 +67,7 @@ func (s *Store) ChangeHolding(ctx context.Context, caller acl.Caller, lock func(
 	if err != nil {
 		return err
 	}
+	s.changed.Store(true)
 	// The chain cannot show that its end was cut off. These lines can, so no log level silences them.
 	for _, r := range change.records {
 		line := slog.NewRecord(change.At, slog.LevelInfo, "audit", 0)

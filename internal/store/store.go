@@ -43,6 +43,7 @@ type Store struct {
 	refresher refresher
 	catchUps  catchUps
 	faults    atomic.Int64
+	changed   atomic.Bool
 	room      room
 	bar       atomic.Pointer[error]
 }
@@ -66,6 +67,9 @@ func (s *Store) Key() *seal.Key { return s.key }
 
 // Log returns the logger.
 func (s *Store) Log() *slog.Logger { return s.log }
+
+// HasChanged reports whether this process has committed a change.
+func (s *Store) HasChanged() bool { return s.changed.Load() }
 
 // Now reads the store's clock.
 func (s *Store) Now() time.Time { return s.clock.Now() }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -40,27 +41,42 @@ type synced struct {
 
 // sync writes the ledger and the key lists of some projects, in the order that the package comment gives.
 // If the mirror is known to be this ledger's own, damage to the ledger does not keep a revocation from it.
-func (p Place) sync(ctx context.Context, l *ledger.Ledger, own bool, projects []string, read listReader, progress ledger.Progress) (result synced, err error) {
+func (w writer) sync(ctx context.Context, own bool, projects []string, read listReader) (result synced, err error) {
 	before, failures := make([]stored, len(projects)), make([]error, len(projects))
-	eachOf(projects, func(i int) { before[i], failures[i] = p.read(ctx, listPath(projects[i])) })
+	eachOf(projects, func(i int) { before[i], failures[i] = w.read(ctx, listPath(projects[i])) })
 	lists, err := read(ctx, projects)
 	if err != nil {
 		return result, err
 	}
-	result.advanced, err = p.advance(ctx, l, progress)
+	result.advanced, err = w.advance(ctx)
+	compared := err == nil
 	if err != nil {
-		damaged := acl.CodeOf(err) == acl.IntegrityFailure && l.Damage() != nil
+		damaged := acl.CodeOf(err) == acl.IntegrityFailure && w.ledger.Damage() != nil && !errors.Is(err, ledger.ErrBehind)
 		if !damaged || (!own && !result.own) {
 			return result, err
+		}
+		if w.saver != nil {
+			result.unsaved = w.saver.save(ctx)
+		}
+		if errors.Is(result.unsaved, ledger.ErrBehind) {
+			return result, result.unsaved
 		}
 		for project, latest := range lists {
 			latest.keptHeld = slices.ContainsFunc(latest.Revoked, func(k wire.Key) bool { return k.Tree().Size > 0 })
 			lists[project] = latest
 		}
 	}
+	// A store that extends its mirror, and agrees with an unbroken audit chain, has lost no key.
+	lostNoKey := sync.OnceValue(func() bool {
+		if !compared {
+			return false
+		}
+		past, err := holdToPast(ctx, w.ledger.Store())
+		return err == nil && len(past.gaps) == 0
+	})
 	eachOf(projects, func(i int) {
 		if latest, known := lists[projects[i]]; known && failures[i] == nil {
-			failures[i] = p.writeList(ctx, listPath(projects[i]), before[i], latest)
+			failures[i] = w.writeList(ctx, listPath(projects[i]), before[i], latest, lostNoKey)
 		}
 	})
 	result.lists = map[string][]byte{}
@@ -75,7 +91,7 @@ func (p Place) sync(ctx context.Context, l *ledger.Ledger, own bool, projects []
 			result.lists[project] = latest.JSON()
 		}
 	}
-	return result, err
+	return result, cmp.Or(err, result.unsaved)
 }
 
 func listPath(project string) string { return "keys/" + project + ".json" }
@@ -92,7 +108,7 @@ func eachOf(projects []string, fn func(i int)) {
 	_ = group.Wait() // fn keeps its own errors
 }
 
-func (p Place) writeList(ctx context.Context, path string, before stored, latest list) error {
+func (p Place) writeList(ctx context.Context, path string, before stored, latest list, lostNoKey func() bool) error {
 	// What is no key list is simply replaced.
 	mirrored, err := wire.ParseKeyList(before.data)
 	if err != nil {
@@ -108,7 +124,7 @@ func (p Place) writeList(ctx context.Context, path string, before stored, latest
 	if bytes.Equal(before.data, latest.JSON()) {
 		return nil
 	}
-	if err := latest.follows(mirrored); err != nil {
+	if err := latest.follows(mirrored, lostNoKey); err != nil {
 		return fmt.Errorf("%s is newer than the store's list, and is left as it is: %w", path, err)
 	}
 	// A version follows from the content, so this passes if a list has changed and changed back since it was
@@ -133,16 +149,17 @@ func within(k, was wire.Key) wire.Key {
 	return k
 }
 
-// follows refuses to take back a key, a revocation or a handover.
-func (l list) follows(mirrored wire.KeyList) error {
+// follows refuses to take back a key, a revocation or a handover. A key that the store cannot have lost is one that
+// was altered in the mirror.
+func (l list) follows(mirrored wire.KeyList, lostNoKey func() bool) error {
 	all := slices.Concat(l.Keys, l.Revoked)
 	for _, k := range slices.Concat(mirrored.Keys, mirrored.Revoked) {
-		if ours, found := find(all, k.ID); !found || !ours.Public.Equal(k.Public) {
+		if ours, found := find(all, k.ID); (!found || !ours.Public.Equal(k.Public)) && !lostNoKey() {
 			return fmt.Errorf("it has the key %.100q", k.ID)
 		}
 	}
 	for _, k := range mirrored.Revoked {
-		if _, found := find(l.Revoked, k.ID); !found {
+		if _, found := find(l.Keys, k.ID); found {
 			return fmt.Errorf("it revokes the key %.100q", k.ID)
 		}
 	}

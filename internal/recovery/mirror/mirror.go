@@ -1,20 +1,22 @@
-// Package mirror keeps a copy of the ledger and of the key lists outside the store, in a folder or in S3.
+// Package mirror keeps a copy of the ledger, the key lists and the store outside the database, in a folder or in S3.
 //
 //	ledger.json         the ledger's name, key and salt, and its earlier names
 //	checkpoint, tile/…  a static log, as in c2sp.org/tlog-tiles
 //	keys/PROJECT.json   each project's key list
+//	keys/sha256/…       the key lists that entries name
+//	store/…             the saved store: a whole backup, and numbered parts with the changes since
 //
 // Any number of processes may write one mirror, and any of them may be killed or frozen at any point.
 // They have no leader, and keep to three rules.
 //
-// The label and the tiles are made and never replaced. Whoever finds one there checks that it has the same bytes.
+// A file is made only if it is absent, and replaced only if it is still as it was read. Parts are never replaced.
 //
-// The checkpoint and the key lists are replaced only if they are still as they were read, and they are read
-// before the database is. So what replaces them is at least as new, and a mirror that is ahead of the database
-// can only mean a rollback.
+// The mirror is read before the database is. So what is written is at least as new, and a mirror that is ahead of
+// the database can only mean a rollback. Nothing is written or mended then.
 //
-// Tiles come before their checkpoint, and a checkpoint before any key list that keeps a part of its tree. So while
-// a damaged ledger holds up the checkpoint, key lists are written with no new kept tree.
+// The label comes first, so a new name shuts out the processes that have the old one. Then come parts and tiles, then
+// the checkpoint, and then any key list that keeps a part of its tree. So while a damaged ledger holds up the
+// checkpoint, key lists are written with no new kept tree.
 package mirror
 
 import (
@@ -26,10 +28,10 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/store"
 )
 
 const (
@@ -58,8 +60,8 @@ func (p Place) read(ctx context.Context, path string) (stored, error) {
 
 // state is how far a mirror has come.
 type state struct {
-	checkpoint stored
-	label      ledger.Label // empty if it is absent or junk
+	checkpoint, labelFile stored
+	label                 ledger.Label // empty if it is absent or junk
 }
 
 func (p Place) state(ctx context.Context) (s state, err error) {
@@ -67,8 +69,8 @@ func (p Place) state(ctx context.Context) (s state, err error) {
 	if err != nil {
 		return s, err
 	}
-	label, err := p.read(ctx, ledger.LabelFile)
-	if json.Unmarshal(label.data, &s.label) != nil {
+	s.labelFile, err = p.read(ctx, ledger.LabelFile)
+	if json.Unmarshal(s.labelFile.data, &s.label) != nil {
 		s.label = ledger.Label{}
 	}
 	return s, err
@@ -76,10 +78,17 @@ func (p Place) state(ctx context.Context) (s state, err error) {
 
 // tree returns the mirror's tree, if the ledger extends it.
 func (s state) tree(ctx context.Context, l *ledger.Ledger) (ledger.Tree, error) {
-	if s.checkpoint.version == "" {
-		return ledger.Tree{}, nil
-	}
-	return l.CheckMirror(ctx, s.checkpoint.data, s.label.Salt)
+	return l.CheckMirror(ctx, s.checkpoint.data, s.label)
+}
+
+// compare refuses a store that lacks a change which has been saved.
+func (e end) compare(ctx context.Context, s *store.Store) error {
+	return readSnapshot(ctx, s, func(now *snapshot) error {
+		if _, err := now.compare(e.mark); !errors.Is(err, errUncompared) {
+			return err
+		}
+		return nil // the damage has its own alarm
+	})
 }
 
 // Check compares a ledger with its mirror, and writes nothing there. The error is an IntegrityFailure if the
@@ -91,116 +100,45 @@ func (p Place) Check(ctx context.Context, l *ledger.Ledger) (unusable, err error
 	if err != nil {
 		return err, nil
 	}
+	saved, err := vault{p, l.Store().Key()}.end(reading)
+	if err != nil {
+		return err, nil
+	}
+	_, err = s.tree(ctx, l)
+	if err != nil && !errors.Is(err, ledger.ErrForeign) {
+		return nil, err
+	}
+	if err := saved.compare(ctx, l.Store()); err != nil {
+		return nil, err
+	}
 	if s.checkpoint.version == "" {
 		return ErrEmpty, nil
 	}
-	_, err = s.tree(ctx, l)
-	if errors.Is(err, ledger.ErrForeign) {
-		return err, nil
-	}
-	return nil, err
+	return err, nil
 }
 
 // ErrEmpty is a mirror that answers, and has no checkpoint.
 var ErrEmpty = errors.New("it has no checkpoint yet")
 
-// advanced is what a mirror holds after advance.
-type advanced struct {
-	size     int64
-	auditSeq int64         // of the last audit record whose entry it has
-	own      bool          // the ledger was found to extend its checkpoint
-	begun    bool          // it had no checkpoint
-	partials []ledger.File // the partial tiles that were written, without their data
-}
-
-// advance brings the mirror's tree up to the size that the ledger has now, a batch at a time. Each batch
-// ends with a checkpoint, so the next attempt by any process goes on from there.
-func (p Place) advance(ctx context.Context, l *ledger.Ledger, progress ledger.Progress) (result advanced, err error) {
-	for goal := int64(-1); ; {
-		s, err := p.state(ctx)
-		if err != nil {
-			return result, err
-		}
-		from, err := s.tree(ctx, l)
-		if err != nil {
-			return result, err
-		}
-		empty := s.checkpoint.version == ""
-		result.own = !empty
-		batch, err := l.After(ctx, from)
-		if err != nil {
-			return result, err
-		}
-		if goal < 0 {
-			goal, result.auditSeq, result.begun = batch.Total, batch.AuditSeq, empty
-		}
-		if err := p.writeLabel(ctx, s, batch.Label); err != nil {
-			return result, err
-		}
-		if from.N >= goal && !empty {
-			result.size = from.N
-			return result, nil
-		}
-		if err := p.createAll(ctx, batch.Files); err != nil {
-			return result, err
-		}
-		for _, file := range batch.Files {
-			if file.FullAt > 0 {
-				result.partials = append(result.partials, ledger.File{Path: file.Path, FullAt: file.FullAt})
-			}
-		}
-		// The commit point. A crash before it leaves tiles that no checkpoint needs yet.
-		err = p.put(ctx, ledger.CheckpointFile, batch.Checkpoint, s.checkpoint.version)
-		if errors.Is(err, errRaced) && wait.For(ctx, racePause) {
-			continue
-		}
-		if err != nil {
-			return result, err
-		}
-		result.own = true
-		progress.Tell("Entries written", batch.Size, max(goal, batch.Size))
-		if batch.Size >= goal {
-			result.size = batch.Size
-			return result, nil
-		}
-	}
-}
-
-// writeLabel labels a mirror that has no label, so that of two ledgers only one ever writes to it.
-func (p Place) writeLabel(ctx context.Context, s state, label ledger.Label) error {
-	if s.label.Identity == label.Identity && bytes.Equal(s.label.Salt, label.Salt) {
-		return nil
-	}
-	text, err := json.Marshal(label)
-	if err != nil {
-		return err
-	}
-	return p.create(ctx, ledger.LabelFile, append(text, '\n'))
-}
-
-func (p Place) createAll(ctx context.Context, files []ledger.File) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(writers)
-	for _, file := range files {
-		group.Go(func() error { return p.create(ctx, file.Path, file.Data) })
-	}
-	return group.Wait()
-}
-
-// create makes a file, unless it is there with the same bytes.
-func (p Place) create(ctx context.Context, path string, data []byte) error {
+// create makes a file, unless it is there with the same bytes. If it has others, mayReplace says what becomes of it.
+func (p Place) create(ctx context.Context, path string, data []byte, mayReplace func() error) error {
+	var found stored
 	for range maxRaces {
-		if err := p.put(ctx, path, data, ""); !errors.Is(err, errRaced) {
+		err := p.put(ctx, path, data, found.version)
+		if !errors.Is(err, errRaced) {
 			return err
 		}
-		found, err := p.read(ctx, path)
+		found, err = p.read(ctx, path)
 		switch {
 		case err != nil || bytes.Equal(found.data, data):
 			return err
-		case found.version != "":
-			return fmt.Errorf("%w: it has another %s, so give it a new place", ledger.ErrForeign, path)
+		case found.version == "":
+			wait.For(ctx, racePause) // the write that this one collided with has yet to land
+		default:
+			if err := mayReplace(); err != nil {
+				return fmt.Errorf("the mirror has another %s: %w", path, err)
+			}
 		}
-		wait.For(ctx, racePause) // the write that this one collided with has yet to land
 	}
 	return fmt.Errorf("cannot write %s: %w", path, errRaced)
 }

@@ -157,14 +157,14 @@ func (s *snapshot) compare(last mark) (renamed bool, err error) {
 	}
 	extends, err := s.extends(last.Reach)
 	if err == nil && !extends {
-		err = store.RolledBack(s.Key, "audit record %d, which the mirror has, is gone or was replaced", last.Reach.AuditSeq)
+		err = ledger.Behind(s.Key, "audit record %d, which the mirror has, is gone or was replaced", last.Reach.AuditSeq)
 	}
 	return false, err
 }
 
 // rows adds to good the rows of a table that a clause picks, and returns the names of those that cannot be trusted.
-// sound has the last word on a project.
-func (s *snapshot) rows(good versions, sound func(project string) bool, table, clause string, args ...any) (bad []rowName, err error) {
+// vet has the last word on a project.
+func (s *snapshot) rows(good versions, vet func(project string) error, table, clause string, args ...any) (bad []rowName, err error) {
 	found := versions{}
 	add := func(row db.Row) error {
 		found.add(row)
@@ -177,7 +177,10 @@ func (s *snapshot) rows(good versions, sound func(project string) bool, table, c
 		trusted := len(rows) == 1 && s.Key.Authentic(rows[0])
 		if trusted && table == projectTable {
 			err := project.Check(s.Tx, name.ID)
-			trusted = err == nil && sound(name.ID)
+			if err == nil {
+				err = vet(name.ID)
+			}
+			trusted = err == nil
 			if trusted {
 				err = s.EachRow(keyTable, add, `WHERE project = $1 ORDER BY ordinal`, name.ID)
 			}

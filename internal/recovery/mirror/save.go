@@ -28,15 +28,18 @@ var errNeedsWhole = errors.New("the changes do not fit in a part")
 type saver struct {
 	vault
 	store *store.Store
-	// sound refuses a project whose rows are authentic, but were rolled back or built on rows that were.
-	sound func(ctx context.Context, project string) bool
+	// vet returns an IntegrityFailure for a project whose rows are authentic, but were rolled back or built on rows that were.
+	vet func(ctx context.Context, project string) error
 
+	mended func(error) // hears of a head that was bad
+
+	last  mark           // as it was after the latest commit
 	saved store.Position // up to which the mirror is known to have every change
 }
 
 // newSaver returns a saver that trusts every authentic project. The caller must have held them to the audit chain.
 func newSaver(p Place, s *store.Store) *saver {
-	return &saver{vault: vault{p, s.Key()}, store: s, sound: func(context.Context, string) bool { return true }}
+	return &saver{vault: vault{p, s.Key()}, store: s, mended: logMended(s), vet: func(context.Context, string) error { return nil }}
 }
 
 // forget makes the next save look at the mirror, even if the store has not changed.
@@ -48,16 +51,18 @@ func (s *saver) save(ctx context.Context) error {
 	if err != nil || position == s.saved {
 		return err
 	}
-	if err := s.commit(ctx, false); err != nil {
+	if err := s.commit(ctx, func(end) bool { return false }); err != nil {
 		return err
 	}
-	s.saved = position
+	if len(s.last.Lacks) == 0 {
+		s.saved = position
+	}
 	return nil
 }
 
 // commit writes the next part, after a new whole if that is asked for or needed. A whole takes long to write,
 // so it is kept when another process wins the race for the part.
-func (s *saver) commit(ctx context.Context, wantWhole bool) (err error) {
+func (s *saver) commit(ctx context.Context, wantWhole func(end) bool) (err error) {
 	var fresh *mark
 	var mayBeNamed bool // a write that failed may have landed all the same
 	defer func() {
@@ -71,10 +76,10 @@ func (s *saver) commit(ctx context.Context, wantWhole bool) (err error) {
 			return err
 		}
 		if fresh != nil && e.Whole.ID == fresh.Whole.ID {
-			fresh, wantWhole = nil, false
+			fresh, wantWhole = nil, func(end) bool { return false }
 		}
 		next, err := part{}, errNeedsWhole
-		if fresh != nil || !wantWhole {
+		if fresh != nil || !wantWhole(e) {
 			next, err = s.nextPart(ctx, e, fresh)
 		}
 		if errors.Is(err, errNeedsWhole) {
@@ -92,8 +97,12 @@ func (s *saver) commit(ctx context.Context, wantWhole bool) (err error) {
 		}
 		if err == nil && (!e.headGood || e.headAt != next.Number) {
 			err = s.putHead(ctx, next.mark, e.head.version)
+			if err == nil && !e.headGood && e.Number > 1 {
+				s.mended(badFile(headFile, e.head))
+			}
 		}
 		if !errors.Is(err, errRaced) {
+			s.last = next.mark
 			return err
 		}
 		wait.For(ctx, racePause)
@@ -147,9 +156,9 @@ func (s *snapshot) countsAgain(since Reach) bool {
 // A row that was put back has an old serial, and so is never among them.
 func (s *saver) changes(ctx context.Context, now *snapshot, m *mark) (versions, error) {
 	changed, lacks := versions{}, map[rowName]int64{}
-	sound := func(project string) bool { return s.sound(ctx, project) }
+	vet := func(project string) error { return s.vet(ctx, project) }
 	for table := range db.Mirrored {
-		bad, err := now.rows(changed, sound, table, `WHERE changed_serial > $1 AND changed_serial <= $2`, m.Reach.Serial, now.reach.Serial)
+		bad, err := now.rows(changed, vet, table, `WHERE changed_serial > $1 AND changed_serial <= $2`, m.Reach.Serial, now.reach.Serial)
 		if err != nil {
 			return nil, err
 		}
@@ -159,7 +168,7 @@ func (s *saver) changes(ctx context.Context, now *snapshot, m *mark) (versions, 
 	}
 	for _, l := range m.Lacks { // the damage may have been undone
 		clause := `WHERE CAST(` + db.Mirrored[l.Table] + ` AS TEXT) = $1 AND changed_serial > $2`
-		if _, err := now.rows(changed, sound, l.Table, clause, l.ID, l.After); err != nil {
+		if _, err := now.rows(changed, vet, l.Table, clause, l.ID, l.After); err != nil {
 			return nil, err
 		}
 		if changed[l.rowName] == nil {

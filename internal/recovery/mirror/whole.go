@@ -42,7 +42,7 @@ func (s *saver) writeWhole(ctx context.Context, e end) (fresh *mark, err error) 
 		if err != nil {
 			return err
 		}
-		past, err := readPast(now)
+		past, err := readPast(now.Tx)
 		if err != nil {
 			return err
 		}
@@ -94,10 +94,10 @@ type past struct {
 	gaps   [][2]int64 // the first and the last of each run of records that are damaged or gone
 }
 
-func readPast(now *snapshot) (*past, error) {
+func readPast(tx *store.Tx) (*past, error) {
 	p := &past{keys: project.History{}, tokens: token.History{}}
 	var last int64
-	_, err := store.WalkAudit(now.Tx, func(r store.Record) {
+	_, err := store.WalkAudit(tx, func(r store.Record) {
 		if r.Seq > last+1 {
 			p.gaps = append(p.gaps, [2]int64{last + 1, r.Seq - 1})
 		}
@@ -109,6 +109,19 @@ func readPast(now *snapshot) (*past, error) {
 }
 
 func (p *past) check(tx *store.Tx) error { return cmp.Or(p.keys.Check(tx), p.tokens.Check(tx)) }
+
+// holdToPast refuses a store with a key or a token that is older than its audit records. It reads the whole chain.
+func holdToPast(ctx context.Context, s *store.Store) (*past, error) {
+	ctx, cancel := db.WithLongTimeout(ctx)
+	defer cancel()
+	return store.Get(ctx, s, func(tx *store.Tx) (*past, error) {
+		p, err := readPast(tx)
+		if err != nil {
+			return nil, err
+		}
+		return p, p.check(tx)
+	})
+}
 
 func (p *past) lacks(seq int64) bool {
 	return slices.ContainsFunc(p.gaps, func(gap [2]int64) bool { return gap[0] <= seq && seq <= gap[1] })
@@ -155,7 +168,7 @@ func (s *saver) merge(ctx context.Context, now *snapshot, old versions, last mar
 		return nil, err
 	}
 	for table := range db.Mirrored {
-		bad, err := now.rows(rows, func(project string) bool { return s.sound(ctx, project) }, table, "")
+		bad, err := now.rows(rows, func(project string) error { return s.vet(ctx, project) }, table, "")
 		if err != nil {
 			return nil, err
 		}
@@ -183,7 +196,7 @@ func (v vault) pieceWriter(ctx context.Context, w *whole) writerFunc {
 		path := w.piecePath(w.Pieces)
 		w.Pieces++
 		w.Bytes += int64(len(piece))
-		return len(piece), v.create(ctx, path, v.encrypt(path, piece))
+		return len(piece), v.create(ctx, path, v.encrypt(path, piece), func() error { return errRaced })
 	}
 }
 

@@ -15,6 +15,8 @@ var (
 
 	mirrorSize     = describe("voidkeys_mirror_entries", "Entries that the ledger's mirror is known to have.")
 	mirrorFailing  = describe("voidkeys_mirror_failing", "1 if the last attempt to bring the mirror up to date failed.")
+	mirrorAge      = describe("voidkeys_mirror_age_seconds", "Time since the mirror last had every change and entry that this server knew of.")
+	mirrorMended   = describe("voidkeys_mirror_mended_total", "Files of the mirror that were found lost or altered, and put right.")
 	witnessSize    = describe("voidkeys_witness_entries", "Entries in the latest tree that a witness has cosigned.", "witness")
 	witnessFailing = describe("voidkeys_witness_failing", "1 if a witness is down, refuses or gives a false answer.", "witness")
 )
@@ -31,6 +33,8 @@ func collectOutside(out samples, keeper *mirror.Keeper, witnesses []*witness.Wit
 	if keeper != nil {
 		out.value(mirrorSize, float64(keeper.Size()))
 		out.flag(mirrorFailing, keeper.Failing())
+		out.value(mirrorAge, keeper.Age().Seconds())
+		out.count(mirrorMended, float64(keeper.Mended()))
 	}
 	for _, w := range witnesses {
 		out.value(witnessSize, float64(w.Cosigned()), w.Name())
