@@ -35,6 +35,7 @@ type Source[T any] struct {
 type Entry[T any] struct {
 	Value     *T     // the last good version; nil if the row has been bad ever since this process started
 	WrappedBy string // the store's wrapping key when that version was read
+	AuditSeq  int64  // of the last audit record then
 	// Fault is set while the row in the database is altered, gone or older than Value.
 	Fault      error
 	FaultSince time.Time
@@ -177,7 +178,7 @@ func (c *Cache[T]) take(row seal.Row[T]) {
 	if known != nil && !wasBad && bytes.Equal(known.mac, row.MAC) {
 		return
 	}
-	c.entries.Store(id, &Entry[T]{Value: &row.Value, WrappedBy: c.store.Header().WrappedBy, mac: row.MAC})
+	c.entries.Store(id, &Entry[T]{Value: &row.Value, WrappedBy: c.store.Header().WrappedBy, AuditSeq: c.store.refresher.applying, mac: row.MAC})
 	c.version.Add(1)
 	if c.source.Loaded != nil {
 		c.source.Loaded(&row.Value)

@@ -25,6 +25,7 @@ type refresher struct {
 	last      atomic.Pointer[reading]
 	header    atomic.Pointer[seal.Header] // the last good one
 	badHeader bool
+	applying  int64 // the last audit record of the snapshot that the caches are taking
 
 	suspension atomic.Pointer[Suspension]
 
@@ -202,6 +203,7 @@ func (s *Store) refresh(ctx context.Context, patrol bool) error {
 	if headerErr == nil {
 		r.header.Store(&header)
 	}
+	r.applying = next.position.seq
 	// A suspension begins before the rows that came with it are seen, and ends only after what was revoked during it.
 	if suspension.Active() {
 		s.takeSuspension(suspension)

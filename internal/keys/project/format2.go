@@ -109,7 +109,7 @@ func lostKept(c *store.Change, facts map[fact]store.Record, good []*oldKept) (lo
 		row.Until, _ = time.Parse(time.RFC3339Nano, r.Detail["until"])
 		row.Size, _ = strconv.ParseInt(r.Detail["size"], 10, 64)
 		row.root, _ = base64.StdEncoding.DecodeString(r.Detail["root"])
-		c.Record(r.Project, "project.mended", f.keyID, store.Detail{"table": "kept", "fromRecord": strconv.FormatInt(r.Seq, 10)})
+		c.Record(r.Project, actionMended, f.keyID, store.Detail{"table": "kept", "fromRecord": strconv.FormatInt(r.Seq, 10)})
 		lost = append(lost, row)
 	}
 	return lost
