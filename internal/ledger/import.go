@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"crypto/hmac"
 	"errors"
 	"fmt"
 	"slices"
@@ -68,51 +67,6 @@ func copyFrom(tx *store.Tx, h *head, s *Source, tree Tree, progress Progress) er
 		*h = v.head
 		progress.Tell("Entries copied", h.size, tree.N)
 	}
-}
-
-// catchUp adds to a ledger from a backup what a mirror of it has. If the two have gone different ways,
-// acceptLoss takes the mirror's entries in place of the backup's, and replaced says so.
-func catchUp(tx *store.Tx, h *head, opts RestoreOptions) (replaced bool, err error) {
-	s := opts.Mirror
-	if s.noTree != nil {
-		return false, s.noTree
-	}
-	salt := s.label.Salt
-	if len(salt) == 0 {
-		salt = h.salt
-	}
-	tree, signer, err := openOwn(tx.Key, s.checkpoint, salt)
-	if err != nil {
-		return false, errors.New("the mirror's checkpoint was not signed by the store in this backup; give --ledger that store's mirror")
-	}
-	previous, err := h.earlierNames()
-	if err != nil {
-		return false, err
-	}
-	err = copyFrom(tx, h, s, tree, opts.Progress)
-	if errors.Is(err, errOtherTree) {
-		if slices.ContainsFunc(previous, signer.sameName) {
-			return false, fmt.Errorf("the mirror is of %q, which this store had left behind before the backup; give --ledger its latest mirror", signer.Name)
-		}
-		if !opts.AcceptLoss {
-			return false, errors.New("the ledger in the backup and the mirror have different entries, so the backup was made after a rollback " +
-				"or the mirror is damaged; use an earlier backup, or add --accept-ledger-loss to take the mirror's entries in place of the backup's")
-		}
-		replaced = true
-		*h, err = rebuild(tx, *h, 0)
-		if err == nil {
-			err = copyFrom(tx, h, s, tree, opts.Progress)
-		}
-	}
-	if err != nil {
-		return false, err
-	}
-	// The mirror may be of a name that the ledger took after the backup.
-	names := []Identity{signer.withSalt(salt)}
-	if s.label.Identity == signer && hmac.Equal(s.label.MAC, s.label.mac(tx.Key)) {
-		names = append(slices.Clone(s.label.Previous), signer.withSalt(salt))
-	}
-	return replaced, h.retireName(tx.Key, names)
 }
 
 // retireName puts the ledger's present name, if it has one, and then other names among its earlier ones.

@@ -3,6 +3,8 @@ package ledger
 import (
 	"errors"
 	"fmt"
+	"math"
+	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -16,55 +18,49 @@ type RestoreOptions struct {
 	Progress   Progress
 }
 
-// Restored is a ledger that came out of a backup.
+// Restored is a ledger that came out of a backup, a mirror or both.
 type Restored struct {
 	Info
+	LastAt time.Time // of the last entry
 	// Mirrored is how many entries came from the mirror. With Replaced, they took the place of all of the backup's.
 	Mirrored int64
 	Replaced bool
+	// Ahead is set if the mirror's entries tell of changes that the store lacks.
+	Ahead *Ahead
+	// Projects are those that the entries from the mirror name.
+	Projects []string
 	// Damage is why entries may have been dropped, or nil. The ledger is whole without them.
 	Damage error
+
+	saved int64 // how many entries the backup's ledger had, or math.MaxInt64 if that cannot be told
 }
 
-// Restore checks the ledger that a change has loaded from a backup, and gives it a new name and key.
-// Others may have seen entries under the old name that are newer than the backup, and the next entries
-// here will differ from those.
+// Ahead is the audit entries whose records a store lacks. Whatever comes after the first is newer than all of the store's rows.
+type Ahead struct {
+	FirstIndex  int64
+	First, Last Entry
+}
+
+// Restore checks the ledger that a change has loaded from a backup, adds what the mirror has, and gives it a new name
+// and key. Others may have seen entries under the old name that are in neither, and the next entries here will differ from those.
 //
-// A damaged ledger keeps the entries before the damage. That needs AcceptLoss, unless the mirror has the rest.
+// Each of the two makes good what is damaged in the other. If neither can, the ledger keeps the entries before
+// the damage, which needs AcceptLoss.
 func Restore(tx *store.Tx, opts RestoreOptions) (result Restored, err error) {
-	saved, err := readHead(tx)
-	h, headRead := saved, err == nil
-	if headRead {
-		err = checkAll(tx, h, opts.Progress)
-	} else {
-		h = newHead()
-	}
-	if acl.CodeOf(err) == acl.IntegrityFailure {
-		result.Damage = err
-		h, err = dropDamaged(tx, h)
-	}
-	if err != nil && !errors.Is(err, errNoLedger) {
+	h, err := result.checkSaved(tx, opts.Progress)
+	if err != nil {
 		return result, err
 	}
 	if opts.Mirror != nil {
-		before := h.size
-		result.Replaced, err = catchUp(tx, &h, opts)
-		if err != nil {
+		if err := result.catchUp(tx, &h, opts); err != nil {
 			return result, err
-		}
-		result.Mirrored = h.size - before
-		if result.Replaced {
-			result.Mirrored = h.size
-		}
-		if headRead && h.size >= saved.size {
-			result.Damage = nil
 		}
 	}
 	if result.Damage != nil && !opts.AcceptLoss {
-		return result, fmt.Errorf("the ledger was already damaged when this backup was made; use an earlier one, give its mirror as --ledger, "+
-			"or add --accept-ledger-loss to go on with the entries before the damage (%w)", result.Damage)
+		return result, fmt.Errorf("%w; give a backup or a mirror that is whole there, or add --accept-ledger-loss to go on with the entries before the damage",
+			result.Damage)
 	}
-	// The mirror's audit entries may be of records that the backup lacks, whose numbers will be given out again.
+	// The mirror's audit entries may be of records that the store lacks, whose numbers will be given out again.
 	last, err := store.LastAuditSeq(tx)
 	if err != nil {
 		return result, err
@@ -74,8 +70,27 @@ func Restore(tx *store.Tx, opts RestoreOptions) (result Restored, err error) {
 	if _, err := tx.Exec(`DELETE FROM cosignatures WHERE size > $1`, h.size); err != nil {
 		return result, err
 	}
+	result.LastAt = h.lastAt
 	result.Info, err = h.saveAs(tx, opts.Name, opts.Progress)
 	return result, err
+}
+
+// checkSaved returns the head of as much of the backup's ledger as is whole.
+func (r *Restored) checkSaved(tx *store.Tx, progress Progress) (head, error) {
+	h, err := readHead(tx)
+	switch {
+	case errors.Is(err, errNoLedger):
+		return newHead(), nil
+	case err != nil:
+		h, r.saved = newHead(), math.MaxInt64
+	default:
+		r.saved, err = h.size, checkAll(tx, h, progress)
+	}
+	if acl.CodeOf(err) != acl.IntegrityFailure {
+		return h, err
+	}
+	r.Damage = fmt.Errorf("the ledger was already damaged when the backup was made (%w)", err)
+	return dropDamaged(tx, h)
 }
 
 // eachStep calls check with a new view for each few bundles.

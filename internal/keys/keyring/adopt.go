@@ -58,95 +58,10 @@ func (r Ring) maySign(id string, t time.Time) error {
 	return nil
 }
 
-// Merge brings a ring from a backup up to the list that was published last. It adds the keys that
-// the ring lacks, without a private half, applies revocations and exceptions, and takes the list's windows.
-// A key that the ring has revoked already is given a larger tree only by a list that is shown to be newer.
-//
-// It makes no key, so it may leave none active. A key that has ended by the ring's account loses its
-// private half if the list extends it, since a list is not authenticated.
-func (r Ring) Merge(published []Key, now time.Time) (Outcome, error) {
-	if err := r.precedes(Ring{Keys: published}); err != nil {
-		return Outcome{}, fmt.Errorf("the key list is older than the keys of project %s, or is another project's (%w); give the latest one", r.Project, err)
-	}
-	d := r.begin(now)
-	newer := r.Follows(Ring{Keys: published}) != nil
-	for _, listed := range oldestFirst(published) {
-		keeping := listed.Keeping
-		switch i := r.index(listed.ID); {
-		case i == none:
-			d.importKey(listed, published)
-		case !r.Keys[i].revoked():
-			d.follow(i, listed)
-		case newer || sizeOf(keeping.Tree()) < sizeOf(r.Keys[i].Tree()):
-			keeping = keeping.less(r.Keys[i].Keeping)
-		default:
-			keeping = r.Keys[i].less(keeping)
-		}
-		d.setKeeping(d.index(listed.ID), keeping)
-	}
-	return d.outcome(), nil
-}
-
-// less returns k with the exceptions of another too.
-func (k Keeping) less(other Keeping) Keeping {
-	except := Union(k.Except, other.Except)
-	if slices.Equal(except, k.Except) {
-		return k
-	}
-	k.Later, k.Except = k.Tree(), except
-	if sizeOf(other.Kept) < sizeOf(k.Kept) {
-		k.Kept = other.Kept // the shorter of the two holds nothing that either withdrew
-	}
-	return k
-}
-
-func sizeOf(tree *Kept) int64 {
-	if tree == nil {
-		return 0
-	}
-	return tree.Size
-}
-
 func (d *draft) setKeeping(i int, keeping Keeping) {
 	if k := d.Keys[i]; k.revoked() && !k.Equal(keeping) {
 		k.Keeping = keeping
 		d.put(KeptChanged, i, k)
-	}
-}
-
-// precedes returns nil if list can have been published after r. No operation puts off a start.
-func (r Ring) precedes(list Ring) error {
-	if err := list.Follows(r); err != nil {
-		return err
-	}
-	listed := list.byID()
-	for _, k := range r.Keys {
-		if listed[k.ID].ValidFrom.After(k.ValidFrom) {
-			return fmt.Errorf("key %q has since been given an earlier start", k.ID)
-		}
-	}
-	return nil
-}
-
-// follow makes the unrevoked key at index i agree with its entry in a later list.
-func (d *draft) follow(i int, listed Key) {
-	k := d.Keys[i]
-	if listed.ValidUntil.IsZero() {
-		listed.ValidUntil = k.ValidUntil
-	}
-	revived := k.usable() && !k.ValidUntil.After(d.at) && listed.ValidUntil.After(d.at)
-	if sooner := listed.ValidFrom.Before(k.ValidFrom); sooner || !listed.ValidUntil.Equal(k.ValidUntil) {
-		// A list does not say when it changed, so notice counts from now.
-		k.Unannounced = k.Unannounced || sooner && listed.ValidFrom.Before(d.afterNotice(d.at))
-		k.ValidFrom, k.ValidUntil = listed.ValidFrom, listed.ValidUntil
-		d.put(Rescheduled, i, k)
-	}
-	k.Wrapped = nil
-	if listed.revoked() {
-		k.RevokedAt, k.Reason = listed.RevokedAt, listed.Reason
-		d.put(Withdrawn, i, k)
-	} else if revived {
-		d.put(Erased, i, k)
 	}
 }
 

@@ -34,6 +34,11 @@ func published(keys string) []keyring.Key {
 	return list
 }
 
+func merge(r keyring.Ring, list []keyring.Key, now time.Time) (keyring.Outcome, error) {
+	o, _, err := r.Merge([]keyring.List{{Keys: list}}, now)
+	return o, err
+}
+
 func checkOutcome(t *testing.T, name string, o keyring.Outcome, err error, want string) {
 	t.Helper()
 	got := strings.Join(describe(filled(o).Ring), ", ")
@@ -67,7 +72,7 @@ func TestRevokedKeyIsNotAdoptedUnderAnotherName(t *testing.T) {
 	checkOutcome(t, "twin", o, err, "refused: revoked as A")
 }
 
-func TestMergeTakesOnlyALaterListOfTheSameKeys(t *testing.T) {
+func TestMergeTakesWindowsOnlyFromALaterListAndRevocationsFromAny(t *testing.T) {
 	for _, tc := range []struct{ name, ring, list, want string }{
 		{"same", "A 1d 500d", "A 1d 500d", "A 1d 500d"},
 		{"open end", "A 1d 500d", "A 1d 0s", "A 1d 500d"},
@@ -76,16 +81,17 @@ func TestMergeTakesOnlyALaterListOfTheSameKeys(t *testing.T) {
 		{"revoked", "A 1d 500d", "A 1d 500d revoked", "A 1d 500d revoked"},
 		{"extended in time", "A 1d 401d", "A 1d 402d", "A 1d 402d"},
 		{"not revived", "A 1d 400d", "A 1d 402d", "A 1d 402d keyless"},
-		{"lacks a key", "A 1d 90d, B 90d 455d", "A 1d 500d", "refused: older"},
-		{"lacks a revocation", "A 1d 500d revoked", "A 1d 500d", "refused: older"},
-		{"lacks a rotation", "A 1d 90d, B 90d 455d", "A 1d 500d, B 500d 865d", "refused: older"},
+		{"lacks a key", "A 1d 90d, B 90d 455d", "A 1d 500d", "A 1d 90d, B 90d 455d"},
+		{"lacks a key, and revokes", "A 1d 90d, B 90d 455d", "A 1d 500d revoked", "A 1d 90d revoked, B 90d 455d"},
+		{"lacks a revocation", "A 1d 500d revoked", "A 1d 500d", "A 1d 500d revoked"},
+		{"lacks a rotation", "A 1d 90d, B 90d 455d", "A 1d 500d, B 500d 865d", "A 1d 90d, B 90d 455d"},
 	} {
-		o, err := ring(strings.Split(tc.ring, ", ")...).Merge(published(tc.list), at("400d"))
+		o, err := merge(ring(strings.Split(tc.ring, ", ")...), published(tc.list), at("400d"))
 		checkOutcome(t, tc.name, o, err, tc.want)
 	}
 	foreign := published("A 1d 500d")
 	foreign[0].Public = []byte("other")
-	o, err := ring("A 1d 500d").Merge(foreign, at("400d"))
+	o, err := merge(ring("A 1d 500d"), foreign, at("400d"))
 	checkOutcome(t, "foreign", o, err, "refused: another project's")
 }
 
@@ -137,10 +143,10 @@ func (w *world) restore(backup keyring.Ring) {
 	// A list does not carry the policy; the operator sets it again.
 	backup.Policy, backup.NoticeUntil, backup.Time = w.ring.Policy, w.ring.NoticeUntil, w.ring.Time
 	list, before := listOf(w.ring), slices.Clone(backup.Keys)
-	o := must(backup.Merge(list, w.clock))
+	o := must(merge(backup, list, w.clock))
 	_, made := o.Fresh()
 	w.require(!made && reflect.DeepEqual(backup.Keys, before), "the merge made a key, or changed its ring in place")
-	w.require(len(must(o.Ring.Merge(list, w.clock)).Changes) == 0, "a second merge changed the ring")
+	w.require(len(must(merge(o.Ring, list, w.clock)).Changes) == 0, "a second merge changed the ring")
 	w.require(len(o.Ring.Keys) == len(list), "the merge has %d keys, want %d", len(o.Ring.Keys), len(list))
 	for _, k := range listOf(o.Ring) {
 		w.require(slices.ContainsFunc(list, func(l keyring.Key) bool { return reflect.DeepEqual(k, l) }), "%s is not as published", k.ID)

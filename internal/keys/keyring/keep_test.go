@@ -1,7 +1,9 @@
 package keyring_test
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
@@ -48,8 +50,8 @@ func TestKeptIsCarriedOverFromAList(t *testing.T) {
 	list := listOf(latest.Ring)
 
 	adopted, adoptErr := keyring.Adopt("void", keyring.DefaultPolicy(), list, "B", at("300d"))
-	revoked, revokeErr := backedUp.Merge(list, at("300d"))
-	narrowed, narrowErr := moved.Ring.Merge(list, at("300d"))
+	revoked, revokeErr := merge(backedUp, list, at("300d"))
+	narrowed, _, narrowErr := moved.Ring.Merge([]keyring.List{{Keys: list, Newer: true}}, at("300d"))
 	if err := errors.Join(adoptErr, revokeErr, narrowErr); err != nil {
 		t.Fatal(err)
 	}
@@ -76,9 +78,56 @@ func TestListNeverTakesBackAnExceptionOrANarrowing(t *testing.T) {
 		"each has an exception": {withdrawn, keyring.Keeping{Kept: tree(2), Later: tree(9), Except: []wire.Exception{other}},
 			keyring.Keeping{Kept: tree(2), Later: tree(9), Except: []wire.Exception{thief, other}}},
 	} {
-		o, err := keeping(c.stored).Merge(listOf(keeping(c.listed)), at("300d"))
+		o, err := merge(keeping(c.stored), listOf(keeping(c.listed)), at("300d"))
 		if key, _ := o.Ring.Find("A"); err != nil || !key.Equal(c.want) {
 			t.Errorf("%s: the key keeps %+v (%v)", name, key.Keeping, err)
+		}
+	}
+}
+
+func TestTreeIsTakenOnlyFromAListThatIsShownToBeNewer(t *testing.T) {
+	const trusted = -1
+	// stage is a ring whose first key keeps a tree of a size. Each further key shows that it is later.
+	stage := func(size int64, more ...string) keyring.Ring {
+		r := ring(append([]string{"A 1d 100d", "B 100d 500d"}, more...)...)
+		if size == trusted {
+			return r
+		}
+		var kept *keyring.Kept
+		if size > 0 {
+			kept = &keyring.Kept{Until: at("10d"), Size: size}
+		}
+		o, _ := revokeKeeping(t, r, "A", kept, "200d")
+		return o.Ring
+	}
+	const later = "C 500d 900d"
+	for name, c := range map[string]struct {
+		backup   keyring.Ring
+		lists    []keyring.Ring
+		keeps    int64
+		disputes int
+	}{
+		"saved before a narrowing": {stage(3), []keyring.Ring{stage(9)}, 3, 1},
+		"saved before keeping":     {stage(9), []keyring.Ring{stage(0)}, 9, 1},
+		"shown to be older":        {stage(9, later), []keyring.Ring{stage(0)}, 9, 0},
+		"newer and narrower":       {stage(9), []keyring.Ring{stage(3, later)}, 3, 0},
+		"newer and wider":          {stage(3), []keyring.Ring{stage(9, later)}, 9, 0},
+		"the later of two newer":   {stage(trusted), []keyring.Ring{stage(0), stage(9, later), stage(trusted)}, 9, 0},
+		"two newer, in no order":   {stage(trusted), []keyring.Ring{stage(9), stage(3)}, 3, 1},
+		"neither older nor newer":  {stage(trusted, later), []keyring.Ring{stage(9)}, 0, 1},
+		"an older beside a newer":  {stage(3), []keyring.Ring{stage(9), stage(2, later)}, 2, 0},
+	} {
+		var lists []keyring.List
+		for _, r := range c.lists {
+			lists = append(lists, keyring.List{Keys: listOf(r)})
+		}
+		for range 2 {
+			slices.Reverse(lists)
+			o, disputes, err := c.backup.Merge(lists, at("300d"))
+			key, _ := o.Ring.Find("A")
+			if keeps := cmp.Or(key.Tree(), &keyring.Kept{}).Size; err != nil || key.RevokedAt.IsZero() || keeps != c.keeps || len(disputes) != c.disputes {
+				t.Errorf("%s: the key is %+v and keeps %d, with the disputes %v (%v)", name, key, keeps, disputes, err)
+			}
 		}
 	}
 }

@@ -2,7 +2,7 @@
 //
 // A backup is UTF-8 text with one JSON object a line: a header, the rows, and a trailer.
 //
-//	{"format":"voidkeys-backup","version":2,"schema":10,"createdAt":"…","serial":7,"wrappedBy":"…","wrappedKey":"…"}
+//	{"format":"voidkeys-backup","version":3,"schema":14,"createdAt":"…","serial":7,"wrappedBy":"…","wrappedKey":"…"}
 //	{"table":"keys","row":{"id":"void-2026-05","public_key":{"base64":"…"},"wrapped_seed":null,…}}
 //	{"mac":"…"}
 //
@@ -14,7 +14,7 @@
 // blank lines and white space around a line are not part of it, so a backup survives being copied
 // as text.
 //
-// Version 2 has the layout of version 1, with more tables and columns. Both are read.
+// Versions 1, 2 and 3 have the same layout, and differ in their tables and columns. All are read.
 package backup
 
 import (
@@ -29,7 +29,7 @@ import (
 
 const (
 	formatName = "voidkeys-backup"
-	version    = 2
+	version    = 3
 )
 
 // Header is what must be known before the rows can be checked.

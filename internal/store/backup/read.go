@@ -18,15 +18,21 @@ import (
 	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
-// maxLine is far above any row, and keeps a file that is no backup from filling the memory.
-const maxLine = 128 << 20
+// The longest lines that are read. They keep a file that is no backup from filling the memory.
+const (
+	maxHeader = 64 << 10
+	maxRow    = 128 << 20
+)
+
+var errLongLine = errors.New("a line is too long to be part of a backup")
 
 // Reader reads one backup.
 type Reader struct {
 	// Header is not authenticated until Load has returned nil.
 	Header Header
 
-	lines  *bufio.Scanner
+	in     *bufio.Reader
+	text   []byte // the last line, whose room is used again
 	number int
 	first  []byte
 	end    error // io.EOF after a good trailer
@@ -34,9 +40,11 @@ type Reader struct {
 
 // NewReader reads the header.
 func NewReader(in io.Reader) (*Reader, error) {
-	r := &Reader{lines: bufio.NewScanner(textfile.NewReader(in))}
-	r.lines.Buffer(nil, maxLine)
-	text, err := r.next()
+	r := &Reader{in: bufio.NewReaderSize(textfile.NewReader(in), maxHeader)}
+	text, err := r.next(maxHeader)
+	if errors.Is(err, errLongLine) {
+		return nil, notABackup(r.text)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -68,18 +76,29 @@ func notABackup(first []byte) error {
 	return errors.New(`this is not a backup; give a file that "voidkeys backup" wrote`)
 }
 
-// next returns the next line that is not blank, or nil at the end.
-func (r *Reader) next() ([]byte, error) {
-	for r.lines.Scan() && r.lines.Err() == nil { // half a line comes with the error that cut it
+// next returns the next line that is not blank, or nil at the end. It gives up after about limit bytes.
+// A bufio.Scanner would search a long line from its start again after each read.
+func (r *Reader) next(limit int) ([]byte, error) {
+	r.text = r.text[:0]
+	for read := 0; read < limit; {
+		piece, err := r.in.ReadSlice('\n')
+		r.text, read = append(r.text, piece...), read+len(piece)
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, fmt.Errorf("cannot read the backup: %w", err)
+		}
+		if len(r.text) == 0 {
+			return nil, nil
+		}
 		r.number++
-		if text := bytes.TrimSpace(r.lines.Bytes()); len(text) > 0 {
+		if text := bytes.TrimSpace(r.text); len(text) > 0 {
 			return text, nil
 		}
+		r.text = r.text[:0]
 	}
-	if err := r.lines.Err(); err != nil {
-		return nil, fmt.Errorf("cannot read the backup: %w", err)
-	}
-	return nil, nil
+	return nil, fmt.Errorf("cannot read the backup: %w", errLongLine)
 }
 
 // Load hands the rows to load, and returns nil only if the backup is whole. The rows are not
@@ -136,7 +155,7 @@ func (r *Reader) row(mac hash.Hash) (db.Row, error) {
 
 // line returns the next row or the trailer, with its text.
 func (r *Reader) line() (text []byte, l line, err error) {
-	text, err = r.next()
+	text, err = r.next(maxRow)
 	if text == nil {
 		return nil, l, cmp.Or(err, damaged("is cut short after line %d", r.number))
 	}
@@ -158,7 +177,7 @@ func (r *Reader) finish(found, want []byte) error {
 	if !hmac.Equal(found, want) {
 		return damaged("was altered after it was made")
 	}
-	more, err := r.next()
+	more, err := r.next(maxRow)
 	if more != nil {
 		return damaged("goes on past its end, in line %d", r.number)
 	}
