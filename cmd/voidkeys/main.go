@@ -35,7 +35,7 @@ type cli struct {
 	Ledger     ledgerCmd     `cmd:"" help:"Show, check and export the ledger, which records every signature."`
 	Signatures signaturesCmd `cmd:"" help:"List the signatures in the ledger, newest first."`
 	Backup     backupCmd     `cmd:"" help:"Copy the store, still wrapped, to a file or S3."`
-	Restore    restoreCmd    `cmd:"" help:"Fill an empty store from a backup."`
+	Restore    restoreCmd    `cmd:"" help:"Fill an empty store from a backup, a mirror or both."`
 	Resume     resumeCmd     `cmd:"" changes:"" help:"Let tokens and endpoints work again after a restore."`
 	Rebuild    rebuildCmd    `cmd:"" help:"Make a new store from a mirror, after a theft or the loss of the wrapping key."`
 	Doctor     doctorCmd     `cmd:"" help:"Say whether recovery would work, and name what is damaged."`

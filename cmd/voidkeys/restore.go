@@ -2,50 +2,51 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
+	"log/slog"
 
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 type restoreCmd struct {
-	File       string   `arg:"" help:"A backup: a file or s3://BUCKET/KEY; - is standard input."`
-	Keys       []string `sep:"none" placeholder:"LIST" help:"A project's latest public key list: a file, https:// or s3://. Repeat it for each project, or give a folder of .json files."`
-	AcceptLoss bool     `help:"Restore projects that have no list. Keys made since the backup vanish, and keys revoked since are trusted again."`
+	File    string   `arg:"" optional:"" name:"backup" help:"A backup: a file or s3://BUCKET/KEY; - is standard input. With --ledger, only events need it."`
+	Ledger  *string  `placeholder:"MIRROR" help:"The store's mirror, or an export of its ledger: a folder or s3://BUCKET/PREFIX."`
+	Keys    []string `sep:"none" placeholder:"LIST" help:"A public key list, if there is no mirror: a file, https:// or s3://. Repeat it for each project, or give a folder of .json files."`
+	Current bool     `help:"Nothing has changed since, as in a planned move. Tokens are not suspended, and no list is needed."`
 
-	Ledger *string `placeholder:"SOURCE" help:"A mirror or an export of the ledger, with entries that are newer than the backup: a folder or s3://BUCKET/PREFIX."`
+	AcceptLoss       bool `help:"Go on though changes are missing, or a project has no list. Keys revoked since may be trusted again."`
+	AcceptLedgerLoss bool `help:"Go on though entries are damaged or missing, or the backup and the mirror differ."`
 	ledgerNameFlag
-	AcceptLedgerLoss bool `help:"Restore a ledger that is damaged, differs from --ledger, or lacks signatures that a revoked key keeps."`
+	recoveryFlags
 }
 
 func (*restoreCmd) Help() string {
-	return `Needs an empty store of either kind, and the KMS key or key file that wrapped the backup. Keys and revocations ` +
-		`that are newer than the backup are taken from the lists. The ledger keeps its entries, and goes on under a new name and key.
+	return `Needs an empty store of either kind, and the KMS key or key file that wrapped the old one. Everything is as the newer of ` +
+		`the backup and the mirror has it. Tokens are suspended and endpoints held until "voidkeys resume". It is safe to run again. ` +
+		`A dry run works in a temporary folder, so it can be a drill beside a running store.
 
 Examples:
 
-    voidkeys restore voidkeys.jsonl --keys https://keys.example.com/api/keys
-    voidkeys restore voidkeys.jsonl --keys mirror/keys --ledger mirror`
+    voidkeys restore voidkeys.jsonl --ledger mirror
+    voidkeys restore --ledger mirror --dry-run
+    voidkeys restore voidkeys.jsonl --keys https://keys.example.com/api/keys`
 }
 
 func (c *restoreCmd) Run(ctx context.Context, con *console, store *storeFlags) error {
-	if len(c.Keys) == 0 && !c.AcceptLoss {
-		return usagef("a backup may predate a key or a revocation; add --keys with each project's latest public key list, or --accept-loss")
-	}
-	lists, err := readLists(ctx, c.Keys)
+	opts, err := c.options(ctx)
 	if err != nil {
 		return err
 	}
-	source, err := openSource(ctx, "--ledger", c.Ledger)
-	if err != nil {
-		return err
-	}
-	from := con.in
-	if c.File != "-" {
+	var from io.Reader
+	switch c.File {
+	case "":
+	case "-":
+		from = con.in
+	default:
 		file, err := backup.Open(ctx, c.File)
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.File, withoutPath(err))
@@ -53,42 +54,43 @@ func (c *restoreCmd) Run(ctx context.Context, con *console, store *storeFlags) e
 		defer func() { _ = file.Close() }()
 		from = file
 	}
-	config := store.config(con.commandLog())
-	progress, done := con.progress()
-	result, err := instance.Restore(ctx, config, from, instance.RestoreOptions{
-		Lists: lists, AcceptLoss: c.AcceptLoss, LedgerName: c.LedgerName, AcceptLedgerLoss: c.AcceptLedgerLoss, Mirror: source, Progress: progress,
-	})
+	log := con.commandLog()
+	if c.DryRun {
+		log = slog.New(slog.DiscardHandler) // its audit lines would pass for the real store's
+	}
+	config := store.config(log)
+	var done func()
+	opts.Progress, done = con.progress()
+	result, err := instance.Restore(ctx, config, from, opts)
 	done()
 	if err != nil {
 		return err
 	}
-	con.note("Restored the backup of %s into %s.", stamp(result.Backup.CreatedAt), config.Name())
-	for _, restored := range result.Projects {
-		err = errors.Join(err, reportRestored(con, restored))
+	if !c.DryRun {
+		con.note("Restored into %s.", config.Name())
 	}
-	noteRestoredLedger(con, result)
-	for _, damage := range result.Damage {
-		con.note("Warning: %v.", damage)
-	}
-	con.note(`Warning: tokens revoked since the backup work again, and tokens made since are gone. Check "voidkeys token list" before serving.`)
-	return err
+	return c.report(con, result.Report)
 }
 
-func noteRestoredLedger(con *console, result instance.RestoreResult) {
-	l := result.Ledger
-	con.note("The ledger has %d entries, and goes on under a new name and key: %s", l.Size, l.Key)
-	if l.Mirrored > 0 {
-		con.note("The mirror supplied %d of them.", l.Mirrored)
+func (c *restoreCmd) options(ctx context.Context) (opts instance.RestoreOptions, err error) {
+	opts = instance.RestoreOptions{
+		Current: c.Current, AcceptLoss: c.AcceptLoss, AcceptLedgerLoss: c.AcceptLedgerLoss, LedgerName: c.LedgerName, DryRun: c.DryRun,
 	}
-	if l.Replaced {
-		con.note("Warning: the backup's ledger differed from the mirror, and the entries that only it had are gone.")
+	switch {
+	case c.Ledger != nil:
+		place, err := openMirror(ctx, "--ledger", *c.Ledger)
+		if err != nil {
+			return opts, err
+		}
+		opts.Mirror = &place
+	case c.File == "":
+		return opts, usagef("there is nothing to restore from; give a backup, its mirror as --ledger, or both")
+	case len(c.Keys) == 0 && !c.Current && !c.AcceptLoss:
+		return opts, usagef("a backup may predate a key or a revocation; add --ledger with its mirror, --keys with each project's latest " +
+			"public key list, --current if nothing has changed since, or --accept-loss")
 	}
-	if l.Damage != nil {
-		con.note("Warning: the ledger was damaged, and any entries from the damage on are gone: %v.", l.Damage)
-	}
-	for _, u := range result.Unprovable {
-		con.note("Warning: %s.", u)
-	}
+	opts.Lists, err = readLists(ctx, c.Keys)
+	return opts, err
 }
 
 func readLists(ctx context.Context, places []string) (lists []project.Published, err error) {
@@ -108,28 +110,4 @@ func readLists(ctx context.Context, places []string) (lists []project.Published,
 		lists = append(lists, published)
 	}
 	return lists, nil
-}
-
-func reportRestored(con *console, r project.Restored) error {
-	switch name := r.Project.Name(); {
-	case r.Source == "":
-		con.note("Warning: project %s had no key list. Keys made since the backup are gone, and keys revoked since are trusted again.", name)
-	case len(r.Changes) == 0:
-		con.note("Project %s already agrees with %s.", name, r.Source)
-	default:
-		con.note("Project %s takes these changes from %s:", name, r.Source)
-	}
-	for _, change := range r.Report(error.Error).Changes {
-		text := describe(change)
-		if change.Kind == keyring.Imported {
-			text = fmt.Sprintf("Listed %s, which is newer than the backup and so cannot sign.", change.KeyID)
-		}
-		if err := con.print("%s", text); err != nil {
-			return err
-		}
-	}
-	if _, ok := r.Project.Ring.Active(r.At); !ok {
-		warnNoActiveKey(con, r.Project.Name())
-	}
-	return nil
 }

@@ -107,7 +107,7 @@ func wantWhole(t *testing.T, in *instance.Instance, at time.Time, lists map[stri
 func TestBackupsNameTheirFormatVersion(t *testing.T) {
 	fresh := storetest.New(t, instance.Config{DataDir: t.TempDir()})
 	for _, c := range []struct{ backup, version string }{
-		{string(v1.file("backup.jsonl")), "1"}, {string(v2.file("backup.jsonl")), "2"}, {backupOf(t, fresh.Instance), "2"},
+		{string(v1.file("backup.jsonl")), "1"}, {string(v2.file("backup.jsonl")), "2"}, {backupOf(t, fresh.Instance), "3"},
 	} {
 		if header, _, _ := strings.Cut(c.backup, "\n"); !strings.HasPrefix(header, `{"format":"voidkeys-backup","version":`+c.version+",") {
 			t.Errorf("%s does not name version %s", header, c.version)

@@ -2,17 +2,14 @@ package instance
 
 import (
 	"context"
+	"crypto/hmac"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
-	"strconv"
-	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/delivery/queue"
-	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/recovery/restore"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/store/db"
@@ -20,145 +17,166 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store/wrap"
 )
 
-// RestoreOptions says what has happened since a backup.
-type RestoreOptions struct {
-	Lists      []project.Published // the latest of each project
-	AcceptLoss bool                // restore projects that have no list
+// RestoreOptions says what there is beside the backup, and what the operator accepts.
+type RestoreOptions = restore.Options
 
-	LedgerName       string         // empty to have one made
-	AcceptLedgerLoss bool           // restore a ledger that is damaged, or lacks a tree that a key keeps
-	Mirror           *ledger.Source // from which the ledger catches up, or nil
-
-	Progress ledger.Progress
-}
-
-// RestoreResult is what Restore did.
-type RestoreResult struct {
-	Backup     backup.Header
-	Projects   []project.Restored
-	Ledger     ledger.Restored
-	Unprovable []project.Unprovable
-	Damage     []error // that the store already had when it was backed up
-}
-
-// Restore fills an empty database from a backup. The store appears in one transaction, after the
-// last byte has been checked, or not at all.
-func Restore(ctx context.Context, c Config, from io.Reader, opts RestoreOptions) (RestoreResult, error) {
+// Restore fills an empty database from a backup, a mirror or both; from is nil if there is no backup. The store appears
+// in one transaction, after the last byte has been checked, or not at all. If this restore has been done, it only reports that.
+func Restore(ctx context.Context, c Config, from io.Reader, opts RestoreOptions) (result restore.Result, err error) {
 	ctx, cancel := db.WithLongTimeout(ctx)
 	defer cancel()
 	if err := ledger.CheckName(opts.LedgerName); err != nil {
-		return RestoreResult{}, err
+		return result, err
 	}
-	r, err := backup.NewReader(from)
-	if err != nil {
-		return RestoreResult{}, err
+	job := restore.Job{Options: opts, Upgrade: upgradeFrom}
+	if from != nil {
+		if job.From, err = backup.NewReader(from); err != nil {
+			return result, err
+		}
 	}
-	if taken, err := c.hasStore(ctx); taken || err != nil {
-		return RestoreResult{}, errors.Join(err, c.occupied(taken))
+	if opts.DryRun {
+		var discard func()
+		if c, discard, err = c.scratch(); err != nil {
+			return result, err
+		}
+		defer discard()
 	}
+	taken, err := c.hasStore(ctx)
+	if err == nil && !taken {
+		result, err = c.restore(ctx, job)
+	}
+	if taken || errors.Is(err, errExists) {
+		return c.restoreAgain(ctx, job)
+	}
+	return result, err
+}
+
+func (c Config) restore(ctx context.Context, job restore.Job) (result restore.Result, err error) {
 	// The key comes before the database, so that a wrong --kms-key leaves nothing behind.
-	header := seal.Header{WrappedBy: r.Header.WrappedBy, WrappedKey: r.Header.WrappedKey}
-	key, wrappers, err := c.unwrapKey(ctx, header)
-	if errors.Is(err, wrap.ErrBadBlob) {
-		return RestoreResult{}, errors.New("the backup's first line was altered, so its store key does not open; fetch it again, or use another")
-	}
+	found, err := c.findKey(ctx, job)
 	if err != nil {
-		return RestoreResult{}, fmt.Errorf("cannot open the backup: %w", err)
+		return result, err
 	}
 	unlock, err := c.lockFolder(ctx)
 	if err != nil {
-		return RestoreResult{}, err
+		return result, err
 	}
 	defer unlock()
-	d, err := c.openDB(ctx, true)
+	job.DB, err = c.openDB(ctx, true)
 	if err != nil {
-		return RestoreResult{}, err
+		return result, err
 	}
-	in := c.assemble(d, key, wrappers, header)
-	defer func() { _ = d.Close() }()
+	defer func() { _ = job.DB.Close() }()
+	in := c.assemble(job.DB, found.key, found.wrappers, found.header)
+	job.Keys = in.Projects
 
-	result := RestoreResult{Backup: r.Header}
-	var brokenChain error
 	// The commit point. Before it the database has its tables and no store, and takes another attempt.
 	err = in.Store.Change(ctx, acl.Operator, func(change *store.Change) (err error) {
-		if err := c.occupied(change.Serial != 1); err != nil {
+		if change.Serial != 1 {
+			return errExists
+		}
+		if result, err = job.Run(ctx, change); err != nil {
 			return err
 		}
-		if err := in.load(change, r, opts.Progress); err != nil {
-			return err
-		}
-		detail := store.Detail{
-			"backupCreatedAt": r.Header.CreatedAt.Format(time.RFC3339),
-			"acceptLoss":      strconv.FormatBool(opts.AcceptLoss), "acceptLedgerLoss": strconv.FormatBool(opts.AcceptLedgerLoss),
-		}
-		brokenChain, err = store.AcceptChain(change.Tx, detail)
-		if err != nil {
-			return err
-		}
-		result.Ledger, err = ledger.Restore(change.Tx, ledger.RestoreOptions{
-			Name: opts.LedgerName, Mirror: opts.Mirror, AcceptLoss: opts.AcceptLedgerLoss, Progress: opts.Progress,
-		})
-		if err != nil {
-			return err
-		}
-		detail["ledgerName"], detail["ledgerSize"] = result.Ledger.Name, strconv.FormatInt(result.Ledger.Size, 10)
-		change.Record(acl.AllProjects, store.ActionRestored, "store", detail)
-		result.Projects, err = in.Projects.CatchUp(change, opts.Lists, opts.AcceptLoss)
-		if err != nil {
-			return err
-		}
-		result.Unprovable, err = project.FindUnprovable(change.Tx)
-		if len(result.Unprovable) > 0 && !opts.AcceptLedgerLoss {
-			return fmt.Errorf("%s; use a later backup, give a mirror as --ledger, or add --accept-ledger-loss", result.Unprovable[0])
-		}
-		return err
+		return found.opens(ctx, change)
 	})
 	if err != nil {
-		return RestoreResult{}, err
+		return restore.Result{}, err
 	}
 	in.catchUpLedger()
-	result.Damage = in.rowDamage(ctx) // the ledger has just been checked
-	if brokenChain != nil {
-		result.Damage = append(result.Damage, brokenChain)
-	}
-	return result, nil
+	result.Damage = append(in.rowDamage(ctx), result.Damage...) // the ledger has just been checked
+	return withDamage(result), nil
 }
 
-func (c Config) occupied(taken bool) error {
-	if !taken {
-		return nil
+func withDamage(result restore.Result) restore.Result {
+	for _, damage := range result.Damage {
+		result.Report.Warn("The store was already damaged: %v.", damage)
 	}
-	return fmt.Errorf("%s is not empty, and a restore overwrites nothing; give a new database, or a folder without %s", c.Place(), databaseFile)
+	return result
 }
 
-func (in *Instance) load(change *store.Change, r *backup.Reader, progress ledger.Progress) error {
-	d := in.Store.DB()
-	if err := d.RequireKnown("the backup", r.Header.Schema); err != nil {
-		return err
-	}
-	err := r.Load(in.Store.Key().BackupMAC(), func(rows iter.Seq2[db.Row, error]) error { return d.Load(change.Tx.Tx, counted(rows, progress)) })
+// restoreAgain refuses a database that has a store, unless this job made it, and it has not been damaged or left behind since.
+func (c Config) restoreAgain(ctx context.Context, job restore.Job) (result restore.Result, err error) {
+	occupied := fmt.Errorf("%s is not empty, and a restore overwrites nothing; give a new database, or a folder without %s", c.Place(), databaseFile)
+	in, err := Open(ctx, c)
 	if err != nil {
-		return err
+		return result, errors.Join(occupied, err)
 	}
-	if err := queue.Restored(change.Tx, change.At); err != nil {
-		return err
+	defer func() { _ = in.Close() }()
+	earlier, err := store.Get(ctx, in.Store, job.Done)
+	if earlier == nil || err != nil {
+		return result, errors.Join(occupied, err)
 	}
-	if err := change.Resume(r.Header.Serial); err != nil || r.Header.Schema > lastOlderSchema {
-		return err
-	}
-	return upgrade(change)
-}
-
-// counted tells progress of each row as it passes.
-func counted(rows iter.Seq2[db.Row, error], progress ledger.Progress) iter.Seq2[db.Row, error] {
-	return func(yield func(db.Row, error) bool) {
-		var count int64
-		for row, err := range rows {
-			count++
-			progress.Tell("Rows loaded", count, 0)
-			if !yield(row, err) {
-				return
-			}
+	if job.Mirror != nil {
+		if _, err := job.Mirror.Check(ctx, in.Ledger); err != nil {
+			return result, errors.Join(occupied, err)
 		}
 	}
+	result = restore.Result{Report: earlier.Report, Damage: in.Damage(ctx)}
+	if len(result.Damage) > 0 && !earlier.Untouched {
+		return restore.Result{}, errors.Join(occupied, result.Damage[0])
+	}
+	return withDamage(result), nil
+}
+
+// foundKey is a store key that has been unwrapped.
+type foundKey struct {
+	header   seal.Header
+	key      *seal.Key
+	wrappers *wrap.Set
+}
+
+// findKey takes the store key from the backup or the mirror. Either may be damaged, or wrapped by a key that has been replaced.
+func (c Config) findKey(ctx context.Context, job restore.Job) (foundKey, error) {
+	var found []foundKey
+	var failures []error
+	try := func(what string, header seal.Header, err error) {
+		f := foundKey{header: header}
+		if err == nil {
+			f.key, f.wrappers, err = c.unwrapKey(ctx, header)
+		}
+		switch {
+		case err == nil:
+			found = append(found, f)
+		case errors.Is(err, wrap.ErrBadBlob):
+			failures = append(failures, fmt.Errorf("%s's store key was altered, so it does not open; fetch it again, or use another backup", what))
+		default:
+			failures = append(failures, fmt.Errorf("cannot open %s: %w", what, err))
+		}
+	}
+	if job.From != nil {
+		try("the backup", seal.Header{WrappedBy: job.From.Header.WrappedBy, WrappedKey: job.From.Header.WrappedKey}, nil)
+	}
+	if job.Mirror != nil {
+		header, err := job.Mirror.StoreHeader(ctx)
+		try("the mirror", header, err)
+	}
+	switch {
+	case len(found) == 0 && job.From == nil:
+		return foundKey{}, errors.Join(append(failures, errors.New("give a backup, or a mirror that has a copy of the store"))...)
+	case len(found) == 0:
+		return foundKey{}, failures[0]
+	case len(found) == 2 && !hmac.Equal(found[0].key.BackupMAC().Sum(nil), found[1].key.BackupMAC().Sum(nil)):
+		return foundKey{}, errors.New("the backup and the mirror are of different stores; give --ledger the mirror of the store in the backup")
+	}
+	return found[0], nil
+}
+
+// opens refuses a store that has come out wrapped by a key that this process cannot use, as after a rewrap since the backup.
+func (f foundKey) opens(ctx context.Context, change *store.Change) error {
+	header, err := seal.PeekHeader(change.Tx.Tx)
+	if err != nil || header.WrappedBy == f.header.WrappedBy {
+		return err
+	}
+	if err := f.key.Recheck(ctx, f.wrappers, header); err != nil {
+		return fmt.Errorf("the store was last wrapped by %q, so add that to --kms-key: %w", header.WrappedBy, err)
+	}
+	return nil
+}
+
+func upgradeFrom(change *store.Change, schema int64) error {
+	if schema > lastOlderSchema {
+		return nil
+	}
+	return upgrade(change)
 }

@@ -24,9 +24,10 @@ import (
 	"github.com/voidkeys/voidkeys/internal/testenv/issuertest"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 	"github.com/voidkeys/voidkeys/internal/testenv/storetest"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
-var acceptLoss = instance.RestoreOptions{AcceptLoss: true}
+var acceptLoss = instance.RestoreOptions{AcceptLoss: true, Current: true}
 
 func backupOf(t *testing.T, in *instance.Instance) string {
 	t.Helper()
@@ -82,13 +83,15 @@ func TestRestoreKeepsEveryRowInEitherDatabase(t *testing.T) {
 		saved := backupOf(t, s.Instance)
 		// A restore renames the ledger and appends to it, so its rows have a test of their own.
 		rowsOf := func(backup string) []string {
-			return slices.DeleteFunc(slices.Collect(strings.Lines(backup)), func(line string) bool { return strings.HasPrefix(line, `{"table":"ledger`) })
+			return slices.DeleteFunc(slices.Collect(strings.Lines(backup)), func(line string) bool {
+				return strings.HasPrefix(line, `{"table":"ledger`) || strings.HasPrefix(line, `{"table":"key_lists"`)
+			})
 		}
 		rows := rowsOf(saved)
 		for _, url := range []string{"", pgtest.URL(t)} {
 			c := emptyLike(t, s)
 			c.DatabaseURL = url
-			result := storetest.Must(instance.Restore(t.Context(), c, strings.NewReader(saved), instance.RestoreOptions{Lists: []project.Published{latest(t, s, "void")}}))
+			result := storetest.Must(instance.Restore(t.Context(), c, strings.NewReader(saved), instance.RestoreOptions{Current: true}))
 			again := rowsOf(backupOf(t, opened(t, c)))
 			last := len(rows) - 1
 			if len(result.Damage) > 0 || !slices.Equal(again[1:last], rows[1:last]) || !strings.Contains(again[last], "store.restored") {
@@ -156,15 +159,17 @@ func TestCutOrAlteredBackupIsRefusedAndLeavesNoStore(t *testing.T) {
 		refused(strings.Replace(saved, `"serial":`, `"serial":1`, 1), "was altered")
 		refused(strings.Replace(saved, `"table":"keys"`, `"table":"no such table"`, 1), "was altered")
 		refused(strings.Replace(saved, `"ordinal"`, `"no such column"`, 1), "was altered")
-		refused(strings.Replace(saved, `"version":2`, `"version":3`, 1), "upgrade voidkeys")
+		refused(strings.Replace(saved, `"version":3`, `"version":4`, 1), "upgrade voidkeys")
 		refused(strings.Replace(saved, `"schema":`, `"schema":99`, 1), "upgrade voidkeys")
 		refused("\x1f\x8b\x08", "gunzip")
 		refused(`{"active":null,"keys":[]}`, "not a backup")
 		restoreRefused(t, c, io.MultiReader(strings.NewReader(saved[:len(saved)/2]), iotest.ErrReader(errors.New("line down"))), acceptLoss, "line down")
 
 		storetest.Must(instance.Restore(t.Context(), c, strings.NewReader(saved), acceptLoss))
-		if _, err := instance.Restore(t.Context(), c, strings.NewReader(saved), acceptLoss); err == nil || !strings.Contains(err.Error(), "not empty") {
-			t.Fatalf("a second restore gives %v", err)
+		storetest.Must(instance.Restore(t.Context(), c, strings.NewReader(saved), acceptLoss))
+		s.Token(acl.Operator, "void", acl.Sign)
+		if _, err := instance.Restore(t.Context(), c, strings.NewReader(backupOf(t, s.Instance)), acceptLoss); err == nil || !strings.Contains(err.Error(), "not empty") {
+			t.Fatalf("the restore of another backup gives %v", err)
 		}
 	})
 }
@@ -197,14 +202,17 @@ func TestRestoreTakesLaterKeysAndRevocationsFromTheLists(t *testing.T) {
 		for phrase, lists := range map[string][]project.Published{
 			"no key list was given for news": {void},
 			"--adopt-keys":                   {void, news, latest(t, s, "later")},
-			"give the latest one":            {stale, news},
-			"already has the list":           {void, news, void},
 		} {
 			restoreRefused(t, c, strings.NewReader(saved), instance.RestoreOptions{Lists: lists}, phrase)
 		}
-		result := storetest.Must(instance.Restore(ctx, c, strings.NewReader(saved), instance.RestoreOptions{Lists: []project.Published{void, news}}))
+		result := storetest.Must(instance.Restore(ctx, c, strings.NewReader(saved), instance.RestoreOptions{Lists: []project.Published{void, stale, news, void}}))
 		got := storetest.Must(opened(t, c).Projects.Get(ctx, acl.Operator, "void")).KeyList(s.Now())
-		void.List.Active = "" // its private half is newer than the backup
+		fresh := result.Projects[1].Changes[len(result.Projects[1].Changes)-1].Key
+		if len(fresh.Wrapped) == 0 || fresh.ValidFrom.After(s.Now().Add(time.Second)) {
+			t.Fatalf("the last change is to %+v, which is no key to sign with", fresh)
+		}
+		got.Keys = slices.DeleteFunc(got.Keys, func(k wire.Key) bool { return k.ID == fresh.ID })
+		got.Active = void.List.Active
 		if !bytes.Equal(got.JSON(), void.List.JSON()) || len(result.Damage) > 0 {
 			t.Fatalf("restored %s with damage %v, want %s", got.JSON(), result.Damage, void.List.JSON())
 		}

@@ -16,11 +16,12 @@ import (
 // catchUp adds to a ledger from a backup what a mirror of it has, as far as that is whole.
 func (r *Restored) catchUp(tx *store.Tx, h *head, opts RestoreOptions) error {
 	s, outage := opts.Mirror.watched()
-	tree, signer, damage := s.ownTree(tx, h.salt)
+	tree, signer, salt, damage := s.ownTree(tx, h.salt)
 	if damage != nil {
 		r.Damage = errors.Join(r.Damage, damage)
 		return *outage
 	}
+	r.MirrorTree = &tree
 	if err := r.settleFork(tx, h, s, tree, signer, opts.AcceptLoss); err != nil {
 		return err
 	}
@@ -40,9 +41,9 @@ func (r *Restored) catchUp(tx *store.Tx, h *head, opts RestoreOptions) error {
 		return err
 	}
 	// The mirror may be of a name that the ledger took after the backup.
-	names := []Identity{signer}
+	names := []Identity{signer.withSalt(salt)}
 	if s.label.Identity == signer && hmac.Equal(s.label.MAC, s.label.mac(tx.Key)) {
-		names = append(slices.Clone(s.label.Previous), signer)
+		names = append(slices.Clone(s.label.Previous), signer.withSalt(salt))
 	}
 	return h.retireName(tx.Key, names)
 }
@@ -65,16 +66,16 @@ func (s *Source) watched() (_ *Source, outage *error) {
 }
 
 // ownTree returns the tree of a checkpoint that this store signed. The backup's salt stands in for a label that is damaged.
-func (s *Source) ownTree(tx *store.Tx, salt []byte) (Tree, Identity, error) {
+func (s *Source) ownTree(tx *store.Tx, backupSalt []byte) (_ Tree, signer Identity, salt []byte, _ error) {
 	if s.noTree != nil {
-		return Tree{}, Identity{}, errors.New("the mirror's checkpoint is missing or damaged")
+		return Tree{}, Identity{}, nil, errors.New("the mirror's checkpoint is missing or damaged")
 	}
-	for _, salt := range [][]byte{s.label.Salt, salt} {
+	for _, salt := range [][]byte{s.label.Salt, backupSalt} {
 		if tree, signer, err := openOwn(tx.Key, s.checkpoint, salt); err == nil {
-			return tree, signer, nil
+			return tree, signer, salt, nil
 		}
 	}
-	return Tree{}, Identity{}, fmt.Errorf("the mirror's checkpoint was not signed by this store, or it or %s is damaged", LabelFile)
+	return Tree{}, Identity{}, nil, fmt.Errorf("the mirror's checkpoint was not signed by this store, or it or %s is damaged", LabelFile)
 }
 
 // settleFork empties the backup's ledger if it is shown to have gone another way than the mirror's, and the operator allows it.

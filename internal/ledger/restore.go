@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -25,6 +26,8 @@ type Restored struct {
 	// Mirrored is how many entries came from the mirror. With Replaced, they took the place of all of the backup's.
 	Mirrored int64
 	Replaced bool
+	// MirrorTree is the tree of the mirror's checkpoint, if this store signed it.
+	MirrorTree *Tree
 	// Ahead is set if the mirror's entries tell of changes that the store lacks.
 	Ahead *Ahead
 	// Projects are those that the entries from the mirror name.
@@ -73,6 +76,19 @@ func Restore(tx *store.Tx, opts RestoreOptions) (result Restored, err error) {
 	result.LastAt = h.lastAt
 	result.Info, err = h.saveAs(tx, opts.Name, opts.Progress)
 	return result, err
+}
+
+// HadName reports whether the ledger has left a name behind. One whose head is damaged or gone has left none.
+func HadName(tx *store.Tx, name string) (bool, error) {
+	h, err := readHead(tx)
+	if errors.Is(err, errNoLedger) || acl.CodeOf(err) == acl.IntegrityFailure {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	previous, err := h.earlierNames()
+	return slices.ContainsFunc(previous, Identity{Name: name}.sameName), err
 }
 
 // checkSaved returns the head of as much of the backup's ledger as is whole.

@@ -250,7 +250,7 @@ func (w *world) restore() {
 	if w.Config.DatabaseURL != "" {
 		w.Config.DatabaseURL = pgtest.URL(w.t)
 	}
-	opts := instance.RestoreOptions{Lists: []project.Published{{Source: "void.json", List: before.KeyList(w.Now())}}, Mirror: place.Source(ctx)}
+	opts := instance.RestoreOptions{Lists: []project.Published{{Source: "void.json", List: before.KeyList(w.Now())}}, Mirror: &place}
 	result, err := instance.Restore(ctx, w.Config, bytes.NewReader(w.backup.Bytes()), opts)
 	w.require(err == nil && len(result.Damage) == 0, "%v, %v", err, result.Damage)
 	w.model.restore(w.backupModel, w.backupRing.Follows(before.Ring) != nil)

@@ -88,6 +88,13 @@ func loadLane(tx *store.Tx, endpointID string) (*lane, error) {
 // AddLane gives an endpoint a new lane, in place of any that it has.
 func AddLane(tx *store.Tx, endpointID string) error { return saveLanes(tx, newLane(endpointID)) }
 
+// ForgetLanesSince drops what is known of the health of endpoints that changed after a serial, in a store whose
+// endpoints have been brought up to date. It may be of another address, or another tenant.
+func ForgetLanesSince(tx *store.Tx, serial int64) error {
+	_, err := tx.Exec(`DELETE FROM lanes WHERE endpoint_id IN (SELECT id FROM endpoints WHERE changed_serial > $1)`, serial)
+	return err
+}
+
 // Reopen ends an endpoint's streak of failures, and cuts short every wait for a retry. It is for Edit.
 func Reopen(c *store.Change, endpointID string) error {
 	l, err := loadLane(c.Tx, endpointID)

@@ -101,9 +101,9 @@ func (r Ring) keepingAfter(lists []List, id string) (_ Keeping, disputes []Dispu
 	for _, list := range lists {
 		listed, counts := r.opinion(lists, list, id)
 		newer := r.before(list.ring()) || list.Newer && r.precedes(list.ring())
-		if counts && newer && (!taken || sizeOf(listed.Tree()) < sizeOf(keeping.shownTree())) {
+		if counts && newer && (!taken || sizeOf(listed.shownTree()) < sizeOf(keeping.shownTree())) {
 			keeping, taken = listed, true
-			if sameTree(listed.Tree(), own.shownTree()) {
+			if sameTree(listed.shownTree(), own.shownTree()) {
 				keeping = own.Keeping // which may know more than a list shows
 			}
 		}
@@ -112,8 +112,8 @@ func (r Ring) keepingAfter(lists []List, id string) (_ Keeping, disputes []Dispu
 	keeping = keeping.less(own.Keeping)
 	for i, list := range lists {
 		listed, counts := r.opinion(lists, list, id)
-		if counts && !sameTree(listed.Tree(), shown) {
-			disputes = append(disputes, Dispute{id, i, keeping.Tree(), listed.Tree()})
+		if counts && !sameTree(listed.shownTree(), shown) {
+			disputes = append(disputes, Dispute{id, i, keeping.Tree(), listed.shownTree()})
 		}
 		keeping = keeping.less(listed)
 	}

@@ -22,12 +22,26 @@ type Published struct {
 	Project string
 	// Newer says that the ledger shows the list to be newer than the store's rows.
 	Newer bool
+	// Hidden is what the keys keep whose exceptions the list does not show, if that is known.
+	Hidden map[string]keyring.Keeping
+}
+
+// Keys returns what the list says.
+func (p Published) Keys() keyring.List {
+	keys := listedKeys(p.List)
+	for i, k := range keys {
+		if keeping, hidden := p.Hidden[k.ID]; hidden {
+			keys[i].Keeping = keeping
+		}
+	}
+	return keyring.List{Keys: keys, Newer: p.Newer}
 }
 
 // Restored is a project that came out of a backup or a mirror.
 type Restored struct {
 	Result               // its Changes are what the lists added, and a key to sign with if it had none
 	Lists    []Published // in the order in which they were given
+	Added    int         // how many of the changes came from them
 	Disputes []keyring.Dispute
 	Stale    bool // it has lists, and each is older than its rows
 	Remade   bool // only a list knew of it, so it has the default policy
@@ -112,14 +126,15 @@ func (r *Restored) merge(c *store.Change, ledgerSize int64) error {
 		if err != nil {
 			return err
 		}
-		lists = append(lists, keyring.List{Keys: listedKeys(published.List), Newer: published.Newer || later})
+		published.Newer = published.Newer || later
+		lists = append(lists, published.Keys())
 	}
 	r.Stale = len(lists) > 0 && !slices.ContainsFunc(lists, func(list keyring.List) bool { return !ring.Outdates(list) })
 	outcome, disputes, err := ring.Merge(lists, c.At)
 	if err != nil {
 		return err
 	}
-	r.Disputes = disputes
+	r.Added, r.Disputes = len(outcome.Changes), disputes
 	return r.take(c, outcome)
 }
 

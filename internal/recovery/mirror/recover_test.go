@@ -38,7 +38,7 @@ func (r *rig) empty() instance.Config {
 
 // restore moves the rig to the restored store, if there is one.
 func (r *rig) restore(saved string, acceptLedgerLoss bool) (ledger.Restored, error) {
-	c, opts := r.empty(), instance.RestoreOptions{AcceptLoss: true, AcceptLedgerLoss: acceptLedgerLoss, Mirror: r.place.Source(r.t.Context())}
+	c, opts := r.empty(), instance.RestoreOptions{Current: true, AcceptLoss: true, AcceptLedgerLoss: acceptLedgerLoss, Mirror: &r.place}
 	result, err := instance.Restore(r.t.Context(), c, strings.NewReader(saved), opts)
 	if err == nil {
 		r.Config = c
@@ -111,14 +111,14 @@ func TestMirrorMendsADamagedBackupAndIsPreferredToAForkOnRequest(t *testing.T) {
 			t.Fatalf("restored %+v", got)
 		}
 		r.write("tile/entries/000", bytes.Replace(r.read("tile/entries/000"), []byte("tok_test"), []byte("tok_evil"), 1))
-		_, err = r.restore(forked, true)
+		_, err = r.restore(damaged, false)
 		says(t, err, "do not give the checkpoint's root")
 
 		other := New(t, instance.Config{DataDir: t.TempDir()})
 		r.newMirror()
 		Must(r.place.Export(t.Context(), other.Store, other.Ledger, nil))
-		_, err = r.restore(forked, true)
-		says(t, err, "not signed by the store in this backup")
+		_, err = r.restore(forked, false)
+		says(t, err, "not signed by this store")
 	})
 }
 
