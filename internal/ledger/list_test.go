@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
@@ -74,12 +75,13 @@ func TestKeyListGetsAnEntryForEachChangeAndEachDayOfUse(t *testing.T) {
 		Must(s.Projects.Update(ctx, acl.Operator, "void", keyring.PolicyChange{KeysMaxAge: new(keyring.Duration(time.Minute))}))
 		wantKeysEntries(t, s, 2, "a change that leaves the list alone")
 
-		replica := s.Replica()
+		opts := instance.DefaultRunOptions()
+		opts.AutoRotate, opts.MaxStale = false, 72*time.Hour
+		replica := s.Run(opts)
 		sign := func() { Must(replica.Signer.Snapshot(ctx, acl.Operator, "void", snapshot("x"))) }
 		ask := func() { Must(replica.Ledger.RecordedKeys(ctx, "void")) }
 		for day, use := range []func(){sign, ask} {
 			s.Advance(24 * time.Hour)
-			check(t, replica.Store.Sync(ctx))
 			wantKeysEntries(t, s, 2+day, "an idle day")
 			var callers sync.WaitGroup
 			for range 5 {
