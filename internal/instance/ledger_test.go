@@ -31,6 +31,7 @@ func TestRestoredLedgerKeepsItsEntriesUnderANewNameAndKey(t *testing.T) {
 		signatures, receipts := signMany(t, s, 300)
 		first := storetest.Must(s.Ledger.Info(ctx))
 		before := storetest.Must(ledgertest.Receipt(first.Key, receipts[0]))
+		handedOver := func(got, was ledger.Identity) bool { return got.Key == was.Key && got.Handover != "" && got.Salt == "" }
 		in, previous := s.Instance, []ledger.Identity{first.Identity}
 		for _, url := range []string{"", pgtest.URL(t)} {
 			c := emptyLike(t, s)
@@ -38,7 +39,7 @@ func TestRestoredLedgerKeepsItsEntriesUnderANewNameAndKey(t *testing.T) {
 			storetest.Must(instance.Restore(ctx, c, strings.NewReader(backupOf(t, in)), acceptLoss))
 			in = opened(t, c)
 			info := storetest.Must(in.Ledger.Info(ctx))
-			if !slices.Equal(info.Previous, previous) || info.Name == first.Name || info.Key[len(info.Key)-40:] == first.Key[len(first.Key)-40:] {
+			if !slices.EqualFunc(info.Previous, previous, handedOver) || info.Name == first.Name || info.Key[len(info.Key)-40:] == first.Key[len(first.Key)-40:] {
 				t.Fatalf("restored %+v from %+v", info, previous)
 			}
 			after := storetest.Must(ledgertest.Receipt(info.Key, storetest.Must(in.Ledger.Receipt(ctx, "void", signatures[0].Sig, first.Size))))

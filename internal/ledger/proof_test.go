@@ -2,6 +2,7 @@ package ledger_test
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -86,12 +87,16 @@ func TestTransparencyDevAcceptsReceiptsCheckpointsAndTiles(t *testing.T) {
 
 func TestEntriesHaveTheirPublishedForm(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
+		s.Freeze()
+		check(t, s.Ledger.CatchUp(t.Context()))
+		list := sha256.Sum256(publishedList(t, s))
 		caller, _ := s.Token(acl.Operator, "void", acl.Sign)
 		signature, _, err := s.Replica().Signer.SnapshotWithReceipt(t.Context(), caller, "void", snapshot("abc"))
 		check(t, err)
 		chain, log := Must(s.Store.VerifyAudit(t.Context(), acl.Operator)), download(t, s.Ledger)
-		got := regexp.MustCompile(`"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"`).ReplaceAll(bytes.Join(log[len(log)-2:], []byte("\n")), []byte("T"))
-		want := fmt.Sprintf(`{"type":"audit","at":T,"seq":%d,"head":"%s"}`+"\n"+`{"type":"snapshot","at":T,"project":"void","keyId":"%s",`+
+		got := regexp.MustCompile(`"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"`).ReplaceAll(bytes.Join(log[len(log)-3:], []byte("\n")), []byte("T"))
+		want := fmt.Sprintf(`{"type":"keys","at":T,"project":"void","sha256":"%x"}`+"\n", list)
+		want += fmt.Sprintf(`{"type":"audit","at":T,"seq":%d,"head":"%s"}`+"\n"+`{"type":"snapshot","at":T,"project":"void","keyId":"%s",`+
 			`"sha256":"ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad","sig":"%s","actor":"%s"}`,
 			chain.Records, chain.Head, signature.KeyID, signature.Sig, caller.ID)
 		if string(got) != want {

@@ -74,10 +74,10 @@ func TestReceiptUsesTheEarliestCosignedTreeAndReplicasShareRequests(t *testing.T
 		Refused(t, err, acl.NotRecorded, "has cosigned")
 		r.round(b, a)
 		r.round(a, b) // with nothing new
-		if n := r.remote.Requests.Load(); n != 2 || a.Failing() || b.Failing() || a.Cosigned() != 7 {
+		if n := r.remote.Requests.Load(); n != 2 || a.Failing() || b.Failing() || a.Cosigned() != 8 {
 			t.Fatalf("%d requests had %d entries cosigned: %s", n, a.Cosigned(), r.Log())
 		}
-		for sig, size := range map[string]uint64{first: 5, second: 7, third: 7} {
+		for sig, size := range map[string]uint64{first: 6, second: 8, third: 8} {
 			receipt := Must(r.receipt(sig))
 			_, checkpoint, _ := strings.Cut(receipt, "\n\n")
 			at := Must(r.spec.Key.Find([]byte(checkpoint))).At
@@ -85,8 +85,8 @@ func TestReceiptUsesTheEarliestCosignedTreeAndReplicasShareRequests(t *testing.T
 				t.Errorf("the receipt is for %d entries at %s, want %d", got, at, size)
 			}
 		}
-		r.SQL(`UPDATE cosignatures SET checkpoint = 'forged' WHERE size = 5`)
-		if got := Must(ledgertest.Receipt(key, Must(r.receipt(first)))).Checkpoint.Size; got != 7 {
+		r.SQL(`UPDATE cosignatures SET checkpoint = 'forged' WHERE size = 6`)
+		if got := Must(ledgertest.Receipt(key, Must(r.receipt(first)))).Checkpoint.Size; got != 8 {
 			t.Errorf("after its row was altered, the receipt is for %d entries", got)
 		}
 	})

@@ -72,13 +72,14 @@ func TestOneBackupRestoredAgainAndAgainKeepsEveryEntryAndName(t *testing.T) {
 	each(t, func(t *testing.T, r *rig) {
 		saved := r.backup()
 		var names []ledger.Identity
+		handedOver := func(got, was ledger.Identity) bool { return got.Key == was.Key && got.Handover != "" }
 		for range 3 {
 			r.newMirror()
 			r.Token(acl.Operator, "void", acl.Read) // a record that the backup lacks
 			r.grow(200)
 			Must(r.export())
 			names = append(names, r.info().Identity)
-			if got := Must(r.restore(saved, false)); !slices.Equal(got.Previous, names) || !r.proves(0) || !r.proves(r.signed-1) {
+			if got := Must(r.restore(saved, false)); !slices.EqualFunc(got.Previous, names, handedOver) || !r.proves(0) || !r.proves(r.signed-1) {
 				t.Fatalf("restored %+v, want the names %v and %d signatures", got, names, r.signed)
 			}
 			// The old mirror is no sign of a rollback, and is not written.
