@@ -19,6 +19,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/signer"
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -55,6 +56,9 @@ var targets = map[string]struct {
 	"keys":     {`project = 'victim'`, (*scene).ringIsRefused},
 	"tokens":   {`project = 'victim'`, (*scene).tokenIsRefused},
 	"audit":    {`seq = 3`, (*scene).thirdRecordIsNamed},
+
+	// That such a row resumes nothing is tested with the instance.
+	"suspension": {`1 = 1`, damageIn("suspension")},
 
 	// That such a row sends nothing is tested with the webhooks.
 	"endpoints":       {`1 = 1`, damageIn("endpoints")},
@@ -98,6 +102,7 @@ func damageIn(table string) func(*scene, *testing.T) {
 func TestNoAlteredColumnIsPublishedAcceptedOrSigned(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		addWebhookRows(t, s)
+		Must(0, s.Store.Change(t.Context(), acl.Operator, store.EndSuspension))
 		sc, columns := newScene(t, s), authenticatedColumns(t, s)
 		if len(columns) != len(targets) {
 			t.Fatalf("the schema authenticates %v; give each of these tables a target", columns)

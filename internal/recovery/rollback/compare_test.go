@@ -75,15 +75,18 @@ func TestServerThatCannotCompareOnlyServesListsAndRevokesUntilItCan(t *testing.T
 
 func TestWaiverIsForRunningServersAndEndsWithWhatTheMirrorShows(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
-		ctx, folder := t.Context(), t.TempDir()
-		checkpoint := keepMirror(t, s, folder)
+		ctx, place, folder := t.Context(), t.TempDir(), filepath.Join(t.TempDir(), "link")
+		pointTo := func(target string) {
+			Must(0, errors.Join(os.Symlink(target, folder+".next"), os.Rename(folder+".next", folder)))
+		}
+		pointTo(place)
+		keepMirror(t, s, folder)
 		Must(0, rollback.WaiveMirror(ctx, s.Store)) // in some earlier outage
 		putBack := s.Keep("projects", "keys", "audit", "ledger", "ledger_tiles", "ledger_entries", "ledger_listings")
 		revoke(t, s, activeKey(t, s), project.Keep{})
 		keepMirror(t, s, folder)
 		putBack()
-		whole := Must(os.ReadFile(checkpoint))
-		Must(0, os.WriteFile(checkpoint, []byte("junk"), 0o600))
+		pointTo(filepath.Join(place, "checkpoint")) // which is no folder, so nothing can be read or written
 
 		replica := s.Run(withMirror(t, folder))
 		time.Sleep(500 * time.Millisecond) // for it to look for a waiver
@@ -92,7 +95,7 @@ func TestWaiverIsForRunningServersAndEndsWithWhatTheMirrorShows(t *testing.T) {
 		standsOn(t, replica, live.WithoutMirror)
 		Must(0, replica.Signer.Ready(ctx, "void"))
 
-		Must(0, os.WriteFile(checkpoint, whole, 0o600))
+		pointTo(place)
 		standsOn(t, replica, live.RolledBack)
 		Refused(t, replica.Signer.Ready(ctx, "void"), acl.IntegrityFailure, runbook)
 		Refused(t, replica.View.MayPublish(), acl.IntegrityFailure, runbook)
