@@ -10,6 +10,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/recovery/restore"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -117,8 +118,8 @@ func TestRecordsWithoutEntriesRaiseNoAlarmAndCannotBeDeleted(t *testing.T) {
 	})
 }
 
-// restore backs the store up as it is, and moves the fixture to a restored copy.
-func restore(t *testing.T, s *Fixture) instance.RestoreResult {
+// restored backs the store up as it is, and moves the fixture to a restored copy.
+func restored(t *testing.T, s *Fixture) restore.Result {
 	var saved bytes.Buffer
 	Must(0, s.Backup(t.Context(), &saved))
 	s.Config.KMSKeys = []string{"file:" + filepath.Join(s.Config.DataDir, "wrap.key")}
@@ -141,7 +142,7 @@ func TestBrokenChainPassesOnceItIsRestoredUntilItBreaksAgain(t *testing.T) {
 				Must(0, s.Ledger.CatchUp(t.Context()))
 				s.SQL(damage)
 				Refused(t, start(t, s), acl.IntegrityFailure, runbook)
-				Refused(t, errors.Join(restore(t, s).Damage...), acl.IntegrityFailure, "audit")
+				Refused(t, errors.Join(restored(t, s).Damage...), acl.IntegrityFailure, "audit")
 				starts(t, s)
 				Must(0, errors.Join(s.Damage(t.Context())...))
 				s.SQL(`DELETE FROM audit WHERE seq = 3`)
@@ -186,7 +187,7 @@ func TestKeyThatTookALostKeysIDHidesNoRollback(t *testing.T) {
 			Must(s.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: key, Reason: "stolen"}))
 		}
 		Refused(t, start(t, s), acl.IntegrityFailure, "key.created", runbook)
-		restore(t, s)
+		restored(t, s)
 		starts(t, s)
 	})
 }
