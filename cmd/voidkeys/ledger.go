@@ -13,6 +13,7 @@ import (
 type ledgerCmd struct {
 	Show   ledgerShowCmd   `cmd:"" help:"Print the ledger's name, key and size."`
 	Verify ledgerVerifyCmd `cmd:"" help:"Check that no entry or hash is altered, added or missing."`
+	Repair ledgerRepairCmd `cmd:"" help:"Mend a ledger that is damaged, or has lost its last entries."`
 	Export ledgerExportCmd `cmd:"" help:"Copy the ledger and the key lists to a folder or S3."`
 }
 
@@ -59,11 +60,12 @@ func (c *ledgerShowCmd) Run(ctx context.Context, con *console, on *target) error
 
 type ledgerVerifyCmd struct {
 	JSON bool `help:"Print the name, the size and the root as JSON."`
+	sourceFlags
 }
 
 func (*ledgerVerifyCmd) Help() string {
-	return `Safe while servers run. A ledger cannot show that its newest entries were cut off: running servers notice that, ` +
-		`and so do its mirror and whoever holds a later checkpoint or receipt.
+	return `Safe while servers run. A ledger cannot show that its newest entries were cut off, so it is also compared with its mirror, ` +
+		`and with what running servers have reported. "voidkeys ledger repair" mends what this finds.
 
 Example:
 
@@ -71,6 +73,9 @@ Example:
 }
 
 func (c *ledgerVerifyCmd) Run(ctx context.Context, con *console, in *instance.Instance) error {
+	if err := c.compare(ctx, con, in); err != nil {
+		return err
+	}
 	progress, done := con.progress()
 	result, err := in.Ledger.Verify(ctx, acl.Operator, func(checked, total int64) { progress("Entries checked", checked, total) })
 	done()
@@ -88,4 +93,21 @@ func (c *ledgerVerifyCmd) Run(ctx context.Context, con *console, in *instance.In
 		return con.json(result)
 	}
 	return con.print("The ledger %s is intact: %d entries, root %s.", result.Name, result.Size, result.Root)
+}
+
+// compare holds the ledger to its mirror, or says what cannot be known without one.
+func (c *ledgerVerifyCmd) compare(ctx context.Context, con *console, in *instance.Instance) error {
+	place, err := c.place(ctx)
+	if err != nil {
+		return err
+	}
+	if place == nil {
+		con.note("No mirror was given as --ledger. Unless a running server has noticed, this cannot tell whether the last entries were lost, as in a failover.")
+		return nil
+	}
+	current, err := in.Ledger.Compare(ctx, place.Source(ctx))
+	if err == nil && !current {
+		con.note("The mirror is of an earlier name of the ledger, so it cannot tell whether the last entries were lost.")
+	}
+	return err
 }

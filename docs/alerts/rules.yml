@@ -147,7 +147,7 @@ groups:
         expr: voidkeys_ledger_damaged == 1
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} finds the ledger damaged, and gives out no receipts."
+          summary: "{{ $labels.instance }} finds the ledger damaged, and gives out no receipts. Run voidkeys ledger repair."
 
       - alert: VoidkeysLedgerNotRecording
         expr: voidkeys_ledger_failing == 1

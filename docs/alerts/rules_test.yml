@@ -232,7 +232,7 @@ tests:
         alertname: VoidkeysLedgerDamaged
         exp_alerts:
           - exp_labels: { severity: critical, instance: a }
-            exp_annotations: { summary: "a finds the ledger damaged, and gives out no receipts." }
+            exp_annotations: { summary: "a finds the ledger damaged, and gives out no receipts. Run voidkeys ledger repair." }
       - eval_time: 7m
         alertname: VoidkeysLedgerNotRecording
         exp_alerts:

@@ -53,9 +53,9 @@
 // condition that the head and the store's serial are as it remembers them. The same condition holds for an append
 // that takes in more requests after its reading.
 //
-// No change to the store takes the append lock or waits for it, and an append never takes the change lock. So nothing
+// No change to the store but a repair's takes the append lock or waits for it, and an append never takes the change lock. So nothing
 // that happens to the ledger can keep a key from being revoked. Only the change that creates or restores a store
-// writes the ledger, in a database that nobody else is using yet.
+// writes the ledger, in a database that nobody else is using yet. A repair has the append lock before it asks for the other.
 //
 // # Key lists
 //
@@ -74,7 +74,15 @@
 //
 // Damage, which is a head, a tile or an entry that fails its check, stops appends and checkpoints. A patrol looks for
 // it in the background. The check that failed is repeated at the start of every later transaction, so the
-// ledger resumes by itself when the damage is undone.
+// ledger resumes by itself when the damage is undone. Meanwhile a server writes the heads that it remembers to table
+// ledger_sightings, since after a failover nothing else in the database shows that entries are gone.
+//
+// # Repair
+//
+// A repair believes the trees that the store key vouches for: the head's, the mirror's and the sightings'. It proves
+// what it can of each from whatever rows and files remain, and weaves one ledger of them. An entry that is gone leaves
+// {"type":"lost","at":"…"} at its index. If anything is gone, or may be, the ledger takes a new name. A process lets go of
+// what it remembers only for the audit record of that repair, and only if that is later than every entry that it knows.
 //
 // # Outside the store
 //

@@ -163,7 +163,7 @@ func (l *Ledger) CheckMirror(ctx context.Context, checkpoint []byte, theirs Labe
 		return Tree{}, err
 	}
 	if seen := l.seen.Load(); ours.Name == "" && seen != nil {
-		ours = Label{Identity: seen.key.identity, Salt: []byte(seen.salt)}
+		ours = Label{Identity: seen.key.identity, Salt: seen.head.salt}
 	}
 	if theirs.Had(ours.Name) && theirs.Authentic(storeKey) {
 		return Tree{}, Superseded(storeKey, theirs.Name)

@@ -59,8 +59,11 @@ func readHead(tx *store.Tx) (head, error) {
 
 // headIn returns the head among the rows that a query for it gave.
 func headIn(tx *store.Tx, rows []seal.Row[head]) (h head, err error) {
+	if len(rows) > 0 && rows[0].Err != nil {
+		return rows[0].Value, broken(tx.Key, "the row of table ledger fails authentication")
+	}
 	if len(rows) > 0 {
-		return rows[0].Value, rows[0].Err
+		return rows[0].Value, nil
 	}
 	// The statement looks at the head again, since another process may have begun a ledger just now.
 	orphans, err := db.Value[int](tx, `
@@ -70,7 +73,7 @@ func headIn(tx *store.Tx, rows []seal.Row[head]) (h head, err error) {
 	case err != nil:
 		return h, err
 	case orphans > 0:
-		return h, tx.Key.Tampered("the row of table ledger is gone")
+		return h, broken(tx.Key, "the row of table ledger is gone")
 	}
 	return h, errNoLedger
 }

@@ -21,6 +21,8 @@ type Ledger struct {
 	upkeep   upkeep
 	lister   lister
 
+	renamings atomic.Int64
+
 	// Between them these leave one of SQLite's readers, and most of PostgreSQL's connections, to changes.
 	// No kind of request queues behind another.
 	anonymous, lookups, authenticated, receipts bound
@@ -36,8 +38,7 @@ func New(s *store.Store, keys KeyReader) *Ledger {
 
 // seen is the largest committed tree that this process has seen, and the key that may vouch for it.
 type seen struct {
-	tree Tree
-	salt string
+	head head
 	key  *checkpointKey
 }
 
@@ -46,12 +47,13 @@ type seen struct {
 type damage struct {
 	error
 	recheck func(*view) error
+	name    string // of the ledger that recheck is about
 }
 
 func (d *damage) Unwrap() error { return d.error }
 
 func (v *view) damaged(recheck func(*view) error, format string, args ...any) error {
-	return &damage{v.tx.Key.Tampered(format, args...), recheck}
+	return &damage{broken(v.tx.Key, format, args...), recheck, v.head.name}
 }
 
 // Damage returns what stops appends and checkpoints at present, or nil.
@@ -65,7 +67,7 @@ func (l *Ledger) Damage() error {
 // Size is the number of entries in the largest tree that this process has seen.
 func (l *Ledger) Size() (size int64) {
 	if s := l.seen.Load(); s != nil {
-		size = s.tree.N
+		size = s.head.size
 	}
 	if h := l.appended.Load(); h != nil {
 		size = max(size, h.size)
@@ -77,7 +79,7 @@ func (l *Ledger) Size() (size int64) {
 func (l *Ledger) noteAppended(h *head) {
 	for own := *h; ; {
 		before := l.appended.Load()
-		if before != nil && before.size >= own.size || l.appended.CompareAndSwap(before, &own) {
+		if before != nil && before.sameKey(&own) && before.size >= own.size || l.appended.CompareAndSwap(before, &own) {
 			break
 		}
 	}
@@ -115,19 +117,21 @@ func (o *opening) open() (*view, error) {
 	}
 	h, err := headIn(o.tx, o.rows)
 	if errors.Is(err, errNoLedger) && (o.seen != nil || o.appended != nil) {
-		err = o.tx.Key.Tampered("the ledger is gone, and had %d entries", o.ledger.Size())
+		err = broken(o.tx.Key, "the ledger is gone, and had %d entries", o.ledger.Size())
 	}
 	if err != nil {
 		return nil, err
 	}
 	v, err := openView(o.tx, h, o.edge)
-	if err == nil && o.seen != nil {
-		err = v.follows(o.seen.key.Name(), o.seen.salt, o.seen.tree)
+	if err == nil {
+		err = o.followRepair(v)
 	}
-	if err == nil && o.appended != nil {
-		err = v.follows(o.appended.name, string(o.appended.salt), o.appended.tree())
+	for _, known := range remembered(o.seen, o.appended) {
+		if err == nil {
+			err = v.follows(known.name, string(known.salt), known.tree())
+		}
 	}
-	if err == nil && o.damage != nil && o.damage.recheck != nil {
+	if err == nil && o.damage != nil && o.damage.recheck != nil && o.damage.name == h.name {
 		err = o.damage.recheck(v)
 	}
 	if err != nil {
@@ -142,18 +146,18 @@ func (o *opening) open() (*view, error) {
 
 // follows refuses a ledger that has not grown from one that had a name, a salt and a tree.
 func (v *view) follows(name, salt string, tree Tree) error {
-	h, tampered := &v.head, v.tx.Key.Tampered
+	h := &v.head
 	switch {
 	case salt != string(h.salt):
-		return tampered("the ledger %q was replaced by %q", name, h.name)
+		return broken(v.tx.Key, "the ledger %q was replaced by %q", name, h.name)
 	case tree == h.tree():
 		return nil
 	case tree.N > h.size:
-		return tampered("the ledger was cut back from %d entries to %d", tree.N, h.size)
+		return broken(v.tx.Key, "the ledger was cut back from %d entries to %d", tree.N, h.size)
 	}
 	extends, err := v.extends(tree)
 	if err == nil && !extends {
-		err = tampered("the ledger's first %d entries are not those that this process has seen", tree.N)
+		err = broken(v.tx.Key, "the ledger's first %d entries are not those that this process has seen", tree.N)
 	}
 	return err
 }
@@ -164,12 +168,12 @@ func (o *opening) vouch(v *view) (key *checkpointKey, err error) {
 	switch {
 	case o.seen == nil:
 		key, err = newCheckpointKey(o.tx.Key, h.name, h.salt)
-	case o.seen.tree == h.tree():
+	case o.seen.head.tree() == h.tree():
 		return o.seen.key, nil
 	default:
 		key = o.seen.key
 	}
-	if err == nil && !o.ledger.advance(o.seen, &seen{h.tree(), string(h.salt), key}) {
+	if err == nil && !o.ledger.advance(o.seen, &seen{*h, key}) {
 		err = errOvertaken
 	}
 	return key, err
@@ -182,7 +186,7 @@ func (l *Ledger) advance(before, now *seen) bool {
 		return true
 	}
 	current := l.seen.Load()
-	return current.tree == now.tree && current.salt == now.salt
+	return current.head.tree() == now.head.tree() && current.head.sameKey(&now.head)
 }
 
 // transact runs a transaction that begins with askView, as often as it asks, and notes the damage that it finds.

@@ -85,7 +85,7 @@ type lastEntries struct {
 func (s *Source) lastListings(tree Tree) (last lastEntries, err error) {
 	last.of = map[string]placed{}
 	err = s.scan(tree, func(index int64, line []byte) error {
-		if hasType(line, "lost") {
+		if hasType(line, typeLost) {
 			last.lostBelow = index + 1
 		}
 		if !hasType(line, typeKeys) {

@@ -119,6 +119,10 @@ func copyList(tx *store.Tx, s *Source, hash string) error {
 	if err != nil {
 		return err
 	}
+	return f.saveWithBase(tx)
+}
+
+func (f *listFile) saveWithBase(tx *store.Tx) error {
 	if f.base != nil {
 		if err := f.base.save(tx); err != nil {
 			return err
@@ -140,7 +144,7 @@ func KeyListDamage(tx *store.Tx) (found []error, err error) {
 			return nil, err
 		}
 		if held == nil {
-			found = append(found, tx.Key.Tampered("row %.64q of table key_lists is missing or altered", hash))
+			found = append(found, broken(tx.Key, "row %.64q of table key_lists is missing or altered", hash))
 		}
 	}
 	return found, nil

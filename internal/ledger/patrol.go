@@ -76,6 +76,7 @@ func (l *Ledger) patrol(ctx context.Context) {
 			_ = l.mendSummariesFrom(ctx, number)
 		case <-tick.C:
 			_ = l.checkOneMore(ctx, round)
+			_ = l.saveSightings(ctx)
 			round++
 		}
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -39,7 +40,7 @@ func (l *Ledger) Verify(ctx context.Context, caller acl.Caller, progress func(do
 		return result, err
 	}
 	progress(result.Size, result.Size)
-	if err := l.read(ctx, func(v *view, _ *checkpointKey) error { return v.checkRest() }); err != nil {
+	if err := l.read(ctx, func(v *view, _ *checkpointKey) error { return cmp.Or(v.checkRest(), v.checkSightings()) }); err != nil {
 		return result, err
 	}
 	return result, l.verifyIndex(ctx)
@@ -79,6 +80,32 @@ func (l *Ledger) verifyIndex(ctx context.Context) error {
 		return err
 	}
 	return l.Index(ctx)
+}
+
+// Compare returns an IntegrityFailure unless the ledger has grown from its mirror. A mirror that is not current has a name
+// which the ledger has left behind, and shows nothing.
+func (l *Ledger) Compare(ctx context.Context, mirror *Source) (current bool, err error) {
+	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
+		e, err := readEvidence(v.tx)
+		if err != nil {
+			return err
+		}
+		if err := e.openMirror(v.tx.Key, mirror); err != nil {
+			return err
+		}
+		current = e.mirrorIsCurrent()
+		return e.check(v)
+	})
+	return current, err
+}
+
+// checkSightings refuses a ledger that lacks what a server has seen.
+func (v *view) checkSightings() error {
+	e, err := readEvidence(v.tx)
+	if err != nil {
+		return err
+	}
+	return e.check(v)
 }
 
 // checkRest looks for rows that are no part of the ledger. It comes after the check of the bundles, which has

@@ -77,7 +77,7 @@ func openView(tx *store.Tx, h head, e edge) (*view, error) {
 		return nil, err
 	}
 	if tree != h.tree() {
-		return nil, tx.Key.Tampered("the ledger has an altered hash in %s", strings.Join(places, " or "))
+		return nil, broken(tx.Key, "the ledger has an altered hash in %s", strings.Join(places, " or "))
 	}
 	return v, nil
 }
@@ -91,7 +91,7 @@ func (v *view) addUntiled() error {
 	}
 	t, width := v.tiles[id], id.width(v.head.size)
 	if len(stored.lines) < width {
-		return v.tx.Key.Tampered("one of the ledger's entries %d to %d is missing", id.number*tileWidth, v.head.size-1)
+		return broken(v.tx.Key, "one of the ledger's entries %d to %d is missing", id.number*tileWidth, v.head.size-1)
 	}
 	for _, line := range stored.lines[len(t.hashes()):width] {
 		t.add(tlog.RecordHash(line))
@@ -151,13 +151,15 @@ func (v *view) damagedTile(id tileID, how string) error {
 }
 
 // ReadHashes implements tlog.HashReader, which makes every proof of package tlog available.
-func (v *view) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
+func (v *view) ReadHashes(indexes []int64) ([]tlog.Hash, error) { return readHashes(indexes, v.tile) }
+
+func readHashes(indexes []int64, read func(tileID) (*tile, error)) ([]tlog.Hash, error) {
 	hashes := make([]tlog.Hash, len(indexes))
 	for i, index := range indexes {
 		height, n := tlog.SplitStoredHashIndex(index)
 		row := height % tileHeight
 		inRow := int64(tileWidth >> row)
-		t, err := v.tile(tileID{height / tileHeight, n / inRow})
+		t, err := read(tileID{height / tileHeight, n / inRow})
 		if err != nil {
 			return nil, err
 		}

@@ -117,10 +117,16 @@ func (r *run) recordedLists(ctx context.Context) (map[string]project.Published, 
 	if r.Ledger.MirrorTree == nil {
 		return nil, errors.New("it is damaged")
 	}
-	found, err := r.Mirror.Source(ctx).KeyLists(*r.Ledger.MirrorTree)
+	return RecordedLists(r.Mirror.Source(ctx), *r.Ledger.MirrorTree, r.isNewer)
+}
+
+// RecordedLists returns each project's last list within a trusted tree of a mirror. isNewer says which are known to be
+// newer than the store's rows.
+func RecordedLists(source *ledger.Source, tree ledger.Tree, isNewer func(project string, list ledger.KeyList) bool) (map[string]project.Published, error) {
+	found, err := source.KeyLists(tree)
 	lists := map[string]project.Published{}
 	for name, list := range found {
-		published := project.Published{Source: recordedSource, Project: name, Newer: r.isNewer(name, list)}
+		published := project.Published{Source: recordedSource, Project: name, Newer: isNewer(name, list)}
 		if published.List, err = wire.ParseKeyList(list.JSON); err == nil && list.Hidden != nil {
 			err = json.Unmarshal(list.Hidden, &published.Hidden)
 		}

@@ -102,6 +102,20 @@ func clearMirrored(c *store.Change, more ...string) error {
 	return nil
 }
 
+// ApplyRows is ApplyMirror for a store that is in use, with rows that were read before its write lock was taken. The mirror
+// must have every audit record that the store has, and the rows only those that it lacks.
+func ApplyRows(c *store.Change, d *db.DB, saved *mirror.Saved, rows []db.Row) error {
+	all := func(yield func(db.Row, error) bool) {
+		for i := 0; i < len(rows) && yield(rows[i], nil); {
+			i++
+		}
+	}
+	if saved.Missing != nil {
+		return load(c, d, saved, newerThan(c.Serial-1, all))
+	}
+	return load(c, d, saved, all)
+}
+
 func load(c *store.Change, d *db.DB, saved *mirror.Saved, rows iter.Seq2[db.Row, error]) error {
 	if err := d.RequireKnown("the mirror", saved.Schema); err != nil {
 		return err

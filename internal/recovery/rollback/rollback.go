@@ -35,8 +35,9 @@ type Guard struct {
 	store  *store.Store
 	ledger *ledger.Ledger
 
-	checked int64             // entries of the ledger
-	newest  []store.AuditHead // the last authentic record, if there has been one
+	checked   int64             // entries of the ledger
+	newest    []store.AuditHead // the last authentic record, if there has been one
+	renamings int64             // of the ledger, when that was read
 
 	// What the chain said at the check.
 	keys   project.History
@@ -80,6 +81,9 @@ func (g *Guard) checkEnd(ctx context.Context) error {
 		return err
 	}
 	g.checked = checked
+	if n := g.ledger.Renamings(); n != g.renamings { // a repair has accepted what was lost
+		g.renamings, g.newest = n, nil
+	}
 	if lost != 0 {
 		return g.lostFromChain(lost)
 	}

@@ -11,10 +11,11 @@ import (
 func TestEveryTableIsBackedUpOrLeftOutOnPurpose(t *testing.T) {
 	leftOut := []string{
 		versionTable, "oldest_reader", "sqlite_sequence", // migrating the empty store makes these
-		"used_tickets", // forms and links, which last hours at most
-		"upgrade_due",  // a restore upgrades by itself
-		"announced",    // a restore sets it
-		"changes",      // its serial is in the backup's header
+		"used_tickets",     // forms and links, which last hours at most
+		"ledger_sightings", // what servers had seen of a ledger that a restore renames
+		"upgrade_due",      // a restore upgrades by itself
+		"announced",        // a restore sets it
+		"changes",          // its serial is in the backup's header
 	}
 	d, err := OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "db"), true)
 	if err != nil {

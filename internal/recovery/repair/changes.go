@@ -1,0 +1,195 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
+	"github.com/voidkeys/voidkeys/internal/recovery/restore"
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+)
+
+// changes is what a mirror has and the store has lost. It is read beforehand, so that no revocation waits for the mirror.
+//
+// If the store has made no change since, it takes the mirror's rows. Otherwise either side may have a revocation that
+// the other lacks. The store then keeps its own rows, and takes from the mirror whatever stops or withdraws something.
+type changes struct {
+	saved   *mirror.Saved // nil if the mirror has no copy of the store that can be read
+	rows    []db.Row      // without the audit records that the store has
+	records []store.Record
+	stopped map[string]bool // the tokens that were revoked with their work
+	lastSeq int64           // of the store's audit log
+	forked  bool
+	lists   []project.Published
+	flaws   []error // why changes may be absent
+}
+
+// auditBatch is how many of the mirror's records are compared with the store's at once.
+const auditBatch = 1000
+
+func (ch *changes) read(ctx context.Context, s *store.Store, place mirror.Place, tree ledger.Tree) (err error) {
+	ch.lastSeq, err = store.Get(ctx, s, store.LastAuditSeq)
+	if err != nil {
+		return err
+	}
+	ch.saved, err = place.Saved(ctx, s.Key())
+	if _, damaged := errors.AsType[*mirror.BadFile](err); err != nil && !damaged && !errors.Is(err, mirror.ErrNotSaved) {
+		return fmt.Errorf("cannot read the mirror's changes, which may hold a revocation; try again, or give another copy of it: %w", err)
+	}
+	if err == nil {
+		if err := ch.readRows(ctx, s); err != nil {
+			return err
+		}
+		err = ch.saved.Missing
+	}
+	if err != nil {
+		ch.flaws = append(ch.flaws, err)
+	}
+	if ch.forked || err != nil {
+		ch.readLists(place.Source(ctx), tree)
+	}
+	return nil
+}
+
+func (ch *changes) readRows(ctx context.Context, s *store.Store) error {
+	ch.stopped = map[string]bool{}
+	var audit []db.Row
+	for row, err := range ch.saved.Rows(ctx) {
+		if err != nil {
+			return err
+		}
+		if row.Table == "stopped_tokens" {
+			ch.stopped[field[string](row, "id")] = true
+		}
+		if row.Table != "audit" {
+			ch.rows = append(ch.rows, row)
+		} else if audit = append(audit, row); len(audit) == auditBatch {
+			if err := ch.takeLacking(ctx, s, audit); err != nil {
+				return err
+			}
+			audit = nil
+		}
+	}
+	return ch.takeLacking(ctx, s, audit)
+}
+
+func field[T any](row db.Row, column string) T {
+	value, _ := row.Values[column].(T)
+	return value
+}
+
+// takeLacking keeps those of some audit records that the store lacks.
+func (ch *changes) takeLacking(ctx context.Context, s *store.Store, audit []db.Row) error {
+	if len(audit) == 0 {
+		return nil
+	}
+	first, last := field[int64](audit[0], "seq"), field[int64](audit[len(audit)-1], "seq")
+	own, err := store.Get(ctx, s, func(tx *store.Tx) ([]store.AuditHead, error) {
+		return store.AuditHeads(tx, first-1, last, math.MaxInt32)
+	})
+	held := map[int64]string{}
+	for _, h := range own {
+		held[h.Seq] = string(h.MAC)
+	}
+	for _, row := range audit {
+		seq := field[int64](row, "seq")
+		if held[seq] == string(field[[]byte](row, "mac")) {
+			continue
+		}
+		ch.rows, ch.forked = append(ch.rows, row), ch.forked || held[seq] != ""
+		ch.records = append(ch.records, store.Record{
+			Seq: seq, At: time.UnixMilli(field[int64](row, "at")),
+			Project: field[string](row, "project"), Action: field[string](row, "action"), Subject: field[string](row, "subject"),
+		})
+	}
+	// Records that the store has after one that it lacks are not the mirror's, or are newer than its rows.
+	ch.forked = ch.forked || len(ch.records) > 0 && ch.lastSeq > ch.saved.AuditSeq
+	return err
+}
+
+func (ch *changes) readLists(source *ledger.Source, tree ledger.Tree) {
+	recorded, err := restore.RecordedLists(source, tree, func(string, ledger.KeyList) bool { return false })
+	if err != nil {
+		ch.flaws = append(ch.flaws, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(recorded)) {
+		ch.lists = append(ch.lists, recorded[name])
+	}
+}
+
+// revokeTokens makes changes of its own, which do no harm if the repair is then killed.
+func (ch *changes) revokeTokens(ctx context.Context, tokens *token.Tokens) error {
+	for _, r := range ch.records {
+		if !ch.forked || r.Action != "token.revoked" && !ch.stopped[r.Subject] {
+			continue
+		}
+		_, err := tokens.Revoke(ctx, acl.Operator, r.Subject, ch.stopped[r.Subject])
+		if err != nil && acl.CodeOf(err) != acl.TokenNotFound {
+			return fmt.Errorf("cannot revoke %s, as the mirror has: %w", r.Subject, err)
+		}
+	}
+	return nil
+}
+
+var errChanged = errors.New("the store was changed during the repair; run it again")
+
+func (ch *changes) apply(ctx context.Context, c *store.Change, t Target) error {
+	if err := ch.applyRows(c, t.Store.DB()); err != nil || len(ch.lists) == 0 {
+		return err
+	}
+	_, damage, err := t.Projects.CatchUp(ctx, c, ch.lists, math.MaxInt64)
+	ch.flaws = append(ch.flaws, damage...)
+	return err
+}
+
+func (ch *changes) applyRows(c *store.Change, d *db.DB) error {
+	if ch.forked {
+		return ch.stopEndpoints(c)
+	}
+	if len(ch.records) == 0 {
+		return nil
+	}
+	lastSeq, err := store.LastAuditSeq(c.Tx)
+	if err != nil {
+		return err
+	}
+	if lastSeq != ch.lastSeq {
+		return errChanged
+	}
+	return restore.ApplyRows(c, d, ch.saved, ch.rows)
+}
+
+// stopEndpoints deletes those that the mirror has deleted. It pauses those that the mirror has changed, since their URL
+// or their secret may be one that was replaced.
+func (ch *changes) stopEndpoints(c *store.Change) error {
+	for _, r := range ch.records {
+		if !strings.HasPrefix(r.Action, "endpoint.") {
+			continue
+		}
+		e, err := endpoint.Load(c.Tx, c.Caller, r.Project, r.Subject)
+		switch {
+		case acl.CodeOf(err) == acl.EndpointNotFound:
+			continue
+		case err == nil && r.Action == "endpoint.deleted":
+			err = e.Delete(c)
+		case err == nil && e.Status == endpoint.Active:
+			err = e.Pause(c, endpoint.PausedByHand)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
