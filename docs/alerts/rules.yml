@@ -169,6 +169,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot keep the ledger's mirror."
 
+      - alert: VoidkeysMirrorMended
+        expr: increase(voidkeys_mirror_mended_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} had to mend a file of the mirror. Find what damaged it."
+
       - alert: VoidkeysSuspended
         expr: max without (instance) (voidkeys_suspended) == 1
         for: 5m

@@ -252,6 +252,18 @@ tests:
             exp_annotations: { summary: "a had to repair the ledger's index or a summary. Find what damaged it." }
       - { eval_time: 70m, alertname: VoidkeysLedgerRepaired, exp_alerts: [] }
 
+  - name: A mended file of the mirror warns
+    interval: 1m
+    input_series:
+      - { series: 'voidkeys_mirror_mended_total{instance="a"}', values: 0x5 1x5 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: VoidkeysMirrorMended, exp_alerts: [] }
+      - eval_time: 8m
+        alertname: VoidkeysMirrorMended
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations: { summary: "a had to mend a file of the mirror. Find what damaged it." }
+
   - name: A mirror or a witness that stays away warns, and a brief fault does not
     interval: 1m
     input_series:

@@ -29,14 +29,14 @@ func BenchmarkLargeMirror(b *testing.B) {
 		r.atMost(name+", peak memory, MB", peak, 100)
 		r.figure(name+", lines of progress", float64(strings.Count(p.Stderr(), "Entries ")+strings.Count(p.Stderr(), "Rows ")))
 	}
-	// addToMirror times the export of a thousand more entries.
+	// addToMirror times the writing of a thousand more entries.
 	addToMirror := func() time.Duration {
 		place := Must(mirror.Open(b.Context(), site.Path("mirror")))
 		var took []time.Duration
 		for range 9 {
 			f.grow(1000, 0)
 			began := time.Now()
-			Must(place.Export(b.Context(), f.Store, f.Ledger, nil))
+			Must(0, f.UpdateMirror(b.Context(), place))
 			took = append(took, time.Since(began))
 		}
 		slices.Sort(took)

@@ -11,6 +11,8 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
 	"github.com/voidkeys/voidkeys/internal/testenv/kmstest"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 	"github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -100,5 +102,24 @@ func TestInterruptedRewrapChangesNothing(t *testing.T) {
 		_, err = mover.Projects.Rewrap(t.Context(), acl.Operator)
 		storetest.Refused(t, err, acl.IntegrityFailure, "news")
 		unchanged(before, err)
+	})
+}
+
+func TestRewrapReachesTheMirror(t *testing.T) {
+	moving(t, func(t *testing.T, s *storetest.Fixture, mover *instance.Instance, arn string) {
+		ctx := t.Context()
+		place := storetest.Must(mirror.Open(ctx, t.TempDir()))
+		check(t, s.UpdateMirror(ctx, place))
+		putBack := s.Keep("store")
+		storetest.Must(mover.Projects.Rewrap(ctx, acl.Operator))
+		for _, then := range []func(){func() {}, putBack} {
+			then()
+			check(t, mover.UpdateMirror(ctx, place))
+			header := storetest.Must(place.StoreHeader(ctx))
+			if header.WrappedBy != arn {
+				t.Fatalf("the mirror's store key is wrapped by %s, want %s", header.WrappedBy, arn)
+			}
+			check(t, storetest.Must(place.Saved(ctx, storetest.Must(seal.Unwrap(ctx, mover.Wrappers, header)))).Missing)
+		}
 	})
 }

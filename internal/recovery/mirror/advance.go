@@ -161,12 +161,12 @@ func (w writer) writeLabel(ctx context.Context, s state, signed bool, label ledg
 	if err != nil || bytes.Equal(s.labelFile.data, text) {
 		return err
 	}
-	authentic := s.label.Authentic(w.ledger.Store().Key())
-	if authentic && s.label.Key != label.Key && !label.Had(s.label.Name) {
+	key := w.ledger.Store().Key()
+	if s.label.Authentic(key) && s.label.Key != label.Key && !label.Had(s.label.Name) {
 		return fmt.Errorf("%w: it has the name %q, which this ledger never had", ledger.ErrForeign, s.label.Name)
 	}
 	err = w.put(ctx, ledger.LabelFile, text, s.labelFile.version)
-	if err == nil && signed && !authentic {
+	if err == nil && signed && !s.labelled(key) {
 		result.mended = append(result.mended, badFile(ledger.LabelFile, s.labelFile))
 	}
 	return err

@@ -38,7 +38,7 @@ func (p Place) Inspect(ctx context.Context, s *store.Store, l *ledger.Ledger) (i
 		return in, err
 	}
 	tree, err := st.tree(ctx, l)
-	labelled := st.label.Authentic(s.Key())
+	labelled := st.labelled(s.Key())
 	switch {
 	case errors.Is(err, ledger.ErrUnsigned) && (labelled || saved.Number > 0):
 		in.Damage = append(in.Damage, badFile(ledger.CheckpointFile, st.checkpoint))

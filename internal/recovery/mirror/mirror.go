@@ -32,6 +32,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
 
 const (
@@ -74,6 +75,12 @@ func (p Place) state(ctx context.Context) (s state, err error) {
 		s.label = ledger.Label{}
 	}
 	return s, err
+}
+
+// labelled reports whether the label is, to the byte, as a store with a key wrote it.
+func (s state) labelled(key *seal.Key) bool {
+	text, err := labelText(s.label)
+	return err == nil && bytes.Equal(text, s.labelFile.data) && s.label.Authentic(key)
 }
 
 // tree returns the mirror's tree, if the ledger extends it.

@@ -122,12 +122,14 @@ func TestMirrorGetsOnlyWhatWasAppendedAndMakesReceipts(t *testing.T) {
 	each(t, func(t *testing.T, r *rig) {
 		r.grow(1000)
 		Must(r.export())
+		Must(0, r.update())
 		// Were the old tiles read or written again, these would be found wrong or be put right.
 		good := r.read("tile/entries/000")
 		r.write("tile/entries/000", []byte("not looked at"))
 		before := r.files()
 		r.grow(100)
-		size := Must(r.export())
+		Must(0, r.update())
+		size := r.info().Size
 		var written []string
 		for path, data := range r.files() {
 			if before[path] != data {
@@ -135,7 +137,8 @@ func TestMirrorGetsOnlyWhatWasAppendedAndMakesReceipts(t *testing.T) {
 			}
 		}
 		slices.Sort(written)
-		if want := "checkpoint tile/0/003 tile/0/004.p/80 tile/1/000.p/4 tile/entries/003 tile/entries/004.p/80"; strings.TrimPrefix(strings.Join(written, " "), ".lock ") != want {
+		want := fmt.Sprintf("checkpoint tile/0/003 tile/0/004.p/%d tile/1/000.p/4 tile/entries/003 tile/entries/004.p/%[1]d", size%256)
+		if strings.TrimPrefix(strings.Join(written, " "), ".lock ") != want {
 			t.Errorf("wrote %v, want %s", written, want)
 		}
 		r.write("tile/entries/000", good)

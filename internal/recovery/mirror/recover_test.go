@@ -82,9 +82,9 @@ func TestOneBackupRestoredAgainAndAgainKeepsEveryEntryAndName(t *testing.T) {
 			if got := Must(r.restore(saved, false)); !slices.EqualFunc(got.Previous, names, handedOver) || !r.proves(0) || !r.proves(r.signed-1) {
 				t.Fatalf("restored %+v, want the names %v and %d signatures", got, names, r.signed)
 			}
-			// The old mirror is no sign of a rollback, and is not written.
-			_, err := r.export()
-			says(t, err, "a new name needs a new mirror")
+			// The mirror is no sign of a rollback, and goes on under the new name.
+			Must(r.export())
+			r.whole(r.info().Key)
 			_, stop, err := r.start()
 			Must(0, err)
 			stop()

@@ -50,13 +50,13 @@ func (s *saver) writeWhole(ctx context.Context, e end) (fresh *mark, err error) 
 		if err != nil {
 			return err
 		}
-		if !old.complete || now.countsAgain(last.Reach) {
+		if last.Number == 0 || old.torn || now.countsAgain(last.Reach) {
 			// Only the audit chain is left to show a row that was put back.
 			if err := past.check(now.Tx); err != nil {
 				return fmt.Errorf("the store is not copied, because %v", err) //nolint:errorlint // the ledger may go on all the same
 			}
 		}
-		rows, err := s.merge(ctx, now, old.rows, last, fresh)
+		rows, err := s.merge(ctx, now, old, last, fresh)
 		if err != nil {
 			return err
 		}
@@ -129,9 +129,9 @@ func (p *past) lacks(seq int64) bool {
 
 // salvaged is what could be read of the saved store.
 type salvaged struct {
-	rows     versions
-	records  []db.Row // of the audit log, that the store lacks
-	complete bool
+	rows    versions
+	records []db.Row // of the audit log, that the store lacks
+	torn    bool     // a file was bad, so the rows may not be the latest
 }
 
 func (s *saver) salvage(ctx context.Context, last mark, p *past) (old salvaged, err error) {
@@ -143,7 +143,7 @@ func (s *saver) salvage(ctx context.Context, last mark, p *past) (old salvaged, 
 	if err != nil {
 		return old, err
 	}
-	old.complete = len(bad) == 0 && saved.Missing == nil
+	old.torn = len(bad) > 0
 	keep := func(record db.Row) error {
 		if p.lacks(number(record, "seq")) {
 			old.records = append(old.records, record)
@@ -152,7 +152,7 @@ func (s *saver) salvage(ctx context.Context, last mark, p *past) (old salvaged, 
 	}
 	err = saved.eachBackup(ctx, old.rows, keep, func(err error) error {
 		if isBadFile(err) {
-			old.complete = false
+			old.torn = true
 			return nil
 		}
 		return err
@@ -161,11 +161,19 @@ func (s *saver) salvage(ctx context.Context, last mark, p *past) (old salvaged, 
 }
 
 // merge returns the newest good version of each row, and sets a fresh mark's wrapping and lacks.
-func (s *saver) merge(ctx context.Context, now *snapshot, old versions, last mark, fresh *mark) (rows versions, err error) {
+func (s *saver) merge(ctx context.Context, now *snapshot, old salvaged, last mark, fresh *mark) (rows versions, err error) {
 	rows, lacks := versions{}, map[rowName]int64{}
 	fresh.wrapping, err = now.header(rows, last)
 	if err != nil {
 		return nil, err
+	}
+	// A row that was damaged after its last change had been saved is not lacking.
+	pending := last
+	if _, err := s.changes(ctx, now, &pending); err != nil {
+		return nil, err
+	}
+	for _, l := range pending.Lacks {
+		lacks[l.rowName] = l.After
 	}
 	for table := range db.Mirrored {
 		bad, err := now.rows(rows, func(project string) error { return s.vet(ctx, project) }, table, "")
@@ -173,11 +181,13 @@ func (s *saver) merge(ctx context.Context, now *snapshot, old versions, last mar
 			return nil, err
 		}
 		for _, name := range bad {
-			lacks[name] = old.serial(name)
+			if old.rows[name] == nil || old.torn {
+				lacks[name] = old.rows.serial(name)
+			}
 		}
 	}
-	for name, version := range old {
-		if rows[name] == nil || rows.serial(name) < old.serial(name) && !now.countsAgain(last.Reach) {
+	for name, version := range old.rows {
+		if rows[name] == nil || rows.serial(name) < old.rows.serial(name) && !now.countsAgain(last.Reach) {
 			rows[name] = version
 		}
 	}

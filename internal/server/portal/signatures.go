@@ -3,6 +3,7 @@ package portal
 import (
 	"time"
 
+	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ops"
@@ -49,6 +50,7 @@ type follower struct {
 	Behind  int64 // entries
 	At      time.Time
 	Failing bool
+	Cause   string // of the failure, for those who may know it
 }
 
 func (c *call) outside() (outside, error) {
@@ -58,14 +60,20 @@ func (c *call) outside() (outside, error) {
 	}
 	o := outside{Size: info.Size, Failing: c.Ledger.Failing()}
 	if c.Mirror != nil {
-		o.Mirror = &follower{Behind: max(info.Size-c.Mirror.Size(), 0), Failing: c.Mirror.Failing()}
+		o.Mirror = &follower{Behind: max(info.Size-c.Mirror.Size(), 0), At: c.View.Now().Add(-c.Mirror.Age())}
+		if err := c.Mirror.LastError(); err != nil {
+			o.Mirror.Failing, o.Mirror.Cause = true, "The server's log has the cause."
+			if c.caller.May(acl.Admin, acl.AllProjects) == nil { // it may name a bucket, or another project
+				o.Mirror.Cause = err.Error()
+			}
+		}
 	}
 	for _, w := range c.Witnesses {
 		last, size, err := c.Ledger.LastCosigned(c.ctx(), w.Name())
 		if err != nil {
 			return o, err
 		}
-		o.Witnesses = append(o.Witnesses, follower{w.Name(), size - last.Size, last.ReceivedAt, w.Failing()})
+		o.Witnesses = append(o.Witnesses, follower{Name: w.Name(), Behind: size - last.Size, At: last.ReceivedAt, Failing: w.Failing()})
 	}
 	return o, nil
 }
