@@ -14,8 +14,8 @@ import (
 func (in *Instance) RepairLedger(ctx context.Context, opts repair.Options) (report.Report, error) {
 	ctx, cancel := db.WithLongTimeout(ctx)
 	defer cancel()
-	result, changed, err := repair.Run(ctx, repair.Target{Store: in.Store, Ledger: in.Ledger, Projects: in.Projects, Tokens: in.Tokens}, opts)
-	if err != nil || !changed {
+	result, behind, err := repair.Run(ctx, repair.Target{Store: in.Store, Ledger: in.Ledger, Projects: in.Projects, Tokens: in.Tokens}, opts)
+	if err != nil || !behind {
 		return result, err
 	}
 	in.catchUpLedger()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -59,6 +60,10 @@ func (e *evidence) openMirror(storeKey *seal.Key, s *Source) error {
 	salts := [][]byte{s.label.Salt, e.row.Value.salt} // the label may be lost
 	for _, h := range e.sightings {
 		salts = append(salts, h.salt)
+	}
+	for _, earlier := range s.label.Previous { // a mirror that is being taken over gets its label before its checkpoint
+		salt, _ := base64.StdEncoding.DecodeString(earlier.Salt) // a wrong one opens nothing
+		salts = append(salts, salt)
 	}
 	for _, salt := range salts {
 		tree, signer, err := openOwn(storeKey, s.checkpoint, salt)

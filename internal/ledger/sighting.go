@@ -26,7 +26,7 @@ var sightings = seal.NewTable("ledger_sightings", 1, func(s *sighting) []seal.Co
 	}
 })
 
-// remembered returns the heads that a process holds the ledger to. Either may be nil.
+// remembered returns the heads that a process holds the ledger to.
 func remembered(s *seen, appended *head) (known []*head) {
 	if s != nil {
 		known = append(known, &s.head)

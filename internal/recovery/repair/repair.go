@@ -55,8 +55,8 @@ type run struct {
 	kept    []project.KeptTree
 }
 
-// Run repairs the ledger, and reports whether that changed anything.
-func Run(ctx context.Context, t Target, opts Options) (_ report.Report, changed bool, err error) {
+// Run repairs the ledger, and reports whether this run, or one that was killed, has left its index and its mirror behind.
+func Run(ctx context.Context, t Target, opts Options) (_ report.Report, behind bool, err error) {
 	var agreed ledger.Findings
 	for attempt := 1; ; attempt++ {
 		r := &run{Target: t, Options: opts}
@@ -77,7 +77,8 @@ func Run(ctx context.Context, t Target, opts Options) (_ report.Report, changed 
 			return report.Report{}, false, err
 		}
 		result, err := r.report()
-		return result, r.plan.Needed() && !opts.DryRun, err
+		_, current := r.plan.MirrorTree()
+		return result, !opts.DryRun && (r.plan.Needed() || opts.Mirror != nil && !current), err
 	}
 }
 
