@@ -13,8 +13,11 @@ import (
 
 // RestoreOptions says what to do with the ledger in a backup.
 type RestoreOptions struct {
-	Name       string  // empty to have one made up
-	Mirror     *Source // to catch up from, or nil
+	Name   string  // empty to have one made up
+	Mirror *Source // to catch up from, or nil
+	// Label is the authentic copy that the mirror keeps with the store's rows, or nil. A takeover that was cut short
+	// leaves a later name there than in the checkpoint.
+	Label      *Label
 	AcceptLoss bool
 	Progress   Progress
 }
@@ -56,6 +59,11 @@ func Restore(tx *store.Tx, opts RestoreOptions) (result Restored, err error) {
 	}
 	if opts.Mirror != nil {
 		if err := result.catchUp(tx, &h, opts); err != nil {
+			return result, err
+		}
+	}
+	if l := opts.Label; l != nil {
+		if err := h.retireName(tx.Key, append(slices.Clone(l.Previous), l.withSalt(l.Salt))); err != nil {
 			return result, err
 		}
 	}

@@ -42,10 +42,6 @@ type model struct {
 	sent     []sent
 }
 
-func (m model) clone() model {
-	return model{slices.Clone(m.signings), slices.Clone(m.tokens), slices.Clone(m.sent)}
-}
-
 func (m model) stands(sig string) bool {
 	return slices.ContainsFunc(m.signings, func(s signing) bool { return s.Sig == sig && s.holds() })
 }
@@ -105,16 +101,4 @@ func (m model) dropCopies() (dropped bool) {
 		}
 	}
 	return dropped
-}
-
-// restore is a recovery from a backup, the mirror and the latest list. What the backup withdrew is withdrawn again, and
-// what it did not keep is kept only on the word of a list that is shown to be newer.
-func (m *model) restore(backup model, listIsNewer bool) {
-	for i, was := range backup.signings {
-		s := &m.signings[i]
-		s.byActor = s.byActor || was.byActor
-		s.byHash = s.byHash || was.byHash
-		s.unkept = s.unkept || was.unkept && !listIsNewer
-	}
-	m.tokens, m.sent = m.tokens[:len(backup.tokens)], backup.sent
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/withdrawal"
 	"github.com/voidkeys/voidkeys/internal/instance"
-	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
@@ -66,9 +65,8 @@ type world struct {
 	story   []string
 	inbox   chan wire.Signature
 
-	backup      bytes.Buffer
-	backupModel model
-	backupRing  keyring.Ring
+	backup     bytes.Buffer
+	backupSent []sent
 }
 
 func pick[T any](w *world, from []T) T { return from[w.random.IntN(len(from))] }
@@ -230,19 +228,15 @@ func (w *world) backUp() {
 	w.note("back up")
 	w.backup.Reset()
 	Must(0, w.Backup(w.t.Context(), &w.backup))
-	w.backupModel, w.backupRing = w.model.clone(), w.project().Ring
+	w.backupSent = slices.Clone(w.model.sent)
 }
 
 func (w *world) restore() {
-	ctx, before := w.t.Context(), w.project()
-	// A key that keeps nothing lists no exceptions, so only a backup has them.
-	if slices.ContainsFunc(before.Ring.Keys, func(k keyring.Key) bool { return len(k.Except) > 0 && k.KeptLater() == nil }) {
-		w.backUp()
-	}
+	ctx := w.t.Context()
 	w.note("restore")
 	w.stop()
 	place := Must(mirror.Open(ctx, w.t.TempDir()))
-	Must(place.Export(ctx, w.Store, w.Ledger, nil))
+	Must(0, w.UpdateMirror(ctx, place))
 	if w.Config.KMSKeys == nil {
 		w.Config.KMSKeys = []string{"file:" + filepath.Join(w.Config.DataDir, "wrap.key")}
 	}
@@ -250,20 +244,11 @@ func (w *world) restore() {
 	if w.Config.DatabaseURL != "" {
 		w.Config.DatabaseURL = pgtest.URL(w.t)
 	}
-	opts := instance.RestoreOptions{Lists: []project.Published{{Source: "void.json", List: before.KeyList(w.Now())}}, Mirror: &place}
+	opts := instance.RestoreOptions{Mirror: &place, Current: true}
 	result, err := instance.Restore(ctx, w.Config, bytes.NewReader(w.backup.Bytes()), opts)
 	w.require(err == nil && len(result.Damage) == 0, "%v, %v", err, result.Damage)
-	w.model.restore(w.backupModel, w.backupRing.Follows(before.Ring) != nil)
+	w.model.sent = w.backupSent // only events and deliveries go back to the backup
 	w.Instance = w.Open()
-	w.Advance(2 * time.Second)
-	Must(w.Projects.Rotate(ctx, acl.Operator, "void", project.Now)) // the backup may lack the active key
-	// A key that was trusted at a restore is not revoked for its copies' sake without the operator's word.
-	for _, k := range slices.Backward(w.project().Ring.Keys) {
-		if k.RevokedAt.IsZero() && slices.ContainsFunc(w.model.signings, func(s signing) bool { return s.KeyID == k.ID && s.copyOf != "" }) {
-			Must(w.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: k.ID, Reason: "restored", Keep: project.Keep{All: true}}))
-			w.model.dropCopies()
-		}
-	}
 	w.start()
 	w.backUp()
 }

@@ -73,9 +73,8 @@ func TestRestoreWithNoMirrorTakesRevocationsFromListsAndSaysWhatIsLost(t *testin
 	w.checkRefused(slices.Concat(w.live, w.dead)...)
 	w.Run("resume", "--yes").OK()
 	w.awaitResumed()
-	w.signatures = slices.DeleteFunc(w.signatures, func(s signed) bool { return s.stands })
-	w.sign(w.live[0], "void", true)
-	w.sign(w.live[0], "news", true)
+	withdrawn := slices.DeleteFunc(slices.Clone(w.signatures), func(s signed) bool { return s.stands })
+	w.signatures = append(withdrawn, w.sign(w.live[0], "void", true), w.sign(w.live[0], "news", true))
 	w.checkSignatures()
 }
 

@@ -22,7 +22,11 @@ func (r *run) writeReport() error {
 	if r.Current && !r.current() {
 		r.Report.Warn("--current does not hold, since something is known to be missing, so the store is suspended.")
 	}
-	r.Report.Then("Stop every server of the old database, and start them on this one with the --ledger-mirror that they had.")
+	place := "the --ledger-mirror that they had"
+	if tree := r.Ledger.MirrorTree; tree == nil || r.Ledger.Size < tree.N {
+		place = `a new place as --ledger-mirror, which "voidkeys ledger export PLACE" begins`
+	}
+	r.Report.Then("Stop every server of the old database, and start them on this one with %s.", place)
 	if suspension.Active() {
 		r.Report.Then(`Tokens are suspended and endpoints are held. Repeat each revocation, withdrawal and deletion made since %s, `+
 			`then run "voidkeys resume".`, report.Time(r.changesUntil()))

@@ -166,6 +166,7 @@ func (r *run) restoreLedger(ctx context.Context) (err error) {
 		opts.Mirror = r.Mirror.Source(ctx)
 	}
 	if r.rows.Saved != nil {
+		opts.Label = &r.rows.Saved.Label
 		opts.Mirror.MendLabel(r.change.Key, r.rows.Saved.Label)
 	}
 	r.Ledger, err = ledger.Restore(r.change.Tx, opts)
