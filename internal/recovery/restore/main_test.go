@@ -36,10 +36,13 @@ type history struct {
 
 var withdrawn = []wire.Exception{{SHA256: strings.Repeat("ab", 32)}}
 
-func newHistory(t *testing.T) *history {
+func newHistory(t *testing.T, before ...func(*history)) *history {
 	t.Parallel()
 	h := &history{Fixture: New(t, instance.Config{DataDir: t.TempDir()}), t: t, dir: t.TempDir(), lists: map[string]project.Published{}}
 	h.Freeze()
+	for _, prepare := range before {
+		prepare(h)
+	}
 	h.Config.KMSKeys = []string{"file:" + filepath.Join(h.Config.DataDir, "wrap.key")}
 	Must(h.Projects.Create(t.Context(), acl.Operator, project.Spec{Name: "news"}))
 	h.Token(acl.Operator, "void", acl.Sign)

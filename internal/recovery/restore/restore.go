@@ -72,7 +72,7 @@ type run struct {
 // Run does the job within the first change of a database.
 func (j Job) Run(ctx context.Context, c *store.Change) (Result, error) {
 	r := &run{Job: j, change: c}
-	for _, step := range []func(context.Context) error{r.loadBackup, r.loadMirror, r.readPast, r.restoreLedger, r.refuseKnownLoss} {
+	for _, step := range []func(context.Context) error{r.loadBackup, r.loadMirror, r.upgrade, r.readPast, r.restoreLedger, r.refuseKnownLoss} {
 		if err := step(ctx); err != nil {
 			return Result{}, err
 		}
@@ -120,10 +120,15 @@ func (r *run) loadBackup(context.Context) error {
 		return err
 	}
 	r.backupSeq, err = store.LastAuditSeq(c.Tx)
-	if err != nil {
-		return err
+	return err
+}
+
+// upgrade comes after the mirror's rows, so that it records nothing about a row that those replace.
+func (r *run) upgrade(context.Context) error {
+	if r.From == nil {
+		return nil
 	}
-	return r.Upgrade(c, r.Backup.Schema)
+	return r.Upgrade(r.change, r.Backup.Schema)
 }
 
 // counted tells progress of each row as it passes.

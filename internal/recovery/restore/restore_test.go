@@ -79,6 +79,22 @@ func TestMirrorWithNoCopyOfTheStoreStillGivesEveryKeyAndWithdrawal(t *testing.T)
 	}
 }
 
+func TestKeyListsOfAMirrorOfFormat2Count(t *testing.T) {
+	h := newHistory(t, func(h *history) { h.Ledger.WithholdLists(true) })
+	Must(0, os.RemoveAll(filepath.Join(h.dir, "store")))
+	result := Must(h.restore(h.backup, restore.Options{Mirror: h.place(h.dir)}))
+	want := h.lists["news"].List.Revoked[0]
+	if got := keyIn(result, "news", want.ID); got.RevokedAt.IsZero() || got.Tree().Size != want.Tree().Size || !slices.Equal(got.Except, withdrawn) {
+		t.Errorf("restored %+v from %+v", got, want)
+	}
+	for _, phrase := range []string{"If the mirror's keys/void.json is the newer, narrow", "Any withdrawals since", "Audit records"} {
+		if !strings.Contains(text(result), phrase) {
+			t.Errorf("the report lacks %q:\n%s", phrase, text(result))
+		}
+	}
+	t.Log(text(result))
+}
+
 func TestMirrorOfAnotherStoreIsRefused(t *testing.T) {
 	h := newHistory(t)
 	other := New(t, instance.Config{DataDir: t.TempDir(), KMSKeys: h.Config.KMSKeys})
