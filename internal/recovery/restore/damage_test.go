@@ -64,8 +64,8 @@ func TestNoDamagedFileOfAMirrorRestoresAWrongList(t *testing.T) {
 			t.Parallel()
 			dir := copyOf(t, h.dir)
 			Must(0, damage(filepath.Join(dir, path)))
-			if found := h.faults(h.Config, dir); !strings.Contains(found, path) {
-				t.Errorf("doctor does not name the file:\n%s", found)
+			if found := fmt.Sprint(h.place(dir).Inspect(t.Context(), h.Store, h.Ledger)); !strings.Contains(found, path) {
+				t.Errorf("the inspection does not name the file:\n%s", found)
 			}
 			flawless := h.checkRestore(t, backup, restore.Options{Mirror: h.place(dir)})
 			// Without its checkpoint, nothing shows that the mirror had no more than the backup.

@@ -73,7 +73,7 @@ func (r *run) listsAdded() bool {
 
 // mirroredLists returns those of the mirror's lists that count. A list that the ledger names is authentic, and counts if
 // the rows are behind. Nothing vouches for the one that is published under the project's name. That counts if the mirror
-// has no other kind, or if it revokes a key that would otherwise be trusted.
+// has no other kind that is as new as the rows, or if it revokes a key that would otherwise be trusted.
 func (r *run) mirroredLists(ctx context.Context) (lists []project.Published, err error) {
 	if r.Mirror == nil {
 		return nil, nil
@@ -101,7 +101,8 @@ func (r *run) mirroredLists(ctx context.Context) (lists []project.Published, err
 			lists = append(lists, named)
 		}
 		published := r.publishedList(ctx, name, rings[name])
-		onlyKind := len(recorded) == 0 && failure == nil && !r.rows.Taken && r.behind()
+		useless := !isNamed || rings[name].Outdates(named.Keys())
+		onlyKind := useless && failure == nil && !r.rows.Taken && r.behind()
 		if published != nil && (onlyKind || revokesMore(published.List, rings[name], named.List)) {
 			lists = append(lists, *published)
 		}

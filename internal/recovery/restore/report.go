@@ -143,7 +143,7 @@ func (r *run) reportLosses() {
 }
 
 func lacksRecordedList(p project.Restored) bool {
-	return !slices.ContainsFunc(p.Lists, func(list project.Published) bool { return list.Source == recordedSource })
+	return len(p.Lists) == 0 || slices.ContainsFunc(p.Lists, func(list project.Published) bool { return list.Source != recordedSource })
 }
 
 func (r *run) lostChanges() string {

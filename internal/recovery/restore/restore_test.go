@@ -92,7 +92,6 @@ func TestKeyListsOfAMirrorOfFormat2Count(t *testing.T) {
 			t.Errorf("the report lacks %q:\n%s", phrase, text(result))
 		}
 	}
-	t.Log(text(result))
 }
 
 func TestMirrorOfAnotherStoreIsRefused(t *testing.T) {
