@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"crypto/hmac"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -42,7 +41,7 @@ func (r *Restored) catchUp(tx *store.Tx, h *head, opts RestoreOptions) error {
 	}
 	// The mirror may be of a name that the ledger took after the backup.
 	names := []Identity{signer.withSalt(salt)}
-	if s.label.Identity == signer && hmac.Equal(s.label.MAC, s.label.mac(tx.Key)) {
+	if s.label.Key == signer.Key && s.label.Authentic(tx.Key) {
 		names = append(slices.Clone(s.label.Previous), signer.withSalt(salt))
 	}
 	return h.retireName(tx.Key, names)

@@ -21,21 +21,24 @@ const receiptHeader = "c2sp.org/tlog-proof@v1"
 // Tree names the first N entries of a ledger by their root hash.
 type Tree = tlog.Tree
 
-// Identity is a name that the ledger has had, with the key that signed its checkpoints.
+// Identity is a name that the ledger has had, with the keys that signed its checkpoints.
 type Identity struct {
 	Name string `json:"name"`
 	Key  string `json:"key"` // a verifier key, as in c2sp.org/signed-note
+	// PQKey is the same for ML-DSA-44. An earlier name may have none.
+	PQKey string `json:"pqKey,omitzero"`
 
 	// Only an earlier name has these, and only if the store key that it had is still the store's.
 	Handover string `json:"handover,omitzero"` // a note in which its key names the next; see package proof
 	Salt     string `json:"salt,omitzero"`     // in base64; with the store key, it gives the name's keys
 }
 
-// checkpointKey is the ledger's key, as a note.Signer.
+// checkpointKey holds the ledger's keys. As a note.Signer it is the Ed25519 one.
 type checkpointKey struct {
 	note.Verifier
 	identity Identity
 	private  ed25519.PrivateKey
+	pq       *pqKey
 }
 
 func newCheckpointKey(storeKey *seal.Key, name string, salt []byte) (*checkpointKey, error) {
@@ -44,8 +47,12 @@ func newCheckpointKey(storeKey *seal.Key, name string, salt []byte) (*checkpoint
 	if err != nil {
 		return nil, err
 	}
+	pq, err := newPQKey(storeKey, name, salt)
+	if err != nil {
+		return nil, err
+	}
 	verifier, err := note.NewVerifier(public)
-	return &checkpointKey{verifier, Identity{Name: name, Key: public}, private}, err
+	return &checkpointKey{verifier, Identity{Name: name, Key: public, PQKey: pq.public}, private, pq}, err
 }
 
 func (k *checkpointKey) Sign(message []byte) ([]byte, error) {
@@ -54,7 +61,11 @@ func (k *checkpointKey) Sign(message []byte) ([]byte, error) {
 
 // checkpoint vouches for a tree. The package comment says for which trees that may be done.
 func (k *checkpointKey) checkpoint(tree Tree) ([]byte, error) {
-	return note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n", k.Name(), tree.N, tree.Hash)}, k)
+	return note.Sign(k.noteOf(tree), k)
+}
+
+func (k *checkpointKey) noteOf(tree Tree) *note.Note {
+	return &note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n", k.Name(), tree.N, tree.Hash)}
 }
 
 func formatReceipt(line []byte, index int64, proof tlog.RecordProof, checkpoint []byte) string {

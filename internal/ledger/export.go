@@ -39,6 +39,9 @@ func (l *Label) mac(storeKey *seal.Key) []byte {
 		if earlier.Salt != "" || earlier.Handover != "" {
 			_, _ = fmt.Fprintf(mac, " salt %q handover %q", earlier.Salt, earlier.Handover)
 		}
+		if earlier.PQKey != "" {
+			_, _ = fmt.Fprintf(mac, " pqKey %q", earlier.PQKey)
+		}
 	}
 	return mac.Sum(nil)
 }
@@ -80,7 +83,7 @@ func (l *Ledger) After(ctx context.Context, from Tree) (b Batch, err error) {
 		}
 		tree, err := v.prefix(b.Size)
 		if err == nil {
-			b.Checkpoint, err = key.checkpoint(tree)
+			b.Checkpoint, err = key.fullCheckpoint(tree)
 		}
 		return err
 	})
@@ -189,7 +192,7 @@ func (l *Ledger) CheckMirror(ctx context.Context, checkpoint []byte, theirs Labe
 			`restore again with this mirror as --ledger, or keep it and give servers a new place`, ErrForeign, signer.Name)
 	case !extends:
 		return Tree{}, Behind(storeKey, "the ledger, which has %d entries, does not begin with the %d that its mirror has", size, tree.N)
-	case !renamed && signer != ours.Identity:
+	case !renamed && signer.Key != ours.Key:
 		return Tree{}, fmt.Errorf("%w: it has the name %q, which this ledger never had", ErrForeign, signer.Name)
 	}
 	return tree, nil

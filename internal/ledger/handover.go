@@ -32,7 +32,8 @@ func (h *head) handOver(storeKey *seal.Key, previous []Identity) error {
 		if err != nil || key.identity.Key != earlier.Key {
 			continue
 		}
-		signed, err := note.Sign(&note.Note{Text: proof.HandoverText(earlier.Name, present.identity.Key)}, key)
+		text := proof.HandoverText(earlier.Name, present.identity.Key, present.identity.PQKey)
+		signed, err := note.Sign(&note.Note{Text: text}, key, key.pq.forHandover())
 		if err != nil {
 			return err
 		}

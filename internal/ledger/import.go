@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/note"
 
+	"github.com/voidkeys/voidkeys/internal/ledger/proof"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
@@ -100,7 +100,7 @@ func (h *head) retireName(storeKey *seal.Key, names []Identity) error {
 // Adoption is the ledger of a store that is lost, for a new store to take over.
 type Adoption struct {
 	Source *Source
-	// Key is the old ledger's verifier key, which must have signed the source's checkpoint unless Saved is set.
+	// Key is either of the old ledger's verifier keys, which must have signed the source's checkpoint unless Saved is set.
 	Key string
 	// Saved is a tree that was kept out of a thief's reach. Later entries are dropped.
 	Saved    *Tree
@@ -114,30 +114,44 @@ func (a *Adoption) Check() error {
 }
 
 func (a *Adoption) tree() (Tree, error) {
-	verifier, err := note.NewVerifier(a.Key)
+	key, err := proof.ParseKey(a.Key)
 	switch {
 	case err != nil && (a.Key != "" || a.Saved == nil):
-		return Tree{}, errors.New(`--ledger-key is not a ledger's public key; give the "key" that /api/ledger had, which has the form NAME+ID+BASE64`)
+		return Tree{}, fmt.Errorf("--ledger-key: %w", err)
 	case a.Saved != nil:
 		return *a.Saved, nil
 	case a.Source.noTree != nil:
 		return Tree{}, a.Source.noTree
 	}
-	_, err = note.Open(a.Source.checkpoint, note.VerifierList(verifier))
-	if err != nil || !strings.HasPrefix(string(a.Source.checkpoint), verifier.Name()+"\n") {
+	if key.CheckCheckpoint(a.Source.checkpoint) != nil {
 		return Tree{}, errors.New("the mirror's checkpoint is not signed by --ledger-key; give the key that the ledger had when it wrote this mirror")
 	}
 	return a.Source.tree, nil
 }
 
-// names returns those that the old ledger has had. Only the one in Key is more than the mirror's own word.
+// names returns those that the old ledger has had. Only the key in Key is more than the mirror's own word,
+// so no other post-quantum key is among them.
 func (a *Adoption) names() (names []Identity) {
-	for _, claimed := range append(slices.Clone(a.Source.label.Previous), Identity{Key: cmp.Or(a.Key, a.Source.label.Key)}) {
+	last := Identity{Key: a.Source.label.Key}
+	pinned, err := proof.ParseKey(a.Key)
+	if err == nil && !pinned.PostQuantum() {
+		last.Key = pinned.String()
+	}
+	for _, claimed := range append(slices.Clone(a.Source.label.Previous), last) {
 		if verifier, err := note.NewVerifier(claimed.Key); err == nil {
 			names = slices.DeleteFunc(names, Identity{Name: verifier.Name()}.sameName)
 			names = append(names, Identity{Name: verifier.Name(), Key: claimed.Key})
 		}
 	}
+	if err != nil || !pinned.PostQuantum() {
+		return names
+	}
+	vouched := Identity{Name: pinned.Name()}
+	if i := slices.IndexFunc(names, vouched.sameName); i >= 0 {
+		vouched = names[i]
+	}
+	vouched.PQKey = pinned.String()
+	names = append(slices.DeleteFunc(names, vouched.sameName), vouched)
 	return names
 }
 

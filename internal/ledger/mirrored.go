@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"errors"
@@ -42,7 +43,12 @@ func (h *head) label(storeKey *seal.Key) (Label, error) {
 // Authentic reports whether a label is as a store with this key wrote it.
 func (l *Label) Authentic(storeKey *seal.Key) bool {
 	key, err := newCheckpointKey(storeKey, l.Name, l.Salt)
-	return err == nil && key.identity == l.Identity && hmac.Equal(l.MAC, l.mac(storeKey))
+	if err != nil {
+		return false
+	}
+	claimed := l.Identity
+	claimed.PQKey = cmp.Or(claimed.PQKey, key.identity.PQKey) // a label of format 2 has none
+	return claimed == key.identity && hmac.Equal(l.MAC, l.mac(storeKey))
 }
 
 // Had reports whether a name is one of the ledger's earlier ones.

@@ -26,10 +26,10 @@ func (l *Ledger) Info(ctx context.Context) (info Info, err error) {
 	return info, err
 }
 
-// Checkpoint signs the latest tree. It needs no permission.
+// Checkpoint signs the latest tree with both keys. It needs no permission.
 func (l *Ledger) Checkpoint(ctx context.Context) (checkpoint []byte, err error) {
 	err = l.readWithin(ctx, l.anonymous, func(v *view, key *checkpointKey) (err error) {
-		checkpoint, err = key.checkpoint(v.head.tree())
+		checkpoint, err = key.fullCheckpoint(v.head.tree())
 		return err
 	})
 	return checkpoint, err

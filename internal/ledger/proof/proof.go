@@ -9,32 +9,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
-
-// Key is a ledger's public key. Its name is the ledger's, and the first line of every checkpoint.
-type Key struct {
-	verifier note.Verifier
-	later    []note.Verifier // see Following
-}
-
-// ParseKey reads a verifier key, which is name+id+base64. Its error does not repeat the text, which
-// may be a private key.
-func ParseKey(text string) (Key, error) {
-	verifier, err := note.NewVerifier(strings.TrimSpace(text))
-	if err != nil {
-		return Key{}, errors.New(`this is not a ledger's public key; give the "key" of /api/ledger, which has the form NAME+ID+BASE64`)
-	}
-	return Key{verifier: verifier}, nil
-}
-
-// Name is the ledger's name.
-func (k Key) Name() string { return k.verifier.Name() }
 
 // Prove returns the receipt's entry if it is in a tree that this ledger signed. Signatures by other
 // keys, such as those of witnesses, are ignored.
@@ -54,13 +34,23 @@ func Origin(checkpoint []byte) string {
 // CheckCheckpoint refuses a checkpoint that this ledger did not sign.
 func (k Key) CheckCheckpoint(checkpoint []byte) error {
 	origin := Origin(checkpoint)
-	verifiers := slices.DeleteFunc(append([]note.Verifier{k.verifier}, k.later...), func(v note.Verifier) bool { return v.Name() != origin })
+	var verifiers []note.Verifier
+	for _, key := range append([]publicKey{k.pinned}, k.later...) {
+		if key.checkpoints.Name() == origin {
+			verifiers = append(verifiers, key.checkpoints)
+		}
+	}
 	if len(verifiers) == 0 {
 		return fmt.Errorf(`the receipt is from the ledger %.80q, not %.80q; the keys of earlier names are under "previous" at /api/ledger, `+
 			"and a later name needs this key's handover, which --ledger or a URL as --keys supplies", origin, k.Name())
 	}
 	signed, err := note.Open(checkpoint, note.VerifierList(verifiers...))
-	if _, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
+	_, unsigned := errors.AsType[*note.UnverifiedNoteError](err)
+	if unsigned && k.PostQuantum() {
+		return errors.New("the receipt's checkpoint is not signed by this post-quantum ledger key, which signs evidence and mirrors " +
+			"but no plain receipt; use --evidence or --ledger")
+	}
+	if unsigned {
 		return errors.New("the receipt's checkpoint is not signed by this ledger key")
 	}
 	if _, ok := errors.AsType[*note.InvalidSignatureError](err); ok {
@@ -68,6 +58,10 @@ func (k Key) CheckCheckpoint(checkpoint []byte) error {
 	}
 	if err != nil || !isCanonical(signed.Sigs[0].Base64) {
 		return errors.New("the receipt's checkpoint does not end in well-formed signature lines; check that the file is whole, in UTF-8, and has no line wrapped")
+	}
+	// An ML-DSA signature covers only the first three lines, and the ledger writes no others.
+	if strings.Count(signed.Text, "\n") != 3 {
+		return errors.New("the receipt's checkpoint has lines after its root, which the ledger never writes")
 	}
 	return nil
 }

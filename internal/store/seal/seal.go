@@ -114,3 +114,8 @@ func (k *Key) BackupMAC() hash.Hash { return hmac.New(sha256.New, derive(k.root,
 
 // LedgerSeed returns the Ed25519 seed of the key that signs the checkpoints of the ledger with a salt.
 func (k *Key) LedgerSeed(salt []byte) secret.Value { return deriveSalted(k.root, salt, "ledger") }
+
+// LedgerPQSeed is LedgerSeed for the ledger's ML-DSA-44 key.
+func (k *Key) LedgerPQSeed(salt []byte) secret.Value {
+	return deriveSalted(k.root, salt, "ledger ML-DSA-44")
+}
