@@ -24,7 +24,7 @@ func (j Job) given() string {
 	digest := sha256.New()
 	if j.From != nil {
 		h := j.From.Header
-		_, _ = fmt.Fprintln(digest, h.Serial, h.CreatedAt.Unix(), h.WrappedKey)
+		_, _ = fmt.Fprintln(digest, h.Serial, h.CreatedAt.Unix(), hex.EncodeToString(h.WrappedKey))
 	}
 	_, _ = fmt.Fprintln(digest, j.Mirror != nil, j.Current, j.LedgerName)
 	for _, list := range j.Lists {
