@@ -2,7 +2,8 @@ import { randomBytes } from "node:crypto";
 import { Connection } from "./connection.js";
 import { ClientError } from "./errors.js";
 import { asBytes, fromBase64, isObject, parseObject } from "./input.js";
-import { parseReceipt, prove } from "./receipt.js";
+import { parseReceipt, prove } from "./rules/receipt.js";
+import { sha256 } from "./sha256.js";
 
 /** @import { ClientOptions, CallOptions, NewEvent, RawBytes, ReceiptOptions, SnapshotSignature } from "../index.js" */
 
@@ -62,7 +63,7 @@ export class Client {
       const members = parseObject(reply);
       const signatures = readList(members.signatures, batch);
       const receipts = readList(members.receipts, batch);
-      return batch.map((snapshot, i) => readRecorded(snapshot, signatures[i], receipts[i]));
+      return Promise.all(batch.map((snapshot, i) => readRecorded(snapshot, signatures[i], receipts[i])));
     });
   }
 
@@ -151,11 +152,12 @@ function readSignature(value) {
  * @param {unknown} value
  * @param {unknown} receipt
  */
-function readRecorded(snapshot, value, receipt) {
+async function readRecorded(snapshot, value, receipt) {
   const signature = readSignature(value);
   if (typeof receipt !== "string") throw new Error("it holds no receipt");
   const parsed = parseReceipt(Buffer.from(receipt));
-  prove(parsed, [parsed.tree], snapshot, Buffer.from(signature.sig, "base64"));
+  const signed = { digest: sha256(snapshot).toString("hex"), signature: Buffer.from(signature.sig, "base64") };
+  await prove(parsed, [parsed.tree], signed, sha256);
   return { signature, receipt };
 }
 

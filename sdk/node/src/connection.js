@@ -66,14 +66,14 @@ export class Connection {
   /**
    * @template T
    * @param {Request} request
-   * @param {(body: Buffer) => T} parse throws if the body does not answer the request
+   * @param {(body: Buffer) => T | Promise<T>} parse throws if the body does not answer the request
    * @returns {Promise<T>}
    */
   async call(request, parse) {
     const { signal } = request;
     for (let attempt = 1; ; attempt++) {
       try {
-        return accept(await (request.body ? this.#sendWithToken(request) : this.#send(request)), parse);
+        return await accept(await (request.body ? this.#sendWithToken(request) : this.#send(request)), parse);
       } catch (error) {
         signal?.throwIfAborted();
         if (attempt === this.#attempts || !isWorthRetrying(error)) throw error;
@@ -177,9 +177,9 @@ function digest(body) {
 /**
  * @template T
  * @param {Reply} reply
- * @param {(body: Buffer) => T} parse
+ * @param {(body: Buffer) => T | Promise<T>} parse
  */
-function accept(reply, parse) {
+async function accept(reply, parse) {
   const { status, headers, body } = reply;
   if (status < 200 || status > 299) throw refusal(reply);
   const claimed = headers.get("content-digest");
@@ -187,7 +187,7 @@ function accept(reply, parse) {
     throw new ClientError("digest_mismatch", "the reply was altered on its way", { status });
   }
   try {
-    return parse(body);
+    return await parse(body);
   } catch (cause) {
     throw new ClientError("bad_reply", `the reply is unusable: ${reason(cause)}`, { status, cause });
   }

@@ -1,21 +1,7 @@
 import { types } from "node:util";
 import { VerificationError } from "./errors.js";
 
-/**
- * @param {unknown} value
- * @returns {value is Record<string, unknown>}
- */
-export function isObject(value) {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-/**
- * @param {unknown} value
- * @returns {value is number}
- */
-export function isWholeNumber(value) {
-  return typeof value === "number" && Number.isSafeInteger(value) && value >= 0;
-}
+export { isObject, parseObject } from "./rules/values.js";
 
 /**
  * @param {unknown} value
@@ -50,19 +36,6 @@ export function fromBase64(text) {
   // Buffer skips what it cannot decode, so only a round trip shows that the text was base64.
   const bytes = Buffer.from(text, "base64");
   return bytes.toString("base64") === text ? bytes : null;
-}
-
-/**
- * @param {Buffer} json
- * @returns {Record<string, unknown>} the members of a JSON object, and none if it is anything else
- */
-export function parseObject(json) {
-  try {
-    const value = JSON.parse(json.toString());
-    return isObject(value) ? value : {};
-  } catch {
-    return {};
-  }
 }
 
 /**

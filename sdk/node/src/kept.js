@@ -1,29 +1,28 @@
-// A revoked key's signatures still count if they are recorded in a tree that the key list keeps, and not withdrawn.
+// Finds the receipts with which a revoked key's signature may still stand.
 import { quote, VerificationError } from "./errors.js";
-import { withdrawsActor, withdrawsSnapshot } from "./exceptions.js";
 import { get, reason } from "./fetch.js";
 import { parseObject } from "./input.js";
-import { MAX_RECEIPT_BYTES, parseReceipt, prove, RECEIPT_HEADER, requireTree, Unproved } from "./receipt.js";
+import { ACTOR_WITHDRAWN, standingEntry } from "./rules/kept.js";
+import { MAX_RECEIPT_BYTES, parseReceipt, RECEIPT_HEADER, requireTree, Unproved } from "./rules/receipt.js";
+import { sha256 } from "./sha256.js";
 
 /**
  * @import { Client } from "./fetch.js"
  * @import { KeptKey } from "./keylist.js"
- * @import { Receipt } from "./receipt.js"
- * @typedef {{ keyId: string, snapshot: Uint8Array, signature: Buffer, receipt: Uint8Array }} Signed
+ * @import { Receipt } from "./rules/receipt.js"
+ * @typedef {{ keyId: string, snapshot: Uint8Array, signature: Uint8Array, receipt: Uint8Array }} Signed
  * @typedef {KeptKey & { listUrl: string | null, client: Client }} Kept listUrl is null for a saved list
  */
 
-const ACTOR_WITHDRAWN = "the sender has withdrawn this signature, with others by the same caller";
-
 /**
- * Proves that a valid signature stands. The receipt's origin and signatures are ignored,
- * since whoever stole the key may have the ledger's key too.
+ * Proves that a valid signature stands.
  * @param {Kept} kept
  * @param {Signed} signed
  */
 export async function proveKept(kept, signed) {
+  const digest = sha256(signed.snapshot).toString("hex");
   try {
-    await requireStanding(kept, signed);
+    await standingEntry(kept, { digest, signature: signed.signature }, receipts(kept, signed), sha256);
   } catch (error) {
     const prefix = `the key ${quote(signed.keyId)} is revoked, and`;
     if (error instanceof Unproved) throw new VerificationError("revoked_key", `${prefix} ${error.message}`);
@@ -34,29 +33,22 @@ export async function proveKept(kept, signed) {
 }
 
 /**
- * Tries the caller's receipt, and fetches one if that is for another tree or its entry is withdrawn.
+ * Gives the caller's receipt, and fetches one if that is for another tree or its entry is withdrawn.
  * @param {Kept} kept
  * @param {Signed} signed
  */
-async function requireStanding({ trees, exceptions, listUrl, client }, { snapshot, signature, receipt }) {
-  if (withdrawsSnapshot(exceptions, snapshot)) throw new Unproved("the sender has withdrawn this snapshot");
-  /** @param {Receipt} candidate */
-  const stands = (candidate) => {
-    const { actor } = prove(candidate, trees, snapshot, signature);
-    return !withdrawsActor(exceptions, actor, candidate.index);
-  };
+async function* receipts({ trees, listUrl, client }, { signature, receipt }) {
   const { given, unfit } = readGiven(receipt, trees);
-  if (given && stands(given)) return;
+  if (given) yield given;
 
-  // If that entry is withdrawn, another caller may have signed the same bytes in one that stands.
   const [{ size }] = trees;
   if (listUrl === null) {
     throw new Unproved(
       `${unfit ?? ACTOR_WITHDRAWN}; a saved key list cannot fetch the receipt for the ${size} entries that are kept`,
     );
   }
-  const url = new URL(`receipts/${signature.toString("base64url")}?size=${size}`, listUrl);
-  if (!stands(parseReceipt(await fetchReceipt(client, url)))) throw new Unproved(ACTOR_WITHDRAWN);
+  const url = new URL(`receipts/${Buffer.from(signature).toString("base64url")}?size=${size}`, listUrl);
+  yield parseReceipt(await fetchReceipt(client, url));
 }
 
 /**

@@ -1,10 +1,9 @@
 import { createPublicKey } from "node:crypto";
 import { VerificationError } from "./errors.js";
+import { isSpki } from "./rules/keylist.js";
 
 /** @import { KeyObject } from "node:crypto" */
 
-// The first 16 characters are the DER that says "Ed25519 public key".
-const SPKI = /^MCowBQYDK2VwAyEA[A-Za-z0-9+/]{43}=$/;
 const RAW = /^[\w-]{43}$/;
 
 /** @type {[RegExp, string][]} */
@@ -17,12 +16,8 @@ const MISTAKES = [
   [/^[A-Za-z0-9+/]{43}=?$/, "looks like a raw key in standard base64"],
 ];
 
-/**
- * @param {unknown} text
- * @returns {KeyObject | null} null unless the text is an Ed25519 key as the key list writes it
- */
-export function fromSpki(text) {
-  if (typeof text !== "string" || !SPKI.test(text)) return null;
+/** @param {string} text that isSpki accepts */
+export function importSpki(text) {
   return createPublicKey({ key: Buffer.from(text, "base64"), format: "der", type: "spki" });
 }
 
@@ -37,8 +32,7 @@ function invalidKey(problem) {
 /** @param {string} text */
 function parse(text) {
   if (RAW.test(text)) return createPublicKey({ key: { kty: "OKP", crv: "Ed25519", x: text }, format: "jwk" });
-  const key = fromSpki(text);
-  if (key) return key;
+  if (isSpki(text)) return importSpki(text);
   throw invalidKey(MISTAKES.find(([looks]) => looks.test(text))?.[1] ?? "has the wrong length or is not Ed25519");
 }
 

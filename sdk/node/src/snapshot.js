@@ -1,16 +1,13 @@
-import { quote, requireOption, VerificationError } from "./errors.js";
+import { requireOption, VerificationError } from "./errors.js";
 import { asBytes, fromBase64, isObject, rawBytes } from "./input.js";
 import { proveKept } from "./kept.js";
 import { findKept, isSigned, KeySet, readKeys } from "./keyset.js";
+import { readSignature, signedMessage } from "./rules/signature.js";
 
 /**
  * @import { SnapshotOptions } from "../index.js"
  * @import { TrustedKeys } from "./keyset.js"
  */
-
-const PREFIX = Buffer.from("void-snapshot-v1\0");
-// The last character of 64 bytes has four spare bits, which must be zero.
-const SIG = /^[A-Za-z0-9+/]{85}[AQgw]==$/;
 
 /** @param {SnapshotOptions} options */
 export async function verifySnapshot(options) {
@@ -32,19 +29,6 @@ export async function verifySnapshot(options) {
 }
 
 /**
- * @param {unknown} document
- * @returns {document is Record<string, unknown>}
- */
-export function hasSnapshot(document) {
-  if (!isObject(document)) return false;
-  const hasBytes = document.snapshotBytes != null;
-  if (hasBytes !== (document.snapshotSignature != null)) {
-    throw new VerificationError("incomplete_snapshot", "only one of snapshotBytes and snapshotSignature is set");
-  }
-  return hasBytes;
-}
-
-/**
  * @param {Record<string, unknown>} document
  * @param {TrustedKeys} keys
  */
@@ -57,21 +41,6 @@ export async function verifyAttached({ snapshotBytes, snapshotSignature }, keys)
   return bytes;
 }
 
-/** @param {unknown} signature */
-function readSignature(signature) {
-  const { alg, keyId, sig } = isObject(signature) ? signature : {};
-  if (typeof alg !== "string" || typeof keyId !== "string" || typeof sig !== "string") {
-    throw new VerificationError("malformed_snapshot", "the snapshot's signature needs alg, keyId and sig, as strings");
-  }
-  if (alg !== "ed25519") {
-    throw new VerificationError("unsupported_algorithm", `the snapshot's alg is ${quote(alg)}, not "ed25519"`);
-  }
-  if (!SIG.test(sig)) {
-    throw new VerificationError("malformed_snapshot", "the snapshot's sig is not 64 bytes in padded standard base64");
-  }
-  return { keyId, signature: Buffer.from(sig, "base64") };
-}
-
 /**
  * Refuses a revoked key whatever is kept.
  * @param {Uint8Array} bytes
@@ -79,7 +48,7 @@ function readSignature(signature) {
  * @param {TrustedKeys} keys
  */
 async function check(bytes, { keyId, signature }, keys) {
-  if (!(await isSigned(keys, { keyId, message: Buffer.concat([PREFIX, bytes]), signature }))) {
+  if (!(await isSigned(keys, { keyId, message: signedMessage(bytes), signature }))) {
     throw new VerificationError("bad_snapshot_signature", "the snapshot's signature does not match its bytes");
   }
 }

@@ -4,7 +4,8 @@ import { ED25519, FORMATS, KEY_ID, SignedHeaders, STANDARD_ID } from "./headers.
 import { isObject, rawBytes, readSecrets } from "./input.js";
 import { isSigned, readKeys, systemClock } from "./keyset.js";
 import { MemoryReplayStore, TOLERANCE } from "./replay.js";
-import { hasSnapshot, verifyAttached } from "./snapshot.js";
+import { hasSnapshot } from "./rules/signature.js";
+import { verifyAttached } from "./snapshot.js";
 import { checkStandard, standardKeys } from "./standard.js";
 
 /**

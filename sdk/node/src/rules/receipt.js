@@ -1,10 +1,12 @@
 // A receipt is a c2sp.org/tlog-proof@v1 file: a claim that an entry is in a ledger's tree.
-import { createHash } from "node:crypto";
-import { fromBase64, parseObject } from "./input.js";
+import { decodeBase64, joinBytes, parseObject, sameBytes } from "./values.js";
 
 /**
- * @typedef {{ size: number, root: Buffer }} Tree The first entries of a ledger, by their RFC 6962 root hash.
- * @typedef {{ entry: Buffer, index: number, hashes: Buffer[], tree: Tree }} Receipt
+ * @import { Sha256 } from "./values.js"
+ * @typedef {{ size: number, root: Uint8Array }} Tree The first entries of a ledger, by their RFC 6962 root hash.
+ * @typedef {{ entry: Uint8Array, index: number, hashes: Uint8Array[], tree: Tree }} Inclusion
+ * @typedef {Inclusion & { checkpoint: string }} Receipt
+ * @typedef {{ digest: string, signature: Uint8Array }} Signed digest is the snapshot's SHA-256, in hex
  */
 
 export const RECEIPT_HEADER = "c2sp.org/tlog-proof@v1";
@@ -12,8 +14,8 @@ export const RECEIPT_HEADER = "c2sp.org/tlog-proof@v1";
 export const MAX_RECEIPT_BYTES = 256 << 10;
 
 const SPACE = " \t\r\n";
-const LEAF = Buffer.of(0);
-const NODE = Buffer.of(1);
+const LEAF = Uint8Array.of(0);
+const NODE = Uint8Array.of(1);
 
 /** Says why no receipt proves a signature. */
 export class Unproved extends Error {}
@@ -35,7 +37,7 @@ export function parseReceipt(bytes) {
       `the receipt does not begin with the line ${RECEIPT_HEADER}; it must be UTF-8, with LF or CRLF line endings`,
     );
   }
-  const entry = fromBase64(after("extra ", extraLine));
+  const entry = decodeBase64(after("extra ", extraLine));
   if (!entry) {
     throw new Unproved('the receipt has no entry: its second line must be "extra" and padded base64, not wrapped');
   }
@@ -53,7 +55,7 @@ export function parseReceipt(bytes) {
   if (!origin || size === null || !root) {
     throw new Unproved("the receipt has no checkpoint: a name, a size and a base64 root must follow one blank line");
   }
-  return { entry, index, hashes, tree: { size, root } };
+  return { entry, index, hashes, tree: { size, root }, checkpoint: `${lines.slice(blank + 1).join("\n")}\n` };
 }
 
 /**
@@ -77,67 +79,70 @@ function after(prefix, line) {
 }
 
 /** @param {string} [text] */
-function decodeNumber(text = "") {
+export function decodeNumber(text = "") {
   return /^(0|[1-9]\d*)$/.test(text) && Number.isSafeInteger(Number(text)) ? Number(text) : null;
 }
 
 /** @param {unknown} text */
 export function decodeHash(text) {
-  const hash = fromBase64(text);
+  const hash = decodeBase64(text);
   return hash?.length === 32 ? hash : null;
 }
 
 /**
- * @param {Receipt} receipt
+ * @param {Inclusion} receipt
  * @param {Tree[]} trusted
  */
 export function requireTree({ tree }, trusted) {
-  if (!trusted.some(({ size, root }) => tree.size === size && tree.root.equals(root))) {
+  if (!trusted.some(({ size, root }) => tree.size === size && sameBytes(tree.root, root))) {
     throw new Unproved(`the receipt is for another tree, of ${tree.size} entries`);
   }
 }
 
 /**
- * Gives the entry, and throws unless a trusted tree records this signature of this snapshot. The key's id
- * is not compared, because one key may be listed under several.
- * @param {Receipt} receipt
- * @param {Tree[]} trusted
- * @param {Uint8Array} snapshot
- * @param {Buffer} signature
+ * Gives the entry, of any type, and throws unless it is in the receipt's own tree. Nobody has vouched for that tree.
+ * @param {Inclusion} receipt
+ * @param {Sha256} sha256
  */
-export function prove(receipt, trusted, snapshot, signature) {
-  requireTree(receipt, trusted);
-  if (!computeRoot(receipt).equals(receipt.tree.root)) {
+export async function includedEntry(receipt, sha256) {
+  if (!sameBytes(await computeRoot(receipt, sha256), receipt.tree.root)) {
     throw new Unproved("the receipt's entry, index and hashes do not lead to its root");
   }
-  const entry = parseObject(receipt.entry);
+  return parseObject(receipt.entry);
+}
+
+/**
+ * Gives the entry, and throws unless a trusted tree records this signature of this snapshot. The key's id
+ * is not compared, because one key may be listed under several.
+ * @param {Inclusion} receipt
+ * @param {Tree[]} trusted
+ * @param {Signed} signed
+ * @param {Sha256} sha256
+ */
+export async function prove(receipt, trusted, { digest, signature }, sha256) {
+  requireTree(receipt, trusted);
+  const entry = await includedEntry(receipt, sha256);
   if (entry.type !== "snapshot") throw new Unproved("the receipt's entry does not record a snapshot");
-  if (entry.sha256 !== sha256(snapshot).toString("hex")) throw new Unproved("the receipt is for another snapshot");
-  if (!fromBase64(entry.sig)?.equals(signature)) throw new Unproved("the receipt is for another signature");
+  if (entry.sha256 !== digest) throw new Unproved("the receipt is for another snapshot");
+  if (!sameBytes(decodeBase64(entry.sig), signature)) throw new Unproved("the receipt is for another signature");
   return entry;
 }
 
 /**
  * Climbs from the leaf, one level of the tree at a time. It divides, because shifts keep only 32 bits.
- * @param {Receipt} receipt
+ * @param {Inclusion} receipt
+ * @param {Sha256} sha256
  */
-function computeRoot({ entry, index, hashes, tree }) {
+async function computeRoot({ entry, index, hashes, tree }, sha256) {
   if (index >= tree.size) throw new Unproved("the receipt's index is beyond its tree");
   const siblings = [...hashes];
-  let hash = sha256(LEAF, entry);
+  let hash = await sha256(joinBytes(LEAF, entry));
   for (let node = index, last = tree.size - 1; last > 0; node = Math.floor(node / 2), last = Math.floor(last / 2)) {
     if (node === last && node % 2 === 0) continue; // The last node of this level has no sibling, and moves up as it is.
     const sibling = siblings.shift();
     if (!sibling) throw new Unproved("the receipt has too few hashes");
-    hash = node % 2 === 1 ? sha256(NODE, sibling, hash) : sha256(NODE, hash, sibling);
+    hash = await sha256(node % 2 === 1 ? joinBytes(NODE, sibling, hash) : joinBytes(NODE, hash, sibling));
   }
   if (siblings.length > 0) throw new Unproved("the receipt has too many hashes");
   return hash;
-}
-
-/** @param {Uint8Array[]} parts */
-function sha256(...parts) {
-  const hash = createHash("sha256");
-  for (const part of parts) hash.update(part);
-  return hash.digest();
 }

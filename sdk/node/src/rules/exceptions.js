@@ -1,6 +1,5 @@
 // An exception withdraws the entries of one snapshot, or those of one actor from an index on.
-import { createHash } from "node:crypto";
-import { isObject, isWholeNumber } from "./input.js";
+import { isObject, isWholeNumber } from "./values.js";
 
 /** @typedef {{ sha256: string } | { actor: string, from: number }} Exception */
 
@@ -18,10 +17,9 @@ export function isException(value) {
 
 /**
  * @param {Exception[]} exceptions
- * @param {Uint8Array} snapshot
+ * @param {string} digest the snapshot's SHA-256, in hex
  */
-export function withdrawsSnapshot(exceptions, snapshot) {
-  const digest = createHash("sha256").update(snapshot).digest("hex");
+export function withdrawsSnapshot(exceptions, digest) {
   return exceptions.some((exception) => "sha256" in exception && exception.sha256 === digest);
 }
 
