@@ -70,7 +70,7 @@ func BenchmarkOneChange(b *testing.B) {
 	for _, size := range []struct {
 		name     string
 		hundreds int
-	}{{"500 records and signatures", 5}, {"50,000 of each", 500}} {
+	}{{"100 records and signatures", 1}, {"10,000 of each", 100}} {
 		b.Run(size.name, func(b *testing.B) {
 			m := newMetered(b, size.hundreds)
 			m.requests.Store(0)

@@ -147,7 +147,7 @@ func (v vault) end(ctx context.Context) (e end, err error) {
 	}
 	if h, ok := parseHead(e.head.data); ok {
 		plain, ok := v.decrypt(headFile, h.Mark)
-		e.headGood = ok && json.Unmarshal(plain, &e.mark) == nil && e.wrapping.equal(h.wrapping)
+		e.headGood = ok && json.Unmarshal(plain, &e.mark) == nil && h.equal(e.wrapping)
 	}
 	e.headAt = e.Number
 	for e.taken = e.Number; ; e.taken++ {
