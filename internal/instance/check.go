@@ -5,10 +5,8 @@ import (
 	"errors"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/auth/token"
-	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
-	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/recovery/doctor"
 	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
 	"github.com/voidkeys/voidkeys/internal/recovery/rollback"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -53,19 +51,8 @@ func (in *Instance) Damage(ctx context.Context) []error {
 func (in *Instance) rowDamage(ctx context.Context) (found []error) {
 	ctx, cancel := db.WithLongTimeout(ctx)
 	defer cancel()
-	err := in.Store.Read(ctx, func(tx *store.Tx) error {
-		for _, check := range []func(*store.Tx) ([]error, error){project.Damage, token.Damage, store.SuspensionDamage, queue.Damage, ledger.CosignatureDamage, ledger.KeyListDamage} {
-			more, err := check(tx)
-			if err != nil {
-				return err
-			}
-			found = append(found, more...)
-		}
-		return nil
-	})
-	if err == nil {
-		_, err = in.Store.VerifyAudit(ctx, acl.Operator)
-	}
+	found = doctor.DamagedRows(ctx, in.Store)
+	_, err := in.Store.VerifyAudit(ctx, acl.Operator)
 	if err == nil {
 		_, err = rollback.Check(ctx, in.Store, in.Ledger)
 	}

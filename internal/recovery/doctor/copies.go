@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
@@ -30,16 +33,40 @@ func (e exam) mirror(ctx context.Context) []Finding {
 		return warned("give the servers and this command --ledger-mirror", "none was named; without one, a restore loses all since the last backup")
 	}
 	const cure = "run a server with this --ledger-mirror, and read its log"
-	due, lagErr := e.Ledger.TreeUntil(ctx, e.Store.Now().Add(-maxMirrorLag))
-	unusable, err := e.Mirror.Check(ctx, e.Ledger)
+	found, err := e.Mirror.Inspect(ctx, e.Store, e.Ledger)
+	if err != nil {
+		return faults(cure, fmt.Errorf("it does not agree with the store, or cannot be read: %w", err))
+	}
+	if len(found.Damage) > 0 {
+		return faults(`a running server mends it, and so does "voidkeys ledger export" to that place`, found.Damage...)
+	}
+	if found.Saved.At.IsZero() {
+		return failed(cure, "it has the ledger and no copy of the store, so a restore needs a backup")
+	}
+	late, err := e.isLate(ctx, found)
 	switch {
 	case err != nil:
 		return unfinished(err)
-	case unusable != nil:
-		return failed(cure, "it cannot be compared with the store: %v", unusable)
+	case late:
+		return failed(cure, "it lacks changes or signatures that are over a minute old; it has %d entries, and the store as of %s", found.Size, stamp(found.Saved.At))
 	}
-	_, _ = due, lagErr
-	return passed("the store extends it")
+	return passed("its files are whole and up to date, with %d entries, and the store as of %s", found.Size, stamp(found.Saved.At))
+}
+
+// isLate goes by what a mirror lacks, since that of an idle store does not age.
+func (e exam) isLate(ctx context.Context, found mirror.Inspection) (bool, error) {
+	limit := e.Store.Now().Add(-maxMirrorLag)
+	lacked, err := store.Get(ctx, e.Store, func(tx *store.Tx) ([]store.Record, error) {
+		return store.RecordsBetween(tx, found.Saved.AuditSeq, math.MaxInt64, 1)
+	})
+	if err != nil {
+		return false, err
+	}
+	if len(lacked) > 0 && lacked[0].At.Before(limit) {
+		return true, nil
+	}
+	due, err := e.Ledger.TreeUntil(ctx, limit)
+	return found.Size < due.N, err
 }
 
 func (e exam) backup(ctx context.Context) []Finding {
