@@ -12,7 +12,11 @@ locals {
     EndpointPaused   = { task = "serve", matches = [{ msg = "audit", action = "endpoint.paused" }] }
     KMSRefused       = { task = "serve", matches = [{ msg = "KMS refuses the wrapping key; signing has stopped" }, { msg = local.cannot_start, error = "*KMS refused*" }] }
     RowFailed        = { task = "serve", matches = [{ msg = "integrity failure" }] }
-    RolledBack       = { task = "serve", matches = [{ error = "*rolled-back database*" }] }
+    RolledBack       = { task = "serve", matches = [{ error = "*rolled-back database*" }, { msg = "the store was rolled back*" }] }
+    NotSigning       = { task = "serve", matches = [{ msg = "not signing*" }] }
+    WithoutMirror    = { task = "serve", matches = [{ msg = "signing on an operator's word*" }] }
+    Suspended        = { task = "serve", matches = [{ msg = "tokens are suspended and endpoints are held*" }] }
+    MirrorMended     = { task = "serve", matches = [{ msg = "mended a file of the mirror" }] }
     LedgerFailing    = { task = "serve", matches = [{ msg = "cannot append to the ledger; signing has stopped" }] }
     LedgerDamaged    = { task = "serve", matches = [{ msg = "the ledger is damaged; appends and checkpoints have stopped" }] }
     MirrorFailing    = { task = "serve", matches = [{ msg = "cannot keep the ledger's mirror" }] }
@@ -29,10 +33,14 @@ locals {
     endpoint-paused  = { metric = "EndpointPaused", text = "A webhook endpoint was paused, and stays so until it is resumed." }
     kms-refused      = { metric = "KMSRefused", text = "KMS refuses the wrapping key, so nothing is signed. Enable the key, or restore access to it." }
     row-failed       = { metric = "RowFailed", text = "A row of the database was altered, removed or put back. Treat it as a break-in." }
-    rolled-back      = { metric = "RolledBack", text = "The database has lost some of its past, and maybe a revocation. Keep the running servers, and restore from a backup." }
+    rolled-back      = { metric = "RolledBack", text = "The database has lost some of its past, and maybe a revocation. Keep the running servers, and restore from the mirror." }
+    not-signing      = { metric = "NotSigning", text = "A server does not sign, because it cannot compare the store with the mirror, or the audit log is damaged. Run doctor." }
+    without-mirror   = { metric = "WithoutMirror", text = "A server signs on an operator's word, and would not notice a rollback. Bring the mirror back." }
+    suspended        = { metric = "Suspended", text = "Tokens are suspended and endpoints held after a restore or a repair. Run resume." }
+    mirror-mended    = { metric = "MirrorMended", text = "A file of the mirror was lost or altered, and a server has mended it. Find out who else writes the bucket." }
     ledger-failing   = { metric = "LedgerFailing", text = "A server cannot append to the ledger, so signing gets 503. Check the database." }
-    ledger-damaged   = { metric = "LedgerDamaged", text = "The ledger was altered, so signing has stopped. Treat it as a break-in." }
-    mirror-stale     = { metric = "MirrorFailing", text = "A server cannot bring the mirror up to date, so a restore would lack the newest entries." }
+    ledger-damaged   = { metric = "LedgerDamaged", text = "The ledger was altered, so signing has stopped. Treat it as a break-in, and run ledger repair." }
+    mirror-stale     = { metric = "MirrorFailing", text = "A server cannot bring the mirror up to date, so a restore would lack the newest changes and entries." }
     witness-failing  = { metric = "WitnessFailing", text = "A witness does not cosign." }
     token-slowed     = { metric = "TokenSlowed", text = "The store is near its limit, and a token that is filling it gets 429. The line with 'slowing a token' names it. Revoke it, or raise database.max_storage_gib." }
     storage-low      = { metric = "StorageLow", text = "The store is nearly full, so events and signatures are refused. Raise database.max_storage_gib." }

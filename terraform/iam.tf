@@ -23,18 +23,26 @@ locals {
     "arn:${local.partition}:s3:::${trimprefix(place, "s3://")}" if startswith(place, "s3://")
   ]
 
-  # Without ListBucket, S3 refuses to say that an object is absent. Servers get every prefix, because
-  # those of two generations overlap during a switch.
+  # Without ListBucket, S3 refuses to say that an object is absent. Tasks get every prefix, because
+  # servers with two of them overlap when it changes.
+  keep_mirror = [
+    { Effect = "Allow", Action = ["s3:GetObject", "s3:PutObject"], Resource = ["${aws_s3_bucket.mirror.arn}/*"] },
+    { Effect = "Allow", Action = ["s3:DeleteObject"], Resource = local.mirror_leftovers },
+    { Effect = "Allow", Action = ["s3:ListBucket"], Resource = [aws_s3_bucket.mirror.arn] },
+  ]
+  list_backups = { Effect = "Allow", Action = ["s3:ListBucket"], Resource = [aws_s3_bucket.backups.arn] }
+
   s3_statements = {
-    serve = [
-      { Effect = "Allow", Action = ["s3:GetObject", "s3:PutObject"], Resource = ["${aws_s3_bucket.mirror.arn}/*"] },
-      { Effect = "Allow", Action = ["s3:ListBucket"], Resource = [aws_s3_bucket.mirror.arn] },
+    serve = local.keep_mirror
+    # It reads to learn whether an upload whose answer was lost has been stored.
+    backup = [
+      { Effect = "Allow", Action = ["s3:AbortMultipartUpload", "s3:GetObject", "s3:PutObject"], Resource = ["${aws_s3_bucket.backups.arn}/*"] },
+      local.list_backups,
     ]
-    backup = [{ Effect = "Allow", Action = ["s3:AbortMultipartUpload", "s3:PutObject"], Resource = ["${aws_s3_bucket.backups.arn}/*"] }]
-    restore = [
-      { Effect = "Allow", Action = ["s3:GetObject"], Resource = concat(["${aws_s3_bucket.backups.arn}/*", "${aws_s3_bucket.mirror.arn}/*"], local.restore_object_arns) },
-      { Effect = "Allow", Action = ["s3:ListBucket"], Resource = [aws_s3_bucket.mirror.arn] },
-    ]
+    restore = concat(local.keep_mirror, [
+      { Effect = "Allow", Action = ["s3:GetObject"], Resource = concat(["${aws_s3_bucket.backups.arn}/*"], local.restore_object_arns) },
+      local.list_backups,
+    ])
   }
 }
 

@@ -24,7 +24,7 @@ output "backup_bucket" {
 }
 
 output "mirror" {
-  description = "Where the servers keep the ledger's mirror."
+  description = "Where the servers keep the mirror. Guard it like a backup, and give others an export."
   value       = local.mirror
 }
 

@@ -1,6 +1,6 @@
 locals {
   restoring    = var.restore_from != null
-  restore_from = local.restoring ? var.restore_from : { backup = null, key_lists = [], accept_loss = false }
+  restore_from = local.restoring ? var.restore_from : { backup = null, key_lists = [], current = false, accept_loss = false }
 
   # Every task has its own roles and log group. encrypt and decrypt list the purposes, in the
   # encryption context, of the secrets that it may wrap and unwrap.
@@ -25,10 +25,11 @@ locals {
       encrypt = []
       decrypt = ["store-key"]
     }
-    # It also rotates and revokes in the restored store, before any server uses that.
+    # It also runs doctor, ledger repair and resume, and revokes in a restored store before any server uses that.
     restore = {
       command = compact(concat(
-        ["restore", local.restore_from.backup, local.restore_from.accept_loss ? "--accept-loss" : null],
+        ["restore", local.restoring ? local.restore_from.backup : "--ledger=${local.mirror}"],
+        [local.restore_from.current ? "--current" : null, local.restore_from.accept_loss ? "--accept-loss" : null],
         [for place in local.restore_from.key_lists : "--keys=${place}"],
       ))
       encrypt = ["signing-key"]
@@ -98,7 +99,7 @@ resource "aws_ecs_task_definition" "this" {
     cpu_architecture        = var.tasks.architecture
   }
 
-  # Release 0.1 sends a backup to S3 by way of a temporary file.
+  # A dry run makes its store here, and release 0.1 its backup.
   volume {
     name = "tmp"
   }

@@ -140,10 +140,10 @@ variable "restore_from" {
   description = <<-EOT
     A backup and each project's latest key list, from which the first apply fills the store in place of init. Keep it set
     afterwards. The objects must be in this Region, and not encrypted with a KMS key of your own. The old tokens carry over,
-    and there is no new admin token. If the apply is interrupted and the task's log shows that the restore finished, run
-    "terraform untaint module.voidkeys.terraform_data.store", since a second restore would be refused.
+    and there is no new admin token. They are suspended until "task restore resume --yes", unless current says that
+    nothing has changed since the backup.
   EOT
-  type        = object({ backup = string, key_lists = optional(list(string), []), accept_loss = optional(bool, false) })
+  type        = object({ backup = string, key_lists = optional(list(string), []), current = optional(bool, false), accept_loss = optional(bool, false) })
   default     = null
 
   validation {
@@ -155,8 +155,8 @@ variable "restore_from" {
     error_message = "Each of restore_from.key_lists must be s3://BUCKET/KEY or an https URL."
   }
   validation {
-    condition     = try(length(var.restore_from.key_lists) > 0 || var.restore_from.accept_loss, true)
-    error_message = "A backup may predate a key or a revocation. Give restore_from.key_lists, or set accept_loss."
+    condition     = try(length(var.restore_from.key_lists) > 0 || var.restore_from.current || var.restore_from.accept_loss, true)
+    error_message = "A backup may predate a key or a revocation. Give restore_from.key_lists, or set current or accept_loss."
   }
   validation {
     condition     = var.restore_from == null || length(var.kms_key_arns) > 0
@@ -196,16 +196,26 @@ variable "backups" {
   }
 }
 
-variable "mirror_prefix" {
-  description = <<-EOT
-    The mirror's folder in its bucket. Each name of the ledger needs its own, and a restore gives the ledger a new name. The
-    default, ledger-N for the serving generation N, sees to that. If you set this, change it whenever you change generation.
-  EOT
-  type        = string
-  default     = null
+variable "mirror_history_days" {
+  description = "How long the mirror's bucket keeps a file that was replaced. If a thief overwrites the mirror, this is how long you have to notice."
+  type        = number
+  default     = 90
+  nullable    = false
 
   validation {
-    condition     = var.mirror_prefix == null || can(regex("^\\w[\\w.-]*(/\\w[\\w.-]*)*$", var.mirror_prefix))
+    condition     = var.mirror_history_days >= 7 && floor(var.mirror_history_days) == var.mirror_history_days
+    error_message = "mirror_history_days must be a whole number from 7 on."
+  }
+}
+
+variable "mirror_prefix" {
+  description = "The mirror's folder in its bucket. It stays the same after a restore. A rebuilt store needs a new one."
+  type        = string
+  default     = "ledger-1"
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^\\w[\\w.-]*(/\\w[\\w.-]*)*$", var.mirror_prefix))
     error_message = "mirror_prefix takes letters, digits, dots, hyphens and underscores, with slashes only between folders."
   }
 }

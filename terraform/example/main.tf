@@ -39,6 +39,7 @@ module "voidkeys" {
   alarm_topic_arn     = aws_sns_topic.alarms.arn
   deletion_protection = var.deletion_protection
   generations         = var.generations
+  mirror_prefix       = var.mirror_prefix
   restore_image       = var.restore_image
 }
 

@@ -45,6 +45,12 @@ variable "generations" {
   default     = {}
 }
 
+variable "mirror_prefix" {
+  description = "Another folder for the mirror, after a rebuild or on going back to an earlier release."
+  type        = string
+  default     = null
+}
+
 variable "restore_image" {
   description = "Another image for the restore task, to go back to an earlier release."
   type        = string

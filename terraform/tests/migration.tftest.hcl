@@ -27,7 +27,21 @@ run "a_migration_restores_with_its_own_key_and_cannot_init" {
   assert {
     condition = flatten([
       for statement in jsondecode(aws_iam_role_policy.task["restore"].policy).Statement : statement.Resource if statement.Action == ["s3:GetObject"]
-    ]) == ["${aws_s3_bucket.backups.arn}/*", "${aws_s3_bucket.mirror.arn}/*", "arn:aws:s3:::old/move.jsonl", "arn:aws:s3:::old/void.json"]
-    error_message = "The restore may read only the named objects, our own backups and the mirror."
+    ]) == ["${aws_s3_bucket.backups.arn}/*", "arn:aws:s3:::old/move.jsonl", "arn:aws:s3:::old/void.json"]
+    error_message = "The restore may read only the named objects and our own backups, besides the mirror."
+  }
+}
+
+run "a_planned_move_needs_no_lists" {
+  command = plan
+
+  variables {
+    kms_key_arns = ["arn:aws:kms:eu-west-2:111122223333:key/own"]
+    restore_from = { backup = "s3://old/move.jsonl", current = true }
+  }
+
+  assert {
+    condition     = jsondecode(aws_ecs_task_definition.this["restore"].container_definitions)[0].command == ["restore", "s3://old/move.jsonl", "--current"]
+    error_message = "The restore must be told that the backup is current."
   }
 }

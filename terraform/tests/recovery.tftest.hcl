@@ -45,9 +45,26 @@ run "backups_are_daily_and_kept_and_only_the_restore_task_gets_a_new_database" {
     condition     = output.mirror == "s3://mirror/ledger-1" && local.environment["serve"].VOIDKEYS_MAX_STORE_SIZE == "150GiB"
     error_message = "Servers must keep their mirror, and know the size of the disk."
   }
+  assert {
+    condition     = jsondecode(aws_ecs_task_definition.this["restore"].container_definitions)[0].command == ["restore", "--ledger=s3://mirror/ledger-1"]
+    error_message = "By itself, the restore task must restore from the mirror."
+  }
+  assert {
+    condition = alltrue([for task in ["serve", "restore"] : contains(jsondecode(aws_iam_role_policy.task[task].policy).Statement, {
+      Effect = "Allow", Action = ["s3:GetObject", "s3:PutObject"], Resource = ["${aws_s3_bucket.mirror.arn}/*"]
+    })])
+    error_message = "Servers must be able to mend the mirror, and a restore to take it over."
+  }
+  assert {
+    condition = alltrue([
+      [for rule in aws_s3_bucket_lifecycle_configuration.mirror.rule : rule.noncurrent_version_expiration[0].noncurrent_days] == [90, 3, 3],
+      [for i in [1, 2] : aws_s3_bucket_lifecycle_configuration.mirror.rule[i].filter[0].prefix] == ["ledger-1/checkpoint", "ledger-1/store/head.json"],
+    ])
+    error_message = "Old checkpoints must expire soon, and what a thief overwrites must stay."
+  }
 }
 
-run "a_switch_takes_the_mirror_and_the_alarm_along" {
+run "a_switch_keeps_the_mirror_and_takes_the_alarm_along" {
   command = plan
   variables {
     generations = { serving = 2, others = [1] }
@@ -58,8 +75,8 @@ run "a_switch_takes_the_mirror_and_the_alarm_along" {
     error_message = "Every task must use the new database."
   }
   assert {
-    condition     = local.environment["serve"].VOIDKEYS_LEDGER_MIRROR == "s3://mirror/ledger-2" && aws_cloudwatch_metric_alarm.this["disk-low"].dimensions.DBInstanceIdentifier == "voidkeys-db2"
-    error_message = "The new ledger needs a new mirror, and the new disk the alarm."
+    condition     = local.environment["serve"].VOIDKEYS_LEDGER_MIRROR == "s3://mirror/ledger-1" && aws_cloudwatch_metric_alarm.this["disk-low"].dimensions.DBInstanceIdentifier == "voidkeys-db2"
+    error_message = "The mirror must go on in its place, and the new disk needs the alarm."
   }
   assert {
     condition     = [for database in aws_db_instance.this : [database.deletion_protection, database.final_snapshot_identifier]] == [[true, "voidkeys-final"], [true, "voidkeys-db2-final"]]

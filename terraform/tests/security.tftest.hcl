@@ -37,12 +37,19 @@ run "the_defaults_are_safe" {
   }
   assert {
     condition = alltrue([
-      for statement in [one(jsondecode(aws_s3_bucket_policy.mirror.policy).Statement)] :
-      statement.Effect == "Deny" && statement.NotAction == ["s3:GetObject", "s3:ListBucket", "s3:PutObject"] &&
-      statement.Resource == [aws_s3_bucket.mirror.arn, "${aws_s3_bucket.mirror.arn}/*"] &&
-      contains(statement.Condition.ArnEquals["aws:PrincipalArn"], "arn:aws:iam::111122223333:role/${aws_iam_role.task["serve"].name}")
-    ]) && !anytrue([for policy in aws_iam_role_policy.task : strcontains(policy.policy, "s3:Delete")])
-    error_message = "No task may delete from the mirror, or change how it keeps versions."
+      for statement in jsondecode(aws_s3_bucket_policy.mirror.policy).Statement :
+      statement.Effect == "Deny" && contains(statement.Condition.ArnEquals["aws:PrincipalArn"], "arn:aws:iam::111122223333:role/${aws_iam_role.task["serve"].name}")
+    ])
+    error_message = "The mirror's policy must bind the servers."
+  }
+  assert {
+    condition = alltrue([
+      jsondecode(aws_s3_bucket_policy.mirror.policy).Statement[0].NotAction == ["s3:GetObject", "s3:ListBucket", "s3:PutObject", "s3:DeleteObject"],
+      jsondecode(aws_s3_bucket_policy.mirror.policy).Statement[0].Resource == [aws_s3_bucket.mirror.arn, "${aws_s3_bucket.mirror.arn}/*"],
+      jsondecode(aws_s3_bucket_policy.mirror.policy).Statement[1].Action == ["s3:DeleteObject"],
+      jsondecode(aws_s3_bucket_policy.mirror.policy).Statement[1].NotResource == ["${aws_s3_bucket.mirror.arn}/*/tile/*.p/*", "${aws_s3_bucket.mirror.arn}/*/store/whole/*"],
+    ])
+    error_message = "No task may erase a version from the mirror, change how it keeps them, or delete anything but leftovers."
   }
 
   # Secrets
@@ -177,6 +184,10 @@ run "the_defaults_are_safe" {
       "KMSRefused GreaterThanThreshold 0 notBreaching",
       "RowFailed GreaterThanThreshold 0 notBreaching",
       "RolledBack GreaterThanThreshold 0 notBreaching",
+      "NotSigning GreaterThanThreshold 0 notBreaching",
+      "WithoutMirror GreaterThanThreshold 0 notBreaching",
+      "Suspended GreaterThanThreshold 0 notBreaching",
+      "MirrorMended GreaterThanThreshold 0 notBreaching",
       "LedgerFailing GreaterThanThreshold 0 notBreaching",
       "LedgerDamaged GreaterThanThreshold 0 notBreaching",
       "MirrorFailing GreaterThanThreshold 0 notBreaching",

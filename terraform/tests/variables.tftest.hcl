@@ -62,13 +62,16 @@ run "unsafe_settings_are_refused" {
     generations        = { serving = 0 }
     backups            = { every_hours = 0.5 }
     mirror_prefix      = "../other"
-    witnesses          = [{ key = "witness.example.org", url = "https://witness.example.org" }]
-    public_portal      = "http://keys.example.com"
-    restore_image      = "voidkeys"
+
+    mirror_history_days = 1
+
+    witnesses     = [{ key = "witness.example.org", url = "https://witness.example.org" }]
+    public_portal = "http://keys.example.com"
+    restore_image = "voidkeys"
   }
   expect_failures = [
     var.name, var.image, var.producer_cidrs, var.alarm_topic_arn, var.kms_key_arns, var.operator_role_arns, var.environment, var.egress, var.webhook_ports,
-    var.tasks, var.database, var.generations, var.backups, var.mirror_prefix, var.witnesses, var.public_portal, var.restore_image,
+    var.tasks, var.database, var.generations, var.backups, var.mirror_prefix, var.mirror_history_days, var.witnesses, var.public_portal, var.restore_image,
   ]
 }
 

@@ -35,7 +35,7 @@ func (c *cluster) counts(t *testing.T, metric string, k task, p *bintest.Process
 			if match == nil {
 				t.Fatalf("cannot evaluate %s in the filter for %s", term, metric)
 			}
-			want := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(match[2]), `\*`, ".*") + "$")
+			want := wildcard(match[2])
 			lines = slices.DeleteFunc(lines, func(line map[string]any) bool { return !want.MatchString(fmt.Sprint(line[match[1]])) })
 		}
 		if len(lines) > 0 {
@@ -62,13 +62,14 @@ func (k task) databaseSize(t *testing.T) (bytes int64) {
 	return bytes
 }
 
-// The restore's test has the alarm for a rollback.
+// The restore's test has the alarms for a rollback and a suspension.
 func alarmsHearOfEachFault(t *testing.T, c *cluster, token string, witness *witnesstest.Witness) {
 	serve := c.task(t, "serve").with("VOIDKEYS_KMS_RECHECK=100ms")
 	server := serve.start().Listening().Ready()
 	awaitReceipt(t, server.Client(""), server.Client(token).Sign([]byte("healthy")), "")
 	for _, metric := range []string{
 		"KMSRefused", "RowFailed", "RolledBack", "LedgerFailing", "LedgerDamaged", "MirrorFailing", "WitnessFailing", "TokenSlowed", "StorageLow",
+		"NotSigning", "WithoutMirror", "Suspended", "MirrorMended",
 	} {
 		if c.counts(t, metric, serve, server.Process) {
 			t.Errorf("%s counts a line of a healthy server", metric)
@@ -107,7 +108,10 @@ func alarmsHearOfEachFault(t *testing.T, c *cluster, token string, witness *witn
 	witness.Instead.Store(&refuse)
 	defer witness.Instead.Store(nil)
 	serve.site.Run("token", "create", "--name=unwitnessed", "--scope=read").OK()
-	server = serve.with("AWS_ENDPOINT_URL_S3="+s3.URL, "VOIDKEYS_MAX_STORE_SIZE=1kB").start().Listening().Ready()
+	server = serve.with("AWS_ENDPOINT_URL_S3="+s3.URL, "VOIDKEYS_MAX_STORE_SIZE=1kB").start().Listening()
+	c.awaitCount(t, "NotSigning", serve, server.Process)
+	serve.site.Run("resume", "--without-mirror", "--yes").OK()
+	c.awaitCount(t, "WithoutMirror", serve, server.Process)
 	server.Client(token).Post("/api/sign", []byte("no room")).Want(http.StatusServiceUnavailable)
 	for _, metric := range []string{"MirrorFailing", "WitnessFailing", "StorageLow"} {
 		c.awaitCount(t, metric, serve, server.Process)

@@ -25,7 +25,7 @@ type section struct{ page, heading string }
 
 var (
 	deploying = section{"deploy-aws.md", "Deploying"}
-	restoring = section{"backup.md", "Restoring on AWS"}
+	restoring = section{"deploy-aws.md", "Restoring"}
 	upgrading = section{"deploy-aws.md", "Upgrading"}
 )
 

@@ -5,6 +5,7 @@ package deploy
 import (
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -50,9 +51,13 @@ func (s statement) allows(action, resource string, context map[string]string) bo
 		}
 	}
 	return s.Effect == "Allow" && slices.Contains(s.Action, action) && slices.ContainsFunc(s.Resource, func(pattern string) bool {
-		prefix, wild := strings.CutSuffix(pattern, "*")
-		return resource == pattern || wild && strings.HasPrefix(resource, prefix)
+		return wildcard(pattern).MatchString(resource)
 	})
+}
+
+// wildcard reads a pattern in which a star stands for any text.
+func wildcard(pattern string) *regexp.Regexp {
+	return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
 }
 
 func wantAllowed(t *testing.T, policy []statement, action, resource string, context map[string]string) {
@@ -64,9 +69,16 @@ func wantAllowed(t *testing.T, policy []statement, action, resource string, cont
 
 // watchS3 returns an endpoint for S3 that fails the test on a request which the policy would refuse.
 func (a account) watchS3(t *testing.T, policy []statement) string {
-	actions := map[string]string{http.MethodGet: "s3:GetObject", http.MethodPut: "s3:PutObject", http.MethodPost: "s3:PutObject", http.MethodDelete: "s3:DeleteObject"}
+	actions := map[string]string{
+		http.MethodGet: "s3:GetObject", http.MethodHead: "s3:GetObject",
+		http.MethodPut: "s3:PutObject", http.MethodPost: "s3:PutObject", http.MethodDelete: "s3:DeleteObject",
+	}
 	return inFrontOf(t, a.moto, func(reply *http.Response) error {
 		object := "arn:aws:s3:::" + reply.Request.URL.Path[1:]
+		if reply.Request.URL.Query().Has("list-type") {
+			wantAllowed(t, policy, "s3:ListBucket", strings.TrimSuffix(object, "/"), nil)
+			return nil
+		}
 		wantAllowed(t, policy, actions[reply.Request.Method], object, nil)
 		if bucket, _, _ := strings.Cut(object, "/"); reply.StatusCode == http.StatusNotFound {
 			wantAllowed(t, policy, "s3:ListBucket", bucket, nil) // or S3 would answer 403

@@ -32,15 +32,6 @@ func (l leak) wantRevoked(t *testing.T, server *bintest.Server) {
 	}
 }
 
-// revokeAgain takes the runbook's step 4.
-func (l leak) revokeAgain(o *operator, next func() string) {
-	if lines := next(); !strings.Contains(lines, "token.revoked") || !strings.Contains(lines, l.tokenID) {
-		o.t.Errorf("the search of the logs does not show the revoked token: %s", lines)
-	}
-	o.set("TOKEN_ID=" + l.tokenID)
-	next()
-}
-
 // sign waits, because a key may start in the second after its predecessor's revocation.
 func sign(t *testing.T, client *bintest.Client, snapshot []byte) (sig bintest.Signature) {
 	t.Helper()
@@ -62,23 +53,27 @@ func theRunbookRestoresIntoANewDatabase(t *testing.T, c *cluster, token string) 
 	late := sign(t, server.Client(token), snapshot)
 	oldKey, oldReceipt := server.Client("").Get("/api/ledger").Text("key"), awaitReceipt(t, server.Client(""), late, "")
 	server.Stop()
-	c.shipLog(serve, server.Process)
 
 	refusing := onRDSSnapshot.start().Listening()
 	c.awaitCount(t, "RolledBack", serve, refusing.Process)
 	refusing.Client(leaked.token).Post("/api/sign", snapshot).Want(http.StatusServiceUnavailable)
 
-	// No server answers with a list, so the mirror's must do. The upgrade's test has one that answers.
 	o := newOperator(c)
-	o.set("SERVER="+refusing.URL, "OLD=1", "NEW=2", "BACKUP="+path.Base(backup))
+	o.set("OLD=1", "NEW=2", "BACKUP="+path.Base(backup))
 	next := o.follow(restoring)
-	next()
 	if listed := next(); !strings.Contains(listed, path.Base(backup)) {
 		t.Errorf("the backup is not among %s", listed)
 	}
 	refusing.Kill()
-	c.watchKMS(t, c.task(t, "restore"), func() { next() })
-	leaked.revokeAgain(o, next)
+	restore := c.task(t, "restore")
+	c.watchKMS(t, restore, func() {
+		next()
+		restore.site.Run("doctor").Exits(1, "a check failed") // it is suspended
+		restore.site.Run("rotate").OK()
+	})
+	early := restore.site.Start(serve.Command...)
+	c.awaitCount(t, "Suspended", serve, early)
+	early.Kill()
 	shown := next()
 
 	restored := c.task(t, "serve")
@@ -101,5 +96,5 @@ func theRunbookRestoresIntoANewDatabase(t *testing.T, c *cluster, token string) 
 	if c.counts(t, "MirrorFailing", restored, server.Process) {
 		t.Error("the new servers cannot keep their mirror")
 	}
-	site.Run("audit", "verify").OK()
+	o.run(`task restore doctor --ledger-mirror "$MIRROR" --backup "$BACKUPS/"`)
 }

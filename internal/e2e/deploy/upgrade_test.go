@@ -64,8 +64,6 @@ func TestADeploymentIsUpgradedAndTakenBack(t *testing.T) {
 	old.Stop()
 
 	leaked.revoke(server.Client(token))
-	server.Await("the revocations' lines", func() bool { return strings.Contains(server.Output(), "key.revoked") })
-	c.shipLog(serve, server.Process)
 	aRestoreGoesBack(o, server, backup, leaked)
 	server.Stop()
 	server = c.task(t, "serve").start().Listening().Ready()
@@ -86,14 +84,14 @@ func TestADeploymentIsUpgradedAndTakenBack(t *testing.T) {
 func aRestoreGoesBack(o *operator, running *bintest.Server, backup string, leaked leak) {
 	restoreImage := fmt.Sprintf("restore_image = %q", oldImage)
 	o.useImages(newImage, restoreImage)
-	o.set("SERVER="+running.URL, "OLD=1", "NEW=2", "BACKUP="+backup)
-	next := o.follow(restoring, "ledger show", "audit verify", "task backup") // these only take time
+	o.set("OLD=1", "NEW=2")
+	next := o.follow(restoring, "--ledger", "ledger show", "task backup") // the last two only take time
 	next()
+	o.run(fmt.Sprintf(`task restore restore "$BACKUPS/%s" --keys %s/api/keys`, backup, running.URL))
+	o.run("task restore token revoke " + leaked.tokenID)
 	next()
-	o.run("unset MIRROR")
-	next()
-	leaked.revokeAgain(o, next)
 	o.useImages(oldImage, restoreImage)
+	o.Write("example/mirror.auto.tfvars", []byte(`mirror_prefix = "back"`))
 	next()
 }
 
