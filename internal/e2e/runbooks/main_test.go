@@ -59,14 +59,18 @@ type operator struct {
 // fakeAWS takes the one call that the page makes, and leaves it for the test to pass on.
 const fakeAWS = `aws() { [[ $# == 4 && "$1 $2 $3" == "kms disable-key --key-id" ]] && printf %s "$4" > .disable; }`
 
+// asking finds the commands that would ask the operator, who has no terminal here.
+var asking = regexp.MustCompile(`voidkeys (withdraw|revoke|resume|rebuild|ledger repair)`)
+
 func newOperator(t *testing.T) *operator {
 	t.Parallel()
-	for _, program := range []string{"bash", "awk", "curl", "diff"} {
+	for _, program := range []string{"bash", "date"} {
 		testenv.Program(t, program)
 	}
 	kms := kmstest.Start(t)
 	o := &operator{bintest.New(t, kms.Env()...), t, kms}
 	o.set("PATH", filepath.Dir(bintest.Binary(t))+string(os.PathListSeparator)+os.Getenv("PATH"))
+	o.set("MIRROR", o.Path("mirror"))
 	o.set("NEW_KEY", kms.CreateKey())
 	o.set("NEW_DATABASE", pgtest.URL(t))
 	return o
@@ -76,11 +80,8 @@ func (o *operator) set(name, value string) { o.Env = append(o.Env, name+"="+valu
 
 // follow returns a function that runs a runbook's next block and gives its output. The test fails
 // unless it runs them all.
-func (o *operator) follow(title string) (next func() string) { return o.followFrom(title, 0) }
-
-// followFrom is follow for a runbook that sends the reader to a later block of another.
-func (o *operator) followFrom(title string, block int) (next func() string) {
-	blocks := runbooks(o.t)[title][block:]
+func (o *operator) follow(title string) (next func() string) {
+	blocks := runbooks(o.t)[title]
 	o.t.Cleanup(func() {
 		if len(blocks) > 0 && !o.t.Failed() {
 			o.t.Errorf("%q has commands that were not run: %q", title, blocks)
@@ -91,7 +92,7 @@ func (o *operator) followFrom(title string, block int) (next func() string) {
 		if len(blocks) == 0 {
 			o.t.Fatalf("%q has no more commands", title)
 		}
-		out := o.Exec("bash", "-aeuo", "pipefail", "-c", fakeAWS+"\n"+blocks[0]+"\nenv -0 > .env").OK()
+		out := o.Exec("bash", "-aeuo", "pipefail", "-c", fakeAWS+"\n"+asking.ReplaceAllString(blocks[0], "$0 --yes")+"\nenv -0 > .env").OK()
 		blocks = blocks[1:]
 		o.Env = slices.DeleteFunc(strings.Split(string(read(o.t, o.Path(".env"))), "\x00"), func(pair string) bool { return pair == "" })
 		if arn, err := os.ReadFile(o.Path(".disable")); err == nil {
@@ -109,10 +110,11 @@ type service struct {
 	first bintest.Signature
 }
 
-// inProduction creates a store on PostgreSQL and KMS with two projects, and serves it.
+// inProduction creates a store on PostgreSQL and KMS with two projects and a mirror, and serves it.
 func (o *operator) inProduction() service {
 	key := o.kms.CreateKey()
 	o.set("OLD_KEY", key)
+	o.set("VOIDKEYS_LEDGER_MIRROR", o.Path("mirror"))
 	o.set("VOIDKEYS_KMS_KEY", key)
 	o.set("VOIDKEYS_DATABASE_URL", pgtest.URL(o.t))
 	token := o.Run("init").OK()
@@ -122,16 +124,10 @@ func (o *operator) inProduction() service {
 }
 
 func (o *operator) serve(args ...string) *bintest.Server {
-	server := o.Serve(append(args, "--kms-recheck", "200ms")...)
-	o.set("SERVER", server.URL)
-	return server
+	return o.Serve(append(args, "--kms-recheck", "200ms")...)
 }
 
-func (o *operator) backUp() {
-	next := o.follow("Backing up")
-	o.set("BACKUP", next())
-	next()
-}
+func (o *operator) backUp() { o.set("BACKUP", o.follow("Backing up")()) }
 
 // signs has the server sign, and checks that and the earlier signatures against its list.
 func signs(t *testing.T, c *bintest.Client, earlier ...bintest.Signature) bintest.Signature {
