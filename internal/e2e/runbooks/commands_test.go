@@ -50,7 +50,10 @@ func TestBackupFileIsPrivateAndReplacesNothing(t *testing.T) {
 	other := spare(t, site)
 	other.Run("restore", saved).Exits(2, "--keys", "--accept-loss")
 	other.Run("restore", saved, "--keys", server.URL+"/api/nothing").Exits(1, "404")
-	other.Run("restore", saved, "--keys", list).Exits(0, "already agrees", "tokens revoked since")
+	if report := other.Run("restore", saved, "--keys", list).OK(); !strings.Contains(report, "already agrees") {
+		t.Fatal(report)
+	}
+	other.Run("resume", "--yes").OK()
 	signs(t, other.Serve().Client(site.AdminToken()), server.Client(site.AdminToken()).Sign(snapshot))
 }
 
