@@ -139,11 +139,6 @@ func signs(t *testing.T, c *bintest.Client, earlier ...bintest.Signature) bintes
 	return sig
 }
 
-func revoked(c *bintest.Client, sig bintest.Signature) bool {
-	list := c.Keys()
-	return list.Verify(snapshot, sig) != nil && slices.ContainsFunc(list.Revoked, func(k bintest.Key) bool { return k.ID == sig.KeyID })
-}
-
 func signingBecomes(t *testing.T, c *bintest.Client, status int) {
 	t.Helper()
 	bintest.Eventually(t, "another answer from /api/sign", func() bool { return c.Post("/api/sign", snapshot).Status == status })
