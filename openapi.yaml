@@ -2376,10 +2376,13 @@ components:
       required: [name, key]
       properties:
         name: {type: string, description: The first line of a checkpoint.}
-        key: {type: string, description: "A verifier key, as in c2sp.org/signed-note."}
+        key: {type: string, description: "The Ed25519 verifier key, as in c2sp.org/signed-note. It signs every checkpoint."}
+        pqKey:
+          type: string
+          description: The ML-DSA-44 verifier key, which is the one to pin. It signs the checkpoints of `/api/ledger/checkpoint` and of mirrors. An earlier name may have none.
         handover:
           type: string
-          description: Only in `previous`. A signed note in which this key names the one that the ledger went on with. A rebuild leaves none.
+          description: Only in `previous`. A signed note in which these keys name those that the ledger went on with. A rebuild leaves none.
     KeyList:
       type: object
       required: [active, keys, revoked]

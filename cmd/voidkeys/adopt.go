@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/instance"
@@ -119,7 +118,7 @@ func firstSigner(ring keyring.Ring) keyring.Key {
 // The source is a pointer, so that an unset shell variable cannot turn an adoption into a fresh start.
 type adoptLedgerFlags struct {
 	AdoptLedger *string `placeholder:"SOURCE" help:"Take over the entries of a lost store from its mirror or an export: a folder or s3://BUCKET/PREFIX."`
-	LedgerKey   string  `placeholder:"KEY" help:"The old ledger's public key, which must have signed the checkpoint of --adopt-ledger."`
+	LedgerKey   string  `placeholder:"KEY" help:"Either public key of the old ledger, or a file that holds it. It must have signed the checkpoint of --adopt-ledger."`
 	Checkpoint  *string `placeholder:"FILE" help:"After a theft, a checkpoint or receipt that was saved before it. Later entries are dropped."`
 }
 
@@ -142,7 +141,14 @@ func (f *adoptLedgerFlags) read(ctx context.Context, con *console, progress ledg
 
 // readAdoption takes the values of --ledger-key and --checkpoint.
 func readAdoption(con *console, source *ledger.Source, key string, checkpoint *string, progress ledger.Progress) (*ledger.Adoption, error) {
-	a := &ledger.Adoption{Source: source, Key: strings.TrimSpace(key), Progress: progress}
+	a := &ledger.Adoption{Source: source, Progress: progress}
+	if key != "" {
+		pinned, err := readLedgerKey(key)
+		if err != nil {
+			return nil, err
+		}
+		a.Key = pinned.String()
+	}
 	if checkpoint != nil {
 		tree, err := parseFile(con, "--checkpoint", *checkpoint, parseTree)
 		if err != nil {
@@ -158,7 +164,7 @@ func noteAdoptedLedger(con *console, a *ledger.Adoption, result instance.InitRes
 	if l == nil {
 		return
 	}
-	con.note("Adopted %d entries. The ledger goes on under a new name and key: %s", l.Size, l.Key)
+	con.note("Adopted %d entries. The ledger goes on under a new name and key: %s. Pin the key that \"voidkeys ledger show --key\" prints.", l.Size, l.Name)
 	for _, earlier := range l.Previous {
 		if earlier.Key != a.Key {
 			con.note("Warning: only the mirror says that the ledger once had this key, which is now published: %s", earlier.Key)

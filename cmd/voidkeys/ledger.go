@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -11,24 +12,26 @@ import (
 )
 
 type ledgerCmd struct {
-	Show   ledgerShowCmd   `cmd:"" help:"Print the ledger's name, key and size."`
+	Show   ledgerShowCmd   `cmd:"" help:"Print the ledger's name and size, and the key to pin."`
 	Verify ledgerVerifyCmd `cmd:"" help:"Check that no entry or hash is altered, added or missing."`
 	Repair ledgerRepairCmd `cmd:"" help:"Mend a ledger that is damaged, or has lost its last entries."`
 	Export ledgerExportCmd `cmd:"" help:"Copy the ledger and the key lists to a folder or S3."`
 }
 
 type ledgerShowCmd struct {
+	Key        bool `xor:"form" help:"Print only the key to pin, for --ledger-key."`
 	Checkpoint bool `xor:"form" help:"Print a signed checkpoint, to be saved where a thief cannot reach it."`
 	JSON       bool `xor:"form" help:"Print JSON, as the API does."`
 	targetFlags
 }
 
 func (*ledgerShowCmd) Help() string {
-	return `The key is public. With it, anyone can check a receipt.
+	return `The keys are public. To pin one is to save it now, and give it as --ledger-key later.
 
 Examples:
 
     voidkeys ledger show
+    voidkeys ledger show --key > ledger.key
     voidkeys ledger show --checkpoint > today.checkpoint`
 }
 
@@ -47,6 +50,10 @@ func (c *ledgerShowCmd) Run(ctx context.Context, con *console, on *target) error
 	if c.JSON {
 		return con.json(info)
 	}
+	pin := cmp.Or(info.PQKey, info.Key)
+	if c.Key {
+		return con.print("%s", pin)
+	}
 	rows := [][]string{{"present", info.Name, number(info.Size), info.Key}}
 	for _, earlier := range info.Previous {
 		state := "previous"
@@ -55,7 +62,21 @@ func (c *ledgerShowCmd) Run(ctx context.Context, con *console, on *target) error
 		}
 		rows = append(rows, []string{state, earlier.Name, "", earlier.Key})
 	}
-	return con.table([]string{"STATE", "NAME", "ENTRIES", "KEY"}, rows)
+	if err := con.table([]string{"STATE", "NAME", "ENTRIES", "KEY"}, rows); err != nil {
+		return err
+	}
+	for _, line := range []string{
+		"",
+		"The short keys above are for witnesses and plain receipts.",
+		`The one key to pin, for evidence and mirrors, is below. Save it with "voidkeys ledger show --key > ledger.key".`,
+		"",
+		pin,
+	} {
+		if err := con.print("%s", line); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type ledgerVerifyCmd struct {

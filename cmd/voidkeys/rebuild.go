@@ -15,7 +15,7 @@ import (
 // The checkpoint is a pointer, so that an unset shell variable cannot turn a theft into a lost key.
 type rebuildCmd struct {
 	Mirror     string   `arg:"" help:"The lost store's mirror, or an export: a folder or s3://BUCKET/PREFIX."`
-	LedgerKey  string   `placeholder:"KEY" help:"If the wrapping key is lost: the ledger's public key, which must have signed the mirror's checkpoint."`
+	LedgerKey  string   `placeholder:"KEY" help:"If the wrapping key is lost: either public key of the ledger, or a file that holds it. It must have signed the mirror's checkpoint."`
 	Checkpoint *string  `placeholder:"FILE" help:"After a theft: a checkpoint or receipt that was saved before it. Later entries are dropped."`
 	OldKMSKey  []string `name:"old-kms-key" placeholder:"KEY" help:"The old wrapping key, to bring over the policies, the audit log and the endpoints too."`
 	Decline    []string `placeholder:"ID" help:"Ignore what was revoked, withdrawn or deleted after the checkpoint, for this key or endpoint, or for \"all\". May be repeated."`

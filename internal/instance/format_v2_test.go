@@ -90,7 +90,7 @@ func (r recordedV2) hasItsLedger(t *testing.T, in *instance.Instance, restored b
 	}
 	if !restored {
 		keys = append(keys, info.Key)
-		if got := storetest.Must(in.Ledger.Checkpoint(ctx)); string(got) != r.Checkpoint {
+		if got := storetest.Must(in.Ledger.Checkpoint(ctx)); !strings.HasPrefix(string(got), r.Checkpoint) {
 			t.Errorf("the checkpoint is %s, want %s", got, r.Checkpoint)
 		}
 	}

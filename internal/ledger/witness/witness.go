@@ -155,7 +155,7 @@ func (w *Witness) ask(ctx context.Context, old int64, growth ledger.Growth) erro
 	case status == http.StatusConflict:
 		return w.conflict(ctx, old, reply)
 	case status == http.StatusForbidden, status == http.StatusNotFound:
-		return fmt.Errorf(`it answered %d; check its URL, and give its operator the name and key that "voidkeys ledger show" prints`, status)
+		return fmt.Errorf(`it answered %d; check its URL, and give its operator the name and short key that "voidkeys ledger show" prints`, status)
 	case status == http.StatusUnprocessableEntity:
 		return errors.New("it answered 422, which says that it has cosigned a tree that this ledger does not extend")
 	}

@@ -141,7 +141,7 @@ func TestAdoptionTakesOnlyWhatTheKeyOrASavedCheckpointVouchesFor(t *testing.T) {
 			return errors.Join(r.Damage(ctx)...)
 		}
 		Must(0, adopt(ledger.Adoption{Key: old.Key}))
-		if !r.proves(599) || !slices.Equal(r.info().Previous, []ledger.Identity{old.Identity}) {
+		if !r.proves(599) || !slices.Equal(r.info().Previous, []ledger.Identity{{Name: old.Name, Key: old.Key}}) {
 			t.Fatalf("adopted %+v", r.info())
 		}
 		says(t, adopt(ledger.Adoption{Key: r.info().Key}), "not signed by --ledger-key")
