@@ -129,3 +129,18 @@ func TestDoctorNamesEachFaultAndChangesNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestDoctorWarnsOfADeletedToken(t *testing.T) {
+	t.Parallel()
+	p := newPatient(t)
+	warns := func() bool {
+		return slices.ContainsFunc(instance.Examine(t.Context(), p.config, p.opts).Findings, func(f doctor.Finding) bool {
+			return f.Status == doctor.Warning && strings.Contains(f.Detail, "row of token")
+		})
+	}
+	before := warns()
+	p.sql(`DELETE FROM tokens`)
+	if after := warns(); before || !after {
+		t.Errorf("it warns before the deletion: %t, and after: %t", before, after)
+	}
+}

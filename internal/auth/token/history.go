@@ -35,3 +35,24 @@ func (h History) vet(tx *store.Tx, t *Token) error {
 
 // HoldTo has a server refuse a token that is older than its history, whenever its row turns up.
 func (ts *Tokens) HoldTo(h History) { ts.cache.VetFirst(h.vet) }
+
+// Missing returns the ids of the tokens that the audit chain says were made, and that have no row. A rebuild brings none over.
+func Missing(tx *store.Tx) (ids []string, err error) {
+	records, err := store.RecordsOf(tx, 0, "token.created", store.ActionRebuilt)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := table.Select(tx, "")
+	held := make(map[string]bool, len(rows))
+	for _, row := range rows {
+		held[row.Value.ID] = true
+	}
+	for _, r := range records {
+		if r.Action == store.ActionRebuilt {
+			ids = nil
+		} else if !held[r.Subject] {
+			ids = append(ids, r.Subject)
+		}
+	}
+	return ids, err
+}

@@ -118,8 +118,17 @@ func DamagedRows(ctx context.Context, s *store.Store) (found []error) {
 }
 
 func (e exam) rows(ctx context.Context) []Finding {
-	if damage := DamagedRows(ctx, e.Store); len(damage) > 0 {
-		return faults("check the database, and try again", damage...)
+	findings := faults("check the database, and try again", DamagedRows(ctx, e.Store)...)
+	missing, err := store.Get(ctx, e.Store, token.Missing)
+	if err != nil {
+		return append(findings, unfinished(err)...)
+	}
+	// Such a token works for nobody, and stays missing in every later backup, so it is no failure.
+	for _, id := range missing {
+		findings = append(findings, warned("find out who did that, and give its owner a new one", "the row of token %s was deleted outside voidkeys", id)...)
+	}
+	if len(findings) > 0 {
+		return findings
 	}
 	return passed("every row is authentic")
 }
