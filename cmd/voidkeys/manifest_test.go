@@ -263,7 +263,7 @@ func TestCommandsOnTheArchivesPageWork(t *testing.T) {
 			a.server.Client(a.AdminToken()).Post("/api/projects/void/keys/"+key+"/revoke", map[string]string{"reason": "stolen"}).Want(200)
 			a.verify(t, 1, "0 of 2")
 		}
-		if out := site.Exec(sh, "-ec", block[1]).OK(); out != "verified: 2 of 2 files" {
+		if out := site.Exec(sh, "-ec", block[1]).OK(); !strings.HasPrefix(out, "verified: 2 of 2 files\n") {
 			t.Errorf("%s printed %q", block[1], out)
 		}
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,8 +69,6 @@ func (c *verifyCmd) Validate(call *kong.Context) error {
 	return nil
 }
 
-const noRevocations = "A receipt alone cannot know of revocations. Add --keys to check that the key has not been revoked."
-
 func (c *verifyCmd) Run(ctx context.Context, con *console) error {
 	trust, err := c.trust(ctx)
 	if err != nil {
@@ -89,7 +86,7 @@ func (c *verifyCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	c.noteUnproved(con, claim, verdict)
-	return printVerdict(con, trust, verdict)
+	return con.lines(verdict.Lines())
 }
 
 func (c *verifyCmd) trust(ctx context.Context) (t verify.Trust, err error) {
@@ -157,8 +154,6 @@ func (c *verifyCmd) claim(con *console) (_ verify.Claim, err error) {
 
 func (c *verifyCmd) noteUnproved(con *console, claim verify.Claim, v verify.Verdict) {
 	switch {
-	case !v.RevocationsKnown:
-		con.note(noRevocations)
 	case c.Ledger != nil && !v.UsedReceipt():
 		con.note("The mirror is not read, since a key that is not revoked needs no receipt. Add --ledger-key to require an entry.")
 	case c.Receipt != "" && !v.UsedReceipt():
@@ -169,27 +164,6 @@ func (c *verifyCmd) noteUnproved(con *console, claim verify.Claim, v verify.Verd
 	}
 }
 
-func printVerdict(con *console, t verify.Trust, v verify.Verdict) error {
-	err := con.print("verified: a snapshot of %d bytes, SHA-256 %x, signed by %s", v.Size, v.SHA256, v.KeyID)
-	if err == nil && v.Recorded != nil {
-		err = con.print("recorded: at %s for project %s, in the ledger %s", stamp(v.Recorded.At), v.Recorded.Project, v.Ledger)
-	}
-	if err == nil && v.Kept != nil {
-		err = con.print("kept: the key is revoked, but its revocation keeps this signature, recorded at %s", stamp(v.Kept.At))
-	}
-	for _, w := range v.Witnessed {
-		err = cmp.Or(err, con.print("witnessed: at %s by %s", stamp(w.At), w.Witness))
-	}
-	return cmp.Or(err, printKnownUntil(con, t))
-}
-
-func printKnownUntil(con *console, t verify.Trust) error {
-	if t.KnownUntil().IsZero() {
-		return nil
-	}
-	return con.print("revocations: known up to %s by the ledger's clock, if the ledger's key was never stolen", stamp(t.KnownUntil()))
-}
-
 func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, t verify.Trust) error {
 	report, done := con.manifestReport(func(line string) { _ = con.print("%s", line) })
 	m, err := manifest.Open(*c.Manifest, report)
@@ -197,17 +171,14 @@ func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, t verify.T
 		return err
 	}
 	defer m.Close()
-	v, err := t.CheckManifest(ctx, m)
+	summary, err := t.CheckManifest(ctx, m)
 	done()
 	if err != nil {
 		return err
 	}
-	if !v.RevocationsKnown {
-		con.note(noRevocations)
-	}
-	err = con.print("verified: %d of %d files", v.Done, v.Done+v.Failed)
-	if err == nil && v.Kept > 0 {
-		err = con.print("kept: %d of them, by the revocation of their key", v.Kept)
-	}
-	return errors.Join(cmp.Or(err, printKnownUntil(con, t)), failedFiles(v.Tally))
+	return printSummary(con, summary)
+}
+
+func printSummary(con *console, s *verify.Summary) error {
+	return errors.Join(con.lines(s.Lines()), failedFiles(manifest.Tally{Done: s.Passed, Failed: s.Failed}))
 }

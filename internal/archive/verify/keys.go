@@ -26,7 +26,10 @@ type Keys struct {
 	refusal atomic.Pointer[error] // why the list could not be respelt
 	url     string                // empty if the list is a saved one
 
-	recordedAt time.Time // zero unless the list is that of a proved entry
+	// Who vouches for the list. At most one of these is set.
+	readAt     time.Time // its server, which was asked no earlier than this
+	recordedAt time.Time // the ledger's key, which signed an entry of this time
+	name       string    // only whoever gave this file
 
 	once    sync.Once
 	text    []byte
@@ -36,7 +39,7 @@ type Keys struct {
 
 // SavedKeys reads a saved key list.
 func SavedKeys(saved File) (k *Keys, err error) {
-	k = new(Keys)
+	k = &Keys{name: saved.Name}
 	k.text, err = textfile.Decode(saved.Content)
 	if err == nil {
 		k.set, err = receiver.ParseKeyList(k.respell(k.text))
@@ -46,9 +49,18 @@ func SavedKeys(saved File) (k *Keys, err error) {
 
 // PublishedKeys fetches nothing until a claim is checked, so its error is one of the URL.
 func PublishedKeys(url string) (k *Keys, err error) {
-	k = &Keys{url: url}
+	k = &Keys{url: url, readAt: time.Now()}
 	k.set, err = receiver.NewKeySet(url, receiver.KeySetOptions{Transport: respelling{k}})
 	return k, err
+}
+
+// dateOf returns the time of an entry that the list keeps, if there is one. Whoever can edit a saved list can
+// make it keep an entry of any time, so that proves none.
+func (k *Keys) dateOf(kept *receiver.Entry) time.Time {
+	if kept == nil || k.readAt.IsZero() && k.recordedAt.IsZero() {
+		return time.Time{}
+	}
+	return kept.At
 }
 
 // revoked returns the revoked keys as they were when it was first called.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"regexp"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/archive/manifest"
@@ -14,15 +13,8 @@ import (
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 
-// ManifestVerdict counts the files of a manifest. Each one that failed has gone to the manifest's report.
-type ManifestVerdict struct {
-	manifest.Tally
-	Kept             int64 // of the files that passed, those whose key is revoked
-	RevocationsKnown bool  // a key list was consulted
-}
-
 // CheckManifest checks every file that a manifest lists.
-func (t Trust) CheckManifest(ctx context.Context, m *manifest.Manifest) (ManifestVerdict, error) {
+func (t Trust) CheckManifest(ctx context.Context, m *manifest.Manifest) (*Summary, error) {
 	var verifier manifest.Verifier
 	if t.Mirror != nil {
 		t.Mirror = t.Mirror.expecting(m)
@@ -30,7 +22,7 @@ func (t Trust) CheckManifest(ctx context.Context, m *manifest.Manifest) (Manifes
 		verifier.Kept = t.Keys.keptSource(ctx)
 	}
 	needsReceipts := t.Mirror == nil && (t.LedgerKey != nil || len(t.Witnesses) > 0)
-	var kept atomic.Int64
+	summary := &Summary{Basis: t.basis()}
 	verifier.Check = func(ctx context.Context, line manifest.Line, content []byte, keptReceipt string) error {
 		if needsReceipts && line.Receipt == "" {
 			return errors.New(`it has no receipt; run "voidkeys receipt --manifest"`)
@@ -38,13 +30,14 @@ func (t Trust) CheckManifest(ctx context.Context, m *manifest.Manifest) (Manifes
 		v, err := t.Check(ctx, Claim{
 			Snapshot: content, Signature: receiver.Signature(line.Signature), Receipt: []byte(line.Receipt), keptReceipt: []byte(keptReceipt),
 		})
-		if v.Kept != nil {
-			kept.Add(1)
+		if err == nil {
+			summary.add(v)
 		}
 		return err
 	}
 	tally, err := m.Verify(ctx, verifier)
-	return ManifestVerdict{tally, kept.Load(), t.Keys != nil}, err
+	summary.Passed, summary.Failed = tally.Done, tally.Failed
+	return summary, err
 }
 
 // expecting returns a mirror that finds all of a manifest's entries in one pass.

@@ -3,7 +3,6 @@ package verify
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -48,14 +47,6 @@ func lastKeys(source *ledger.Source, key proof.Key, project string) (*Keys, erro
 	keys, err := SavedKeys(File{Content: list.JSON})
 	keys.recordedAt = list.At
 	return keys, err
-}
-
-// KnownUntil returns the time up to which the ledger's key vouches that revocations are known, or zero.
-func (t Trust) KnownUntil() time.Time {
-	if t.Keys == nil {
-		return time.Time{}
-	}
-	return t.Keys.recordedAt
 }
 
 // handovers returns those that the list's server shows, if it has one. Without them only the pinned key counts,

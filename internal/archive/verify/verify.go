@@ -8,7 +8,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/proof"
@@ -31,28 +30,13 @@ type Mirror struct {
 	Open func() (*ledger.Source, error) // called for each receipt
 }
 
-// Verdict is what was proved of a snapshot whose signature is good.
-type Verdict struct {
-	Size   int
-	SHA256 [sha256.Size]byte
-	KeyID  string
-
-	RevocationsKnown bool            // a key list was consulted
-	Kept             *receiver.Entry // set if the key is revoked, and its revocation keeps the signature
-	Recorded         *receiver.Entry // set if the ledger's key vouches for the entry
-	Ledger           string          // the name under which it did, which may be later than that of the pinned key
-	Witnessed        []Cosignature
-}
-
-// Cosignature says when a witness saw a tree that holds the signature.
-type Cosignature struct {
-	Witness string
-	At      time.Time
-}
-
-// UsedReceipt reports whether any part of the verdict rests on a receipt.
-func (v Verdict) UsedReceipt() bool {
-	return v.Kept != nil || v.Recorded != nil || len(v.Witnessed) > 0
+// basis says what a verdict of this trust rests on.
+func (t Trust) basis() Basis {
+	b := Basis{LedgerKey: t.LedgerKey != nil}
+	if t.Keys != nil {
+		b.ReadAt, b.ListedAt, b.SavedList = t.Keys.readAt, t.Keys.recordedAt, t.Keys.name
+	}
+	return b
 }
 
 // Check has each thing that is trusted make its own check. All must pass.
@@ -60,16 +44,16 @@ func (t Trust) Check(ctx context.Context, c Claim) (v Verdict, err error) {
 	if t.Keys == nil && t.LedgerKey == nil {
 		return Verdict{}, errors.New("there is nothing to trust; give a key list or the ledger's key")
 	}
-	v = Verdict{Size: len(c.Snapshot), SHA256: sha256.Sum256(c.Snapshot), RevocationsKnown: t.Keys != nil}
+	v = Verdict{Size: len(c.Snapshot), SHA256: sha256.Sum256(c.Snapshot), Basis: t.basis()}
 	if t.Keys != nil {
-		v.Kept, err = t.checkSignature(ctx, c)
-		if hasCode(err, receiver.CodeUnknownKey) && !t.KnownUntil().IsZero() {
+		kept, err := t.checkSignature(ctx, c)
+		if hasCode(err, receiver.CodeUnknownKey) && !t.Keys.recordedAt.IsZero() {
 			err = fmt.Errorf("%w\nthe list is the mirror's last for project %q; if you expect another project, name it with --project", err, t.Project)
 		}
 		if err != nil {
 			return Verdict{}, t.Keys.explain(err)
 		}
-		v.KeyID = c.Signature.KeyID
+		v.KeyID, v.Kept, v.KeptAt = c.Signature.KeyID, kept != nil, t.Keys.dateOf(kept)
 	}
 	if t.LedgerKey != nil {
 		v.Recorded, v.Ledger, err = t.checkReceipt(c)

@@ -165,7 +165,7 @@ func runVerify(site *bintest.Site, call receivertest.Call, flags ...string) rece
 		args = append(args, "--keys", site.Write("keys", []byte(call.Options.SavedList)))
 	}
 	command := site.Run(args...)
-	if command.ExitCode() == 0 && strings.HasPrefix(command.Stdout(), "verified: ") {
+	if command.ExitCode() == 0 && strings.Contains(command.Stdout(), ": a snapshot of ") {
 		return receivertest.Outcome{}
 	}
 	if command.ExitCode() != 1 || command.Stdout() != "" {
