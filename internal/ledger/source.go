@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"iter"
 	"slices"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/voidkeys/voidkeys/internal/host/memo"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
@@ -24,10 +24,12 @@ type Source struct {
 	tree       Tree
 	noTree     error // why there is no tree; a checkpoint that was saved elsewhere can stand in
 
-	// After Expect, the bundle at which to start looking for a signature.
-	firstBundle map[sigStart]int64
-	// After Expect, the last bundle of each that has several entries. It is nil unless all were read.
-	lastBundle map[sigStart]int64
+	// After Expect, the index at which to start looking for a signature.
+	firstIndex map[sigStart]int64
+	// After Expect, the last index of each that has several entries. It is nil unless all were read.
+	lastIndex map[sigStart]int64
+	// After Expect, the hashes that were worked out last. Neighbours' proofs share nearly all of theirs.
+	nodes *memo.Map[int64, tlog.Hash]
 }
 
 // NewSource reads a mirror's checkpoint. fetch returns fs.ErrNotExist for a file that is absent.
@@ -77,23 +79,27 @@ func (s *Source) bundle(number, size int64) ([][]byte, error) {
 // hashes reads the tiles of the tree of a size, each once.
 func (s *Source) hashes(size int64) tlog.HashReader {
 	tiles := map[tileID][]byte{}
-	return tlog.HashReaderFunc(func(indexes []int64) (hashes []tlog.Hash, err error) {
-		for _, index := range indexes {
-			t := tlog.TileForIndex(tileHeight, index)
-			id := tileID{t.L, t.N}
-			if tiles[id] == nil {
-				tiles[id], err = s.read(id, size)
-				if err != nil {
-					return nil, err
-				}
-			}
-			hash, err := tlog.HashFromTile(t, tiles[id], index)
+	derive := func(index int64) (hash tlog.Hash, err error) {
+		t := tlog.TileForIndex(tileHeight, index)
+		id := tileID{t.L, t.N}
+		if tiles[id] == nil {
+			tiles[id], err = s.read(id, size)
 			if err != nil {
-				return nil, fmt.Errorf("the mirror's %s is cut short", id.path(id.width(size)))
+				return hash, err
 			}
-			hashes = append(hashes, hash)
 		}
-		return hashes, nil
+		hash, err = tlog.HashFromTile(t, tiles[id], index)
+		if err != nil {
+			return hash, fmt.Errorf("the mirror's %s is cut short", id.path(id.width(size)))
+		}
+		return hash, nil
+	}
+	return tlog.HashReaderFunc(func(indexes []int64) (hashes []tlog.Hash, err error) {
+		hashes = make([]tlog.Hash, len(indexes))
+		for i := 0; i < len(indexes) && err == nil; i++ {
+			hashes[i], err = s.nodes.Get(indexes[i], derive)
+		}
+		return hashes, err
 	})
 }
 
@@ -133,17 +139,20 @@ var ErrNotInMirror = errors.New("the mirror has no entry for this signature")
 // find reads the bundles in turn, since a mirror has no index.
 func (s *Source) find(sig string, tree wire.KeptTree) (firstIndex int64, first []byte, err error) {
 	member := []byte(`"sig":"` + sig + `"`)
-	from, to := s.bundlesOf(sig, tree.Size)
-	for number := from; number < to; number++ {
+	from, to := s.placesOf(sig, tree.Size)
+	for number := from / tileWidth; number < bundleCount(to); number++ {
 		lines, err := s.bundle(number, tree.Size)
 		if err != nil {
 			return 0, nil, err
 		}
 		for i, line := range lines {
-			if !bytes.Contains(line, member) {
+			index := number*tileWidth + int64(i)
+			if index < from || index >= to || !bytes.Contains(line, member) {
 				continue
 			}
-			index := number*tileWidth + int64(i)
+			if len(tree.Except) == 0 {
+				return index, line, nil
+			}
 			if e, err := parseLeaf(line); err == nil && tree.Holds(index, e.Actor, e.SHA256) {
 				return index, line, nil
 			}
@@ -158,14 +167,14 @@ func (s *Source) find(sig string, tree wire.KeptTree) (firstIndex int64, first [
 	return firstIndex, first, nil
 }
 
-// bundlesOf returns the bundles that may have a signature's entries in the tree of a size.
-func (s *Source) bundlesOf(sig string, size int64) (from, to int64) {
+// placesOf returns the indexes at which a signature's entries may be in the tree of a size.
+func (s *Source) placesOf(sig string, size int64) (from, to int64) {
 	start := startOf([]byte(sig))
-	from, expected := s.firstBundle[start]
-	if !expected || s.lastBundle == nil {
-		return from, bundleCount(size)
+	from, expected := s.firstIndex[start]
+	if !expected || s.lastIndex == nil {
+		return from, size
 	}
-	return from, min(max(from, s.lastBundle[start])+1, bundleCount(size))
+	return from, min(max(from, s.lastIndex[start])+1, size)
 }
 
 // sigStart is the start of a signature in base64. Two that share it only make a search longer.
@@ -180,52 +189,41 @@ func startOf(sig []byte) (start sigStart) {
 // one reading of the mirror, and from then on keeps the files that were read last.
 func (s *Source) Expect(sigs iter.Seq[string]) {
 	const notFound = -1
-	s.firstBundle, s.lastBundle = map[sigStart]int64{}, map[sigStart]int64{}
+	s.firstIndex, s.lastIndex = map[sigStart]int64{}, map[sigStart]int64{}
 	for sig := range sigs {
-		s.firstBundle[startOf([]byte(sig))] = notFound
+		s.firstIndex[startOf([]byte(sig))] = notFound
 	}
 	var number int64
 	for ; number < bundleCount(s.tree.N); number++ {
 		lines, err := s.bundle(number, s.tree.N)
 		if err != nil {
-			s.lastBundle = nil
+			s.lastIndex = nil
 			break // A search that gets this far meets the error itself.
 		}
-		for _, line := range lines {
-			start := startOf(sigIn(line))
-			if first, expected := s.firstBundle[start]; first == notFound {
-				s.firstBundle[start] = number
+		for i, line := range lines {
+			start, index := startOf(sigIn(line)), number*tileWidth+int64(i)
+			if first, expected := s.firstIndex[start]; first == notFound {
+				s.firstIndex[start] = index
 			} else if expected {
-				s.lastBundle[start] = number
+				s.lastIndex[start] = index
 			}
 		}
 	}
-	for start, first := range s.firstBundle {
+	for start, first := range s.firstIndex {
 		if first == notFound {
-			s.firstBundle[start] = number
+			s.firstIndex[start] = number * tileWidth
 		}
 	}
 	s.fetch = remembering(s.fetch)
+	s.nodes = memo.New[int64, tlog.Hash](rememberedNodes)
 }
 
 func remembering(fetch func(path string) ([]byte, error)) func(path string) ([]byte, error) {
-	const most = 64
-	var mu sync.Mutex
-	files := map[string][]byte{}
-	return func(path string) ([]byte, error) {
-		mu.Lock()
-		defer mu.Unlock()
-		if data, ok := files[path]; ok {
-			return data, nil
-		}
-		data, err := fetch(path)
-		if err != nil {
-			return nil, err
-		}
-		if len(files) == most {
-			clear(files)
-		}
-		files[path] = data
-		return data, nil
-	}
+	files := memo.New[string, []byte](rememberedFiles)
+	return func(path string) ([]byte, error) { return files.Get(path, fetch) }
 }
+
+const (
+	rememberedFiles = 64
+	rememberedNodes = 16 * tileWidth
+)

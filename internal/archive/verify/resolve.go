@@ -6,10 +6,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/voidkeys/voidkeys/internal/host/memo"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/proof"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 )
+
+const rememberedCheckpoints = 16
 
 // Resolve returns a trust that has all that follows from the ledger's key: the keys to which that has signed over and,
 // if it has a mirror but no key list, the project's last list there. A mirror that has never recorded one gives none.
@@ -17,6 +20,7 @@ func (t Trust) Resolve(ctx context.Context) (Trust, error) {
 	if t.LedgerKey == nil {
 		return t, nil
 	}
+	t.signed = memo.New[string, struct{}](rememberedCheckpoints)
 	if t.Mirror == nil {
 		t.LedgerKey = new(t.LedgerKey.Following(t.Keys.handovers(ctx)))
 		return t, nil

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/voidkeys/voidkeys/internal/host/memo"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/proof"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -22,6 +23,8 @@ type Trust struct {
 	Project   string
 	Witnesses []proof.Witness // all must have cosigned the checkpoint of a claim's own receipt
 	Mirror    *Mirror
+
+	signed *memo.Map[string, struct{}] // checkpoints that LedgerKey has passed; many receipts share one
 }
 
 // Mirror is a copy of the ledger, from which receipts are made. They are verified like any others.
@@ -132,7 +135,10 @@ func (t Trust) checkReceipt(c Claim) (_ *receiver.Entry, ledgerName string, err 
 	if err != nil {
 		return nil, "", withName(from, err)
 	}
-	entry, err := t.LedgerKey.Prove(receipt)
+	if err := t.checkCheckpoint(receipt.Checkpoint); err != nil {
+		return nil, "", withName(from, err)
+	}
+	entry, err := receipt.Prove(receipt.Tree)
 	if err != nil {
 		return nil, "", withName(from, err)
 	}
@@ -143,6 +149,14 @@ func (t Trust) checkReceipt(c Claim) (_ *receiver.Entry, ledgerName string, err 
 		return nil, "", withName(from, fmt.Errorf("the receipt is for project %q, not %q; if that is the project you expect, name it with --project", entry.Project, t.Project))
 	}
 	return &entry, proof.Origin(receipt.Checkpoint), nil
+}
+
+// checkCheckpoint passes if the ledger signed a checkpoint.
+func (t Trust) checkCheckpoint(checkpoint []byte) error {
+	_, err := t.signed.Get(string(checkpoint), func(string) (struct{}, error) {
+		return struct{}{}, t.LedgerKey.CheckCheckpoint(checkpoint)
+	})
+	return err
 }
 
 // checkWitnesses passes if all have cosigned a tree that holds the signature.
