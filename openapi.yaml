@@ -685,6 +685,7 @@ paths:
                     properties:
                       size: {type: integer}
                       previous: {type: array, description: Oldest first., items: {$ref: "#/components/schemas/LedgerIdentity"}}
+                      witnesses: {type: array, description: "The names of those that have cosigned a checkpoint, if any have.", items: {type: string}}
         "503": {$ref: "#/components/responses/Unavailable"}
   /api/ledger/checkpoint:
     get:

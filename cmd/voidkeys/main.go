@@ -43,6 +43,7 @@ type cli struct {
 	Health     healthCmd     `cmd:"" storeless:"" help:"Ask the server on this machine whether it is alive."`
 	Sign       signCmd       `cmd:"" storeless:"" help:"Have a running server sign files."`
 	Receipt    receiptCmd    `cmd:"" storeless:"" help:"Get a signature's receipt from a running server."`
+	Evidence   evidenceCmd   `cmd:"" storeless:"" help:"Write one file that proves snapshots offline, years later."`
 	Verify     verifyCmd     `cmd:"" storeless:"" help:"Check a signed snapshot or a saved webhook body."`
 	Publish    publishCmd    `cmd:"" storeless:"" changes:"" help:"Have a running server deliver an event."`
 	Events     eventsCmd     `cmd:"" storeless:"" help:"List the events that a running server has accepted, newest first."`

@@ -35,6 +35,23 @@ const cosignedTries = 16
 // CosignatureDamage returns errors for the first cosigned checkpoints that fail authentication.
 func CosignatureDamage(tx *store.Tx) ([]error, error) { return cosignatures.Damage(tx) }
 
+// mostWitnessNames bounds the work of an open route, whatever the table holds.
+const mostWitnessNames = 32
+
+// witnessNames reads one row for each witness, however many it has.
+func witnessNames(tx *store.Tx) (names []string, err error) {
+	var last string
+	for range mostWitnessNames {
+		rows, err := cosignatures.Select(tx, `WHERE witness > $1 ORDER BY witness, size LIMIT 1`, last)
+		if err != nil || len(rows) == 0 || rows[0].Value.Witness == "" {
+			return names, err
+		}
+		last = rows[0].Value.Witness
+		names = append(names, last)
+	}
+	return names, nil
+}
+
 // LastCosigned returns the ledger's size, and the latest checkpoint that a witness has cosigned under the
 // ledger's present name, for any replica. That is zero if there is none.
 func (l *Ledger) LastCosigned(ctx context.Context, witness string) (last Cosigned, size int64, err error) {

@@ -192,5 +192,5 @@ func (h *head) saveAs(tx *store.Tx, name string, progress Progress) (Info, error
 	if err := heads.Save(tx, h); err != nil {
 		return Info{}, err
 	}
-	return Info{key.identity, h.size, previous}, indexAll(tx, *h, progress)
+	return Info{Identity: key.identity, Size: h.size, Previous: previous}, indexAll(tx, *h, progress)
 }

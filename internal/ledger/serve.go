@@ -14,6 +14,8 @@ type Info struct {
 	Identity
 	Size     int64      `json:"size"`
 	Previous []Identity `json:"previous"` // oldest first
+	// Witnesses names those that have cosigned a checkpoint.
+	Witnesses []string `json:"witnesses,omitzero"`
 }
 
 // Info needs no permission.
@@ -21,6 +23,9 @@ func (l *Ledger) Info(ctx context.Context) (info Info, err error) {
 	err = l.readWithin(ctx, l.anonymous, func(v *view, key *checkpointKey) (err error) {
 		info.Identity, info.Size = key.identity, v.head.size
 		info.Previous, err = v.head.publishedNames()
+		if err == nil {
+			info.Witnesses, err = witnessNames(v.tx)
+		}
 		return err
 	})
 	return info, err

@@ -1,4 +1,4 @@
-// Package newfile makes a private file that appears whole or not at all, and replaces nothing.
+// Package newfile writes a file that appears whole or not at all.
 package newfile
 
 import (
