@@ -45,7 +45,7 @@ func verifiesRealSignature(t *testing.T, site *bintest.Site, server *bintest.Ser
 	t.Helper()
 	const snapshot = "an embargoed draft"
 	client := server.Client(site.AdminToken())
-	body, err := json.Marshal(map[string]any{"document": map[string]any{
+	body, err := json.Marshal(map[string]any{"webhookId": "w1", "document": map[string]any{
 		"snapshotBytes":     []byte(snapshot),
 		"snapshotSignature": client.Sign([]byte(snapshot)),
 	}})

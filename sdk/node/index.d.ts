@@ -52,9 +52,9 @@ export interface WebhookOptions {
   secret?: string | readonly string[];
   /** Given, a quorvyn request needs its Ed25519 header, and any snapshot is verified. */
   keys?: Keys;
-  /** The only format to accept. By default the headers decide between void and quorvyn. */
+  /** The only format to accept. With keys the default is void, and without them the headers decide between void and quorvyn. */
   format?: Format;
-  /** The only endpoint id to accept. */
+  /** The only endpoint id to accept. Required if there is no secret. */
   webhookId?: string;
   /** By default, one MemoryReplayStore for the process. */
   replayStore?: ReplayStore;

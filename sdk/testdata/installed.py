@@ -7,6 +7,7 @@ url, headers, body = sys.argv[1:]
 keys = KeySet(url)
 for text in (body + " ", body, body):
     try:
-        print(verify_webhook(headers=json.loads(headers), body=text, keys=keys).snapshot.decode())
+        hook = verify_webhook(headers=json.loads(headers), body=text, keys=keys, format="quorvyn", webhook_id="w1")
+        print(hook.snapshot.decode())
     except VerificationError as error:
         print(error.code)

@@ -21,20 +21,21 @@ func TestGuideExamplesRefuseAKeyOnceItsRevocationIsAnnounced(t *testing.T) {
 		if cache := service.Get("/api/keys").Header.Get("Cache-Control"); !strings.Contains(cache, "max-age=3600") {
 			t.Fatalf("the list is served with %q", cache)
 		}
-		app := startExample(t, language, "PORT=0", "VOID_WEBHOOK_SECRET="+sharedSecret, "KEYS_URL="+server.URL+"/api/keys")
-		address := receivertest.Listening(app) + "/webhook"
-		path := service.Post(defaultProject+"/endpoints", object{
-			"url": address, "environment": "development", "secret": sharedSecret, "eventTypes": []string{"voidkeys.key.revoked"},
-		}).Want(http.StatusCreated).Header.Get("Location")
-
 		for _, format := range []string{void, quorvyn} {
-			service.Do(http.MethodPatch, path, object{"format": format}).Want(http.StatusOK)
+			app := startExample(t, language, format, "PORT=0", "VOID_WEBHOOK_SECRET="+sharedSecret, "KEYS_URL="+server.URL+"/api/keys")
+			address := receivertest.Listening(app) + "/webhook"
+			service.Post(defaultProject+"/endpoints", object{
+				"url": address, "environment": "development", "secret": sharedSecret, "format": format, "eventTypes": []string{"voidkeys.key.revoked"},
+			}).Want(http.StatusCreated)
 			var signature object
 			bintest.Eventually(t, "an active key", func() bool { return service.Post(defaultProject+"/sign", snapshot).Status == http.StatusOK })
 			service.Post(defaultProject+"/sign", snapshot).Want(http.StatusOK).Decode(&signature)
 			stolen := func() *request {
-				r := newRequest(void)
+				r := newRequest(format)
 				r.attach(func(document, _ object) { document["snapshotSignature"] = signature })
+				if format == quorvyn {
+					signHeaders(service, r)
+				}
 				return r
 			}
 			wantStatus(t, "before the revocation", address, stolen(), http.StatusOK)
@@ -50,11 +51,21 @@ func TestGuideExamplesRefuseAKeyOnceItsRevocationIsAnnounced(t *testing.T) {
 	})
 }
 
+// signHeaders has the service's present key sign a quorvyn request.
+func signHeaders(service *bintest.Client, r *request) {
+	var reply struct {
+		Headers map[string]string `json:"headers"`
+	}
+	service.Post(defaultProject+"/sign/webhook", r.Body).Want(http.StatusOK).Decode(&reply)
+	r.stamped(reply.Headers[r.stampHeader])
+	*r.header(ed25519Header), *r.header(keyIDHeader) = reply.Headers[ed25519Header], reply.Headers[keyIDHeader]
+}
+
 func TestGuideExamplesFetchTheListForAHintAndBelieveOnlyTheList(t *testing.T) {
 	inEachLanguage(t, func(t *testing.T, language receivertest.Language) {
 		now := time.Now().Unix()
 		server := serveKeys(t, now)
-		app := startExample(t, language, "PORT=0", "VOID_WEBHOOK_SECRET="+sharedSecret, "KEYS_URL="+server.URL)
+		app := startExample(t, language, void, "PORT=0", "VOID_WEBHOOK_SECRET="+sharedSecret, "KEYS_URL="+server.URL)
 		address := receivertest.Listening(app) + "/webhook"
 		hint := newRequest(void)
 		hint.members(`"type":"voidkeys.key.revoked","data":{"keyId":"active"},"document":null`)

@@ -22,7 +22,7 @@ func table(format string) []testCase {
 		return append(cases, ed25519Cases()...)
 	}
 	return append(cases,
-		testCase{"keys alone cannot check void", "missing_header", func(r *request) { r.Options.Secrets = nil }},
+		testCase{"keys alone cannot check void", "invalid_option", (*request).keysAlone},
 		testCase{"void sent to a receiver of quorvyn", "missing_header", func(r *request) { r.Options.Format = quorvyn }},
 	)
 }
@@ -178,8 +178,13 @@ func ed25519Cases() []testCase {
 		{"Ed25519 with a spare bit set", "malformed_signature", func(r *request) { damageSig(r, spareBitSet) }},
 		{"Ed25519 in the standard alphabet", "malformed_signature", func(r *request) { damageSig(r, func(s string) string { return "+/" + s[2:] }) }},
 		{"Ed25519 of zeros", "bad_signature", func(r *request) { *r.header(ed25519Header) = strings.Repeat("A", 86) }},
-		{"keys alone", accepted, func(r *request) { r.Options.Secrets = nil; r.drop(r.macHeader) }},
-		{"keys alone, body changed", "bad_signature", func(r *request) { r.Options.Secrets = nil; r.Body = append(r.Body, ' ') }},
+		{"keys alone", accepted, func(r *request) { r.keysAlone(); r.drop(r.macHeader) }},
+		{"keys alone, body changed", "bad_signature", func(r *request) { r.keysAlone(); r.Body = append(r.Body, ' ') }},
+		{"keys alone, and no endpoint named", "invalid_option", func(r *request) { r.Options.Secrets = nil }},
+		{"keys alone, and no format named", "invalid_option", func(r *request) { r.keysAlone(); r.Options.Format = "" }},
+		{"keys alone, another endpoint", "wrong_endpoint", func(r *request) { r.keysAlone(); r.Options.WebhookID = "another" }},
+		{"keys, and no format named", "missing_header", func(r *request) { r.Options.Format = "" }},
+		{"secret alone, and no format named", accepted, func(r *request) { r.Options.Pinned, r.Options.Format, r.verified = nil, "", nil }},
 		{"secret alone", accepted, func(r *request) { r.Options.Pinned, r.verified = nil, nil; r.drop(ed25519Header); r.drop(keyIDHeader) }},
 		{"key that is not pinned", "bad_signature", func(r *request) { r.signedBy(stranger) }},
 		{"key that is not listed", "unknown_key", listAnd(stranger)},

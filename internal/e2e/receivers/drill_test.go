@@ -35,7 +35,7 @@ func (d *drill) sign() delivery {
 	d.t.Helper()
 	var signature object
 	d.service.Post(project+"/sign", snapshot).Want(http.StatusOK).Decode(&signature)
-	body := encode(object{"id": rand.Text(), "document": object{"snapshotBytes": snapshot, "snapshotSignature": signature}})
+	body := encode(object{"id": rand.Text(), "webhookId": endpointID, "document": object{"snapshotBytes": snapshot, "snapshotSignature": signature}})
 	var reply struct {
 		Headers map[string]string `json:"headers"`
 	}
@@ -48,7 +48,7 @@ func (d *drill) sign() delivery {
 }
 
 func (d *drill) call(signed delivery) receivertest.Call {
-	signed.Options.KeysURL = d.keysURL
+	signed.Options.KeysURL, signed.Options.Format, signed.Options.WebhookID = d.keysURL, quorvyn, endpointID
 	signed.Now = float64(time.Now().Add(d.ahead).UnixMilli()) / 1000
 	return signed.Call
 }

@@ -1,6 +1,7 @@
 package receivers
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"net/http"
@@ -31,8 +32,12 @@ func example(t *testing.T, heading string) []byte {
 	return []byte(block[1])
 }
 
-func startExample(t *testing.T, language receivertest.Language, env ...string) *bintest.Process {
+// startExample runs the guide's example, changed for a format as the guide says.
+func startExample(t *testing.T, language receivertest.Language, format string, env ...string) *bintest.Process {
 	site := bintest.New(t, env...)
+	changed := func(heading string) []byte {
+		return bytes.Replace(example(t, heading), []byte(`"void"`), []byte(strconv.Quote(format)), 1)
+	}
 	switch language.Name {
 	case receivertest.Node.Name:
 		// import does not look in NODE_PATH, so both packages are linked to where an install puts them.
@@ -43,12 +48,12 @@ func startExample(t *testing.T, language receivertest.Language, env ...string) *
 		site.Exec("mkdir", "node_modules").OK()
 		site.Exec("ln", "-s", strings.TrimSpace(string(express)), "node_modules/express").OK()
 		site.Exec("ln", "-s", filepath.Join(testenv.Root(), "sdk", "node"), "node_modules/voidkeys-receiver").OK()
-		return language.Start(t, site.Write("app.mjs", example(t, "Express")), env...)
+		return language.Start(t, site.Write("app.mjs", changed("Express")), env...)
 	case receivertest.Python.Name:
 		receivertest.PythonWith(t, "flask")
-		return language.Start(t, site.Write("app.py", example(t, "Flask")), env...)
+		return language.Start(t, site.Write("app.py", changed("Flask")), env...)
 	default:
-		return language.Start(t, site.Write("app.go", example(t, "net/http")), env...)
+		return language.Start(t, site.Write("app.go", changed("net/http")), env...)
 	}
 }
 
@@ -68,7 +73,7 @@ func runOneLiner(t *testing.T, address string) {
 
 func TestGuideExamplesReceiveWebhooks(t *testing.T) {
 	inEachLanguage(t, func(t *testing.T, language receivertest.Language) {
-		receivesWebhooks(t, func(env ...string) *bintest.Process { return startExample(t, language, env...) })
+		receivesWebhooks(t, func(env ...string) *bintest.Process { return startExample(t, language, void, env...) })
 	})
 }
 
@@ -83,7 +88,7 @@ func TestGuideFetchStyleHandlerReceivesWebhooks(t *testing.T) {
 }
 
 func receivesWebhooks(t *testing.T, start func(env ...string) *bintest.Process) {
-	r := newRequest(quorvyn)
+	r := newRequest(void)
 	app := start("PORT=0", "VOID_WEBHOOK_SECRET="+sharedSecret, "KEYS_URL="+serveKeys(t, r.now).URL)
 	address := receivertest.Listening(app) + "/webhook"
 
@@ -95,9 +100,10 @@ func receivesWebhooks(t *testing.T, start func(env ...string) *bintest.Process) 
 	for _, c := range append(bodyCases(), largeCases...) {
 		wantStatus(t, c.name, address, c.build(void), c.status())
 	}
-	for _, c := range headerCases(quorvyn) {
-		wantStatus(t, c.name, address, c.build(quorvyn), c.status())
+	for _, c := range headerCases(void) {
+		wantStatus(t, c.name, address, c.build(void), c.status())
 	}
+	wantStatus(t, "another format", address, newRequest(quorvyn), http.StatusUnauthorized)
 	runOneLiner(t, address)
 }
 

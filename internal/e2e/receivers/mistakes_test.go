@@ -60,6 +60,8 @@ func TestLibrariesNameTheCallersMistake(t *testing.T) {
 		})
 		try("invalid_option", "secret.*keys", func(r *request) { r.Options = receivertest.Options{} })
 		try("invalid_option", "format", func(r *request) { r.Options.Format = "other" })
+		try("invalid_option", "quorvyn.*webhook_?id", func(r *request) { r.Options.Secrets = nil })
+		try("missing_header", "format.*quorvyn", func(r *request) { r.Headers = newRequest(quorvyn).Headers })
 		if library.Name != receivertest.Go.Name { // There, anything but bytes fails to compile.
 			try("body_not_raw", "parsed", func(r *request) { r.BodyType = "parsed" })
 			try("body_not_raw", "raw", func(r *request) { r.BodyType = "none" })

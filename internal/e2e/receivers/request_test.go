@@ -88,6 +88,9 @@ func newRequest(format string) *request {
 	r.stamp = strconv.FormatInt(r.now, 10)
 	r.Now = float64(r.now) + 0.75
 	r.Options = sampleOptions()
+	if format == quorvyn {
+		r.Options.Format = quorvyn
+	}
 	r.attach(func(_, _ object) {})
 	return r
 }
@@ -149,6 +152,8 @@ func (r *request) window(from, until int64) {
 		[]object{active.listed(r.now+from, r.now+until), retired.listed(r.now-9000, r.now-5000)},
 		revoked.listed(r.now-1000, r.now+1000))
 }
+
+func (r *request) keysAlone() { r.Options.Secrets, r.Options.WebhookID = nil, endpointID }
 
 func (r *request) useList() { r.window(-1000, 1000) }
 

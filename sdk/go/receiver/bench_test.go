@@ -32,7 +32,7 @@ func BenchmarkDelivery(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			var clock clock
-			v := newVerifier(b, receiver.Config{Secrets: []string{secret}, Keys: c.keys, Now: clock.now})
+			v := newVerifier(b, receiver.Config{Secrets: []string{secret}, Keys: c.keys, Format: c.format, Now: clock.now})
 			members := k.members(strings.Repeat("s", 480))
 			var library, bare time.Duration
 			for i := 0; b.Loop(); i++ {

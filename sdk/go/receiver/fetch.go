@@ -45,7 +45,7 @@ type reply struct {
 	body   []byte
 }
 
-// get fails if the body is over limit bytes. The client bounds the time.
+// get fails if the body is over limit bytes once decompressed. The client bounds the time.
 func get(ctx context.Context, client *http.Client, target string, header http.Header, limit int) (reply, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
@@ -57,7 +57,11 @@ func get(ctx context.Context, client *http.Client, target string, header http.He
 		return reply{}, err
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
+	plain, err := decompressed(resp)
+	if err != nil {
+		return reply{}, err
+	}
+	body, err := io.ReadAll(io.LimitReader(plain, int64(limit)+1))
 	if err != nil {
 		return reply{}, err
 	}

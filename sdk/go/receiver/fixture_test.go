@@ -77,6 +77,10 @@ func hmacOf(at time.Time, body string) string {
 	return fmt.Sprintf("%x", mac.Sum(nil))
 }
 
+func quorvynConfig(keys receiver.Keys) receiver.Config {
+	return receiver.Config{Secrets: []string{secret}, Keys: keys, Format: receiver.FormatQuorvyn}
+}
+
 func newVerifier(t testing.TB, config receiver.Config) *receiver.Verifier {
 	t.Helper()
 	if config.Now == nil {

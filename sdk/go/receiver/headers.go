@@ -67,6 +67,10 @@ func (v *Verifier) readHeaders(header http.Header) (claim, error) {
 	format := v.config.Format
 	if format == "" {
 		format = fields.format()
+		if format == FormatQuorvyn && v.config.Keys != nil {
+			return claim{}, fail(CodeMissingHeader, `the request has quorvyn headers, and with Keys the default format is void; `+
+				`for a quorvyn endpoint, set Format to "quorvyn"`)
+		}
 	}
 
 	var err error
@@ -82,10 +86,8 @@ func (v *Verifier) readHeaders(header http.Header) (claim, error) {
 		c.timestamp, c.id, c.hmacHeader = require(standardTimestamp), require(standardID), standardHMAC
 	case format == FormatQuorvyn:
 		c.timestamp, c.hmacHeader, c.hmacPrefix = require(quorvynTimestamp), quorvynHMAC, "v1="
-	case v.secrets != nil:
-		c.timestamp, c.hmacHeader, c.hmacPrefix = require(voidTimestamp), voidHMAC, "sha256="
 	default:
-		return c, fail(CodeMissingHeader, "without a secret only the quorvyn format's %s header can be verified, and it is missing", quorvynEd25519)
+		c.timestamp, c.hmacHeader, c.hmacPrefix = require(voidTimestamp), voidHMAC, "sha256="
 	}
 	if v.secrets != nil {
 		c.hmac = require(c.hmacHeader)

@@ -96,7 +96,7 @@ func TestUnannouncedKeyAndExtendedWindowAreFetchedPastCaches(t *testing.T) {
 
 	b.ValidUntil = start.Add(time.Hour)
 	s.publish(a, b)
-	_, err := newVerifier(t, receiver.Config{Keys: s.keys}).VerifyWebhook(t.Context(), b.quorvyn(start, "{}"), []byte("{}"))
+	_, err := newVerifier(t, quorvynConfig(s.keys)).VerifyWebhook(t.Context(), b.quorvyn(start, "{}"), []byte("{}"))
 	wantCode(t, err, "")
 	if got := s.uncached.Load(); got != 2 {
 		t.Errorf("%d fetches asked for no-cache, want 2", got)
@@ -124,7 +124,7 @@ func TestUnknownIDsCauseAHandfulOfFetches(t *testing.T) {
 func TestWrongHMACCausesNoFetch(t *testing.T) {
 	k := newKey("a")
 	s := newSite(t, receiver.KeySetOptions{}, k)
-	_, err := newVerifier(t, receiver.Config{Secrets: []string{"other"}, Keys: s.keys}).VerifyWebhook(t.Context(), k.quorvyn(start, "{}"), []byte("{}"))
+	_, err := newVerifier(t, receiver.Config{Secrets: []string{"other"}, Keys: s.keys, Format: receiver.FormatQuorvyn}).VerifyWebhook(t.Context(), k.quorvyn(start, "{}"), []byte("{}"))
 	if codeOf(err) != receiver.CodeBadSignature || s.fetches.Load() != 0 {
 		t.Errorf("got %v after %d fetches", err, s.fetches.Load())
 	}

@@ -17,9 +17,6 @@ const (
 
 // standardKeys decodes secrets, as this format alone does.
 func standardKeys(secrets [][]byte) ([][]byte, error) {
-	if secrets == nil {
-		return nil, fail(CodeInvalidOption, "the standard format needs a secret")
-	}
 	var keys [][]byte
 	for _, secret := range secrets {
 		encoded, prefixed := strings.CutPrefix(string(secret), "whsec_")

@@ -40,11 +40,11 @@ type Config struct {
 	// Keys verifies the Ed25519 header of the quorvyn format, and snapshots in any format.
 	Keys Keys
 
-	// Format is the endpoint's format. If it is empty each request's headers decide between void and
-	// quorvyn, so someone who has the secret can avoid the Ed25519 header's check by sending void headers.
+	// Format is the endpoint's format. With Keys the default is void, so that a request cannot choose the
+	// format that needs only the secret. With Secrets alone, each request's headers decide between void and quorvyn.
 	Format Format
 
-	// WebhookID is the endpoint's id. Set it if there is no secret: the Ed25519 header alone
+	// WebhookID is the endpoint's id. It is required if there is no secret: the Ed25519 header alone
 	// passes for a delivery to any endpoint of the project.
 	WebhookID string
 
@@ -97,6 +97,9 @@ func New(config Config) (*Verifier, error) {
 		return nil, fail(CodeInvalidOption, "there is nothing to verify with; set Secrets, Keys or both")
 	case !slices.Contains([]Format{"", FormatVoid, FormatQuorvyn, FormatStandard}, config.Format):
 		return nil, fail(CodeInvalidOption, `the format is %s; it must be "void", "quorvyn" or "standard"`, quote(string(config.Format)))
+	case secrets == nil && (config.Format != FormatQuorvyn || config.WebhookID == ""):
+		return nil, fail(CodeInvalidOption, `with no secret, set Format to "quorvyn" and WebhookID to the endpoint's id; `+
+			"the other formats need a secret, and without the id a delivery to another endpoint would pass")
 	case config.MaxBodyBytes < 0:
 		return nil, fail(CodeInvalidOption, "MaxBodyBytes is negative; leave it zero for the default")
 	}

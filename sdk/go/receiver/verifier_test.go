@@ -84,7 +84,7 @@ func TestEachDamagedHeaderIsNamed(t *testing.T) {
 	} {
 		header := good.Clone()
 		header[c.name] = c.values
-		v := newVerifier(t, receiver.Config{Secrets: []string{secret}, Keys: must(receiver.ParseKeyList(listOf(k)))})
+		v := newVerifier(t, quorvynConfig(must(receiver.ParseKeyList(listOf(k)))))
 		_, err := v.VerifyWebhook(t.Context(), header, []byte("{}"))
 		if codeOf(err) != c.want || len(err.Error()) > 250 || strings.ContainsAny(err.Error(), "\x1b\n") {
 			t.Errorf("%s: %.99q: got %v, want %s in one short line", c.name, c.values, err, c.want)
@@ -101,9 +101,10 @@ func TestConfigurationDecidesWhatIsRequired(t *testing.T) {
 		void, quorvyn receiver.Code
 	}{
 		"secrets":        {receiver.Config{Secrets: secrets}, "", ""},
-		"keys":           {receiver.Config{Keys: keys}, "missing_header", ""},
-		"wrong key":      {receiver.Config{Secrets: secrets, Keys: must(receiver.PinnedKeys(newKey("b").SPKI()))}, "", "bad_signature"},
-		"wrong secret":   {receiver.Config{Secrets: []string{"old"}, Keys: keys}, "bad_signature", "bad_signature"},
+		"keys":           {receiver.Config{Keys: keys, Format: receiver.FormatQuorvyn, WebhookID: "w1"}, "missing_header", ""},
+		"both":           {receiver.Config{Secrets: secrets, Keys: keys}, "", "missing_header"},
+		"wrong key":      {receiver.Config{Secrets: secrets, Keys: must(receiver.PinnedKeys(newKey("b").SPKI())), Format: receiver.FormatQuorvyn}, "missing_header", "bad_signature"},
+		"wrong secret":   {receiver.Config{Secrets: []string{"old"}, Keys: keys}, "bad_signature", "missing_header"},
 		"quorvyn only":   {receiver.Config{Secrets: secrets, Format: receiver.FormatQuorvyn}, "missing_header", ""},
 		"this endpoint":  {receiver.Config{Secrets: secrets, WebhookID: "w1"}, "", ""},
 		"other endpoint": {receiver.Config{Secrets: secrets, WebhookID: "w2"}, "wrong_endpoint", "wrong_endpoint"},
@@ -162,13 +163,13 @@ func TestWindowBindsHeadersButNotSnapshots(t *testing.T) {
 	k.ValidFrom, k.ValidUntil = start, start.Add(time.Minute)
 	keys := must(receiver.ParseKeyList(listOf(k)))
 	for seconds, want := range map[int64]receiver.Code{-6: "key_outside_window", -5: "", 64: "", 65: "key_outside_window"} {
-		_, err := newVerifier(t, receiver.Config{Keys: keys}).VerifyWebhook(t.Context(), k.quorvyn(time.Unix(start.Unix()+seconds, 0), "{}"), []byte("{}"))
+		_, err := newVerifier(t, quorvynConfig(keys)).VerifyWebhook(t.Context(), k.quorvyn(time.Unix(start.Unix()+seconds, 0), "{}"), []byte("{}"))
 		wantCode(t, err, want)
 	}
 	wantCode(t, receiver.VerifySnapshot(t.Context(), keys, []byte("x"), k.sign("x")), "")
 
 	open := must(receiver.ParseKeyList(bytes.Replace(listOf(k), []byte(`"validUntil":`), []byte(`"validUntil":null,"was":`), 1)))
-	_, err := newVerifier(t, receiver.Config{Keys: open}).VerifyWebhook(t.Context(), k.quorvyn(start.Add(2*time.Minute), "{}"), []byte("{}"))
+	_, err := newVerifier(t, quorvynConfig(open)).VerifyWebhook(t.Context(), k.quorvyn(start.Add(2*time.Minute), "{}"), []byte("{}"))
 	wantCode(t, err, "")
 }
 

@@ -6,6 +6,7 @@ import { once } from "node:events";
  * @typedef {{ status: number, headers: FetchResponse["headers"], body: Buffer }} Reply
  */
 
+const BOM = Buffer.from("\ufeff");
 const CLOSED = new Set(["ECONNRESET", "EPIPE", "UND_ERR_SOCKET"]);
 
 /**
@@ -40,7 +41,9 @@ export async function read(response, maxBytes) {
     if (size > maxBytes) throw new Error(`the reply is over ${maxBytes >> 10} KiB`);
     chunks.push(chunk);
   }
-  return { status: response.status, headers: response.headers, body: Buffer.concat(chunks) };
+  const whole = Buffer.concat(chunks);
+  const body = BOM.equals(whole.subarray(0, BOM.length)) ? whole.subarray(BOM.length) : whole;
+  return { status: response.status, headers: response.headers, body };
 }
 
 /**

@@ -4,6 +4,7 @@ import { request as httpsRequest } from "node:https";
 import { BlockList, isIP } from "node:net";
 import { unescape as percentDecode } from "node:querystring";
 import { connect as tlsConnect } from "node:tls";
+import { decompress } from "./encoding.js";
 
 /**
  * @import { ClientRequest, IncomingMessage, RequestOptions } from "node:http"
@@ -35,7 +36,7 @@ export async function fetchByEnvironment(text, init) {
     request.on("response", resolve).on("error", reject).end(body),
   );
   const get = (/** @type {string} */ name) => response.headers[name]?.toString() ?? null;
-  return { status: response.statusCode ?? 0, headers: { get }, body: response };
+  return { status: response.statusCode ?? 0, headers: { get }, body: decompress(response, get("content-encoding") ?? "") };
 }
 
 /**

@@ -9,10 +9,9 @@ const SIGNATURE = /^v1,[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=$/;
 
 /**
  * Decodes secrets, as this format alone does.
- * @param {string[] | null} secrets
+ * @param {string[]} secrets
  */
 export function standardKeys(secrets) {
-  if (!secrets) throw new VerificationError("invalid_option", "the standard format needs a secret");
   if (!secrets.every((secret) => SECRET.test(secret))) {
     throw new VerificationError("invalid_secret", 'a secret for the standard format is "whsec_" and padded base64');
   }

@@ -30,17 +30,18 @@ const expectedMac = Buffer.alloc(32);
  */
 export async function verifyWebhook(options) {
   const { body, secrets, keys, webhookId, replayStore, maxBodyBytes, now } = readOptions(options);
-  const standard = options.format === "standard" && standardKeys(secrets);
+  const standard = options.format === "standard" && secrets && standardKeys(secrets);
   const headers = new SignedHeaders(options.headers);
   if (body.length > maxBodyBytes) {
     throw new VerificationError("body_too_large", `the body is over ${maxBodyBytes} bytes (maxBodyBytes)`);
   }
 
   const format = options.format ?? headers.format();
-  if (format === "void" && !secrets) {
+  if (keys && format === "quorvyn" && !options.format) {
     throw new VerificationError(
       "missing_header",
-      `the ${ED25519} header is missing, and the void format needs a secret`,
+      "the request has quorvyn headers, and with keys the default format is void; " +
+        'for a quorvyn endpoint, pass format: "quorvyn"',
     );
   }
   const time = headers.one(FORMATS[format].timestamp);
@@ -99,6 +100,11 @@ function readOptions(options) {
   requireOption(
     !("webhookId" in options) || (typeof webhookId === "string" && webhookId),
     "webhookId must be an id; check its environment variable",
+  );
+  requireOption(
+    secrets || (format === "quorvyn" && webhookId),
+    'with no secret, pass format: "quorvyn" and webhookId; ' +
+      "the other formats need a secret, and without the id a delivery to another endpoint would pass",
   );
   requireOption(typeof replayStore?.add === "function", "replayStore must have an add method");
   requireOption(Number.isInteger(maxBodyBytes) && maxBodyBytes > 0, "maxBodyBytes must be a whole number above 0");

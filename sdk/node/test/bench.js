@@ -36,6 +36,7 @@ for (const [name, signer, withKeys, count] of [
   ["void, HMAC and snapshot", undefined, true, 20],
   ["quorvyn, HMAC, Ed25519 and snapshot", key, true, 10],
 ]) {
+  const format = signer ? "quorvyn" : "void";
   const requests = Array.from({ length: count }, (_, id) =>
     delivery(JSON.stringify({ id, type: "document.usable", document }).padEnd(1024), START, signer),
   );
@@ -54,7 +55,7 @@ for (const [name, signer, withKeys, count] of [
         // Literals, as callers write them. V8 is slow to read an object that was built by spreading.
         await verifyWebhook(
           withKeys
-            ? { headers, body, secret: SECRET, keys, replayStore, now }
+            ? { headers, body, secret: SECRET, keys, format, replayStore, now }
             : { headers, body, secret: SECRET, replayStore, now },
         );
       }

@@ -72,8 +72,8 @@ test("a window that was extended is found by a refetch", async (t) => {
   const w = await world(t);
   const key = newKey("late", START - 100, START - 5);
   const replayStore = new MemoryReplayStore();
-  const send = () =>
-    outcome(verifyWebhook({ ...delivery("{}", START, key), keys: w.keys, replayStore, now: () => START }));
+  const options = { keys: w.keys, format: "quorvyn", webhookId: "w1", replayStore, now: () => START };
+  const send = () => outcome(verifyWebhook({ ...delivery('{"webhookId":"w1"}', START, key), ...options }));
   w.list.keys = [key.entry];
   assert.equal(await send(), "key_outside_window");
   w.list.keys = [{ ...key.entry, validUntil: null }];

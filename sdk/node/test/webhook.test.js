@@ -8,6 +8,7 @@ const options = (more) => ({
   ...delivery("{}", START, key),
   secret: SECRET,
   keys: key.spki,
+  format: "quorvyn",
   replayStore: new MemoryReplayStore(),
   now: () => START,
   ...more,

@@ -16,7 +16,7 @@ SNAPSHOT = b"s" * 450
 DOCUMENT = {"snapshotBytes": base64.b64encode(SNAPSHOT).decode(), "snapshotSignature": KEY.sign_snapshot(SNAPSHOT)}
 
 
-def bare(*, headers, body, secret, replay_store, now, keys=None, with_id=False):
+def bare(*, headers, body, secret, replay_store, now, keys=None, format=None, with_id=False):
     message = f"{START}.".encode() + body
     mac = headers.get("X-Void-Signature") or headers["X-Quorvyn-Signature"]
     assert hmac.compare_digest(hmac.digest(secret.encode(), message, "sha256").hex(), mac[-64:])
@@ -41,7 +41,7 @@ def microseconds(verify, requests, more):
 for name, signer, keys, count in (
     ("void, HMAC only", None, {}, 150),
     ("void, HMAC and snapshot", None, {"keys": KEYS}, 20),
-    ("quorvyn, HMAC, Ed25519 and snapshot", KEY, {"keys": KEYS}, 10),
+    ("quorvyn, HMAC, Ed25519 and snapshot", KEY, {"keys": KEYS, "format": "quorvyn"}, 10),
 ):
     events = (json.dumps({"id": n, "type": "document.usable", "document": DOCUMENT}) for n in range(count))
     requests = [delivery(event.ljust(1024), START, signer) for event in events]

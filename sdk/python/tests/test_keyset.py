@@ -101,7 +101,9 @@ class KeySetTest(unittest.TestCase):
     def test_a_window_that_was_extended_is_found_by_a_refetch(self):
         key = Key("late", START - 100, START - 5)
         options = {
-            **delivery("{}", START, key),
+            **delivery('{"webhookId":"w1"}', START, key),
+            "format": "quorvyn",
+            "webhook_id": "w1",
             "keys": self.keys,
             "replay_store": MemoryReplayStore(),
             "now": lambda: START,

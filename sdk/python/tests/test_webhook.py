@@ -9,7 +9,7 @@ from sender import SECRET, START, Key, delivery, outcome
 from voidkeys_receiver import KeySet, MemoryReplayStore, VerificationError, verify_webhook
 
 KEY = Key("key")
-REQUEST = {**delivery("{}", START, KEY), "secret": SECRET, "keys": KEY.spki, "now": lambda: START}
+REQUEST = {**delivery("{}", START, KEY), "secret": SECRET, "keys": KEY.spki, "format": "quorvyn", "now": lambda: START}
 
 
 def verify(**more):

@@ -1,3 +1,4 @@
+import codecs
 import ipaddress
 import threading
 import time
@@ -7,6 +8,8 @@ from concurrent import futures
 from dataclasses import dataclass
 from email.message import Message
 from urllib.parse import urlsplit
+
+from ._encoding import decompress
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Fetcher:
 
     def _download(self, url: str, headers: dict[str, str], max_bytes: int, content: bytes | None) -> Reply:
         deadline = time.monotonic() + self.timeout
-        request = urllib.request.Request(url, content, {"User-Agent": "voidkeys-receiver"})
+        request = urllib.request.Request(url, content, {"User-Agent": "voidkeys-receiver", "Accept-Encoding": "gzip"})
         for name, value in headers.items():
             request.add_unredirected_header(name, value)  # A caller's opener may follow a redirect, but with no token.
         try:
@@ -66,7 +69,9 @@ class Fetcher:
             # This is what Content-Length promised and never came, of which read1 says nothing.
             if getattr(response, "length", 0):
                 raise ConnectionError("the reply was cut short")
-            return Reply(response.status, response.headers, bytes(body))
+            encoding = ",".join(response.headers.get_all("Content-Encoding", []))
+            plain = decompress(bytes(body), encoding, max_bytes)
+            return Reply(response.status, response.headers, plain.removeprefix(codecs.BOM_UTF8))
 
 
 def _default_opener(url: str) -> urllib.request.OpenerDirector:

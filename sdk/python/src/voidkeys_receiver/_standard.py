@@ -12,10 +12,8 @@ _SECRET = re.compile(rb"whsec_(?=.)(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A
 _SIGNATURE = re.compile(r"v1,[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=")
 
 
-def standard_keys(secrets: list[bytes] | None) -> list[bytes]:
+def standard_keys(secrets: list[bytes]) -> list[bytes]:
     """Decode secrets, as this format alone does."""
-    if not secrets:
-        raise VerificationError("invalid_option", "the standard format needs a secret")
     if not all(map(_SECRET.fullmatch, secrets)):
         raise VerificationError("invalid_secret", 'a secret for the standard format is "whsec_" and padded base64')
     return [base64.b64decode(secret.removeprefix(b"whsec_")) for secret in secrets]

@@ -52,7 +52,7 @@ def verify_webhook(
 
     With `secret`, the HMAC is required. With `keys`, a quorvyn request needs its Ed25519 header, and
     any snapshot is verified. `format` and `webhook_id` name the only ones to accept. The standard
-    format is accepted only if it is named.
+    format is accepted only if it is named, and with `keys` so is quorvyn. With no `secret`, `webhook_id` is required.
     """
     body = raw_bytes(body, "body")
     secrets = None if secret is _OMITTED else read_secrets(secret)
@@ -61,17 +61,25 @@ def verify_webhook(
     if not secrets and not trusted:
         raise VerificationError("invalid_option", "pass secret, keys or both")
     _check_options(format, webhook_id, store, max_body_bytes, now)
-    standard = standard_keys(secrets) if format == "standard" else None
+    if not secrets and (format != "quorvyn" or webhook_id is _OMITTED):
+        raise VerificationError(
+            "invalid_option",
+            'with no secret, pass format="quorvyn" and webhook_id; '
+            "the other formats need a secret, and without the id a delivery to another endpoint would pass",
+        )
+    standard = standard_keys(secrets) if secrets and format == "standard" else None
     signed = signed_headers(headers)
     if len(body) > max_body_bytes:
         raise VerificationError("body_too_large", f"the body is over {max_body_bytes} bytes (max_body_bytes)")
 
     if format is _OMITTED:
         format = "void" if QUORVYN.isdisjoint(signed) else "quorvyn"
-    if format == "void" and not secrets:
-        raise VerificationError(
-            "missing_header", f"the {ED25519} header is missing, and the void format needs a secret"
-        )
+        if trusted and format == "quorvyn":
+            raise VerificationError(
+                "missing_header",
+                "the request has quorvyn headers, and with keys the default format is void; "
+                'for a quorvyn endpoint, pass format="quorvyn"',
+            )
     time_name, hmac_name, prefix = FORMATS[format]
     time_text = one(signed, time_name)
     delivery_id = one(signed, STANDARD_ID) if standard else ""
