@@ -96,9 +96,9 @@ func (c *verifyCmd) trust(ctx context.Context) (t verify.Trust, err error) {
 	case c.LedgerKey != "" && c.Receipt == "" && c.Ledger == nil && c.Manifest == nil:
 		return t, usagef("--ledger-key verifies a receipt; add --receipt or --ledger")
 	case c.LedgerKey != "":
-		key, err := proof.ParseKey(c.LedgerKey)
+		key, err := readLedgerKey(c.LedgerKey)
 		if err != nil {
-			return t, usagef("--ledger-key: %w", err)
+			return t, err
 		}
 		t.LedgerKey, t.Project = &key, c.Project
 	}

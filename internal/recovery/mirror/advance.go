@@ -131,7 +131,8 @@ func (w writer) writeBatch(ctx context.Context, s state, signed bool, batch ledg
 	}
 	// The commit point. A crash before it leaves tiles that no checkpoint needs yet.
 	err := w.put(ctx, ledger.CheckpointFile, batch.Checkpoint, s.checkpoint.version)
-	if err == nil && !signed && s.labelFile.version != "" {
+	damaged := !signed && s.labelFile.version != "" || s.badPQSignature(w.ledger.Store().Key())
+	if err == nil && damaged {
 		result.mended = append(result.mended, badFile(ledger.CheckpointFile, s.checkpoint))
 	}
 	return err

@@ -40,7 +40,7 @@ func (p Place) Inspect(ctx context.Context, s *store.Store, l *ledger.Ledger) (i
 	tree, err := st.tree(ctx, l)
 	labelled := st.labelled(s.Key())
 	switch {
-	case errors.Is(err, ledger.ErrUnsigned) && (labelled || saved.Number > 0):
+	case errors.Is(err, ledger.ErrUnsigned) && (labelled || saved.Number > 0), err == nil && st.badPQSignature(s.Key()):
 		in.Damage = append(in.Damage, badFile(ledger.CheckpointFile, st.checkpoint))
 	case st.checkpoint.version == "":
 		return in, ErrEmpty

@@ -31,6 +31,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/ledger/proof"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
@@ -86,6 +87,18 @@ func (s state) labelled(key *seal.Key) bool {
 // tree returns the mirror's tree, if the ledger extends it.
 func (s state) tree(ctx context.Context, l *ledger.Ledger) (ledger.Tree, error) {
 	return l.CheckMirror(ctx, s.checkpoint.data, s.label)
+}
+
+// badPQSignature reports whether the checkpoint is damaged after its Ed25519 signature, which is all that tree needs.
+// One of format 2 ends there, and one of an earlier name is about to be replaced.
+func (s state) badPQSignature(storeKey *seal.Key) bool {
+	_, signatures, _ := bytes.Cut(s.checkpoint.data, []byte("\n\n"))
+	_, second, _ := bytes.Cut(signatures, []byte("\n"))
+	key, err := proof.ParseKey(s.label.PQKey)
+	if err != nil || len(second) == 0 || proof.Origin(s.checkpoint.data) != key.Name() {
+		return false
+	}
+	return key.CheckCheckpoint(s.checkpoint.data) != nil && s.label.Authentic(storeKey)
 }
 
 // compare refuses a store that lacks a change which has been saved.

@@ -121,7 +121,8 @@ func conclude(r *report.Report, detail store.Detail, at time.Time) {
 	r.Lose("Every private key, token and event, with the deliveries that were waiting.")
 	r.Then("Start servers on this store with a new, empty --ledger-mirror, and keep the old mirror as evidence.")
 	r.Then("Have receivers fetch the key lists again. Until they do, they refuse the fresh keys and know of no new revocation.")
-	r.Then("Tell each witness, and whoever pinned the ledger's key, to drop %s and to pin %s. The old key cannot vouch for the new one.",
+	r.Then(`Tell whoever pinned the ledger's key to drop %s and its post-quantum key, and to pin what "voidkeys ledger show --key" prints. `+
+		"Give each witness %s. The old keys cannot vouch for the new ones.",
 		cmp.Or(strings.ReplaceAll(detail[detailOldKeys], " ", " and "), "every earlier key"), detail[detailNewKey])
 	r.Then(`Give each producer a new token, from "voidkeys token create".`)
 	switch detail[detailEndpoints] {
