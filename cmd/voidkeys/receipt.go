@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/archive/evidence"
 	"github.com/voidkeys/voidkeys/internal/archive/verify"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
@@ -106,7 +107,7 @@ func readSignature(path string) (client.Signature, error) {
 	if err != nil {
 		return client.Signature{}, withoutPath(err)
 	}
-	signature, err := verify.ReadSignature(saved)
+	signature, err := evidence.ReadSignature(saved)
 	return client.Signature(signature), err
 }
 

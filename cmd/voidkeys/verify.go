@@ -19,16 +19,17 @@ import (
 )
 
 type verifyCmd struct {
-	File      string  `arg:"" optional:"" help:"A saved webhook body or, with --signature or --receipt, a snapshot; - is standard input."`
-	Manifest  *string `placeholder:"FILE" help:"Check every file that this manifest lists, and name those that fail."`
-	Keys      string  `placeholder:"URL|FILE" help:"The key list: its URL, or a saved copy."`
-	Signature string  `placeholder:"FILE" help:"The snapshot's signature, as \"voidkeys sign\" printed it."`
-	Receipt   string  `placeholder:"FILE" help:"The signature's receipt from the ledger."`
-	LedgerKey string  `placeholder:"KEY" help:"The ledger's public key, under which --receipt must verify. With it, --keys is optional."`
-	Project   string  `default:"${project}" placeholder:"NAME" help:"With --ledger-key, the project that the receipt must name."`
+	Paths     []string `arg:"" optional:"" sep:"none" name:"path" help:"A saved webhook body or, with --signature or --receipt, a snapshot; - is standard input. With --evidence, any number of snapshots, bodies and folders."`
+	Evidence  *string  `placeholder:"FILE" help:"What \"voidkeys evidence\" wrote. It is trusted only as far as --keys or --ledger-key vouches for it."`
+	Manifest  *string  `placeholder:"FILE" help:"Check every file that this manifest lists, and name those that fail."`
+	Keys      string   `placeholder:"URL|FILE" help:"The key list: its URL, or a saved copy."`
+	Signature string   `placeholder:"FILE" help:"The snapshot's signature, as \"voidkeys sign\" printed it."`
+	Receipt   string   `placeholder:"FILE" help:"The signature's receipt from the ledger."`
+	LedgerKey string   `placeholder:"KEY" help:"Either of the ledger's public keys, or a file that holds one. Receipts must verify under it. With it, --keys is optional."`
+	Project   string   `default:"${project}" placeholder:"NAME" help:"With --ledger-key, the project that the receipt must name."`
 
 	Ledger  *string  `placeholder:"DIR" help:"A mirror or an export of the ledger, from which to make the receipts that are needed."`
-	Witness []string `sep:"none" placeholder:"KEY" help:"The public key of a witness that must have cosigned the checkpoint of --receipt. Repeat it to require several."`
+	Witness []string `sep:"none" placeholder:"KEY" help:"The public key of a witness that must have cosigned a checkpoint that holds the signature. Repeat it to require several."`
 }
 
 func (*verifyCmd) Help() string {
@@ -36,12 +37,13 @@ func (*verifyCmd) Help() string {
 
 A revoked key's snapshot passes only if its revocation kept it, and it was not withdrawn. The receipt that proves this is fetched from beside the key list, unless --receipt is the right one or --ledger can make it. With --ledger and --ledger-key, the mirror's last key list stands in for --keys. With neither list, revocations are not known. Without --keys, someone who has stolen the ledger's key can make a signature pass.
 
-An old --ledger-key goes on verifying after a restore, since it signs over to the new key. That handover is read from --ledger, or from the server of --keys.
+An old --ledger-key goes on verifying after a restore, since it signs over to the new key. That handover is read from --evidence, from --ledger, or from the server of --keys.
 
 Examples:
 
     voidkeys verify --keys https://keys.example.com/api/keys --signature article.sig article.json
     voidkeys verify --keys keys.json webhook.json
+    voidkeys verify --ledger-key "$LEDGER_KEY" --evidence archive.evidence archive
     voidkeys verify --ledger-key "$LEDGER_KEY" --receipt article.tlog-proof article.json
     voidkeys verify --ledger mirror --ledger-key "$LEDGER_KEY" --signature article.sig article.json
     voidkeys verify --keys https://keys.example.com/api/keys --manifest archive/manifest.jsonl`
@@ -50,13 +52,21 @@ Examples:
 func (c *verifyCmd) Validate(call *kong.Context) error {
 	// A shell variable that is not set must not turn one of the checks off.
 	for _, flag := range call.Flags() {
-		if slices.Contains([]string{"keys", "ledger-key", "receipt"}, flag.Name) && givenEmpty(call, flag) != "" {
+		if slices.Contains([]string{"keys", "ledger-key", "receipt", "evidence"}, flag.Name) && givenEmpty(call, flag) != "" {
 			return fmt.Errorf("--%s is empty; give it a value, or leave it out to do without its check", flag.Name)
 		}
 	}
 	switch {
-	case (c.File == "") == (c.Manifest == nil):
+	case (len(c.Paths) == 0) == (c.Manifest == nil):
 		return errors.New("give either a file or --manifest")
+	case slices.Contains(c.Paths, ""):
+		return errors.New("a file's name is empty")
+	case c.Evidence != nil && (c.Signature != "" || c.Receipt != "" || c.Ledger != nil):
+		return errors.New("evidence holds the signatures and the receipts; leave out --signature, --receipt and --ledger")
+	case c.Evidence != nil:
+		return nil
+	case len(c.Paths) > 1:
+		return errors.New("give one file; to check many, use --manifest or --evidence")
 	case c.Manifest != nil && (c.Signature != "" || c.Receipt != ""):
 		return errors.New("a manifest holds the signatures and the receipts; leave out --signature and --receipt")
 	case c.Manifest != nil && c.Ledger != nil && len(c.Witness) > 0:
@@ -74,8 +84,15 @@ func (c *verifyCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
+	if c.Evidence != nil {
+		return c.verifyEvidence(ctx, con, trust)
+	}
+	trust, err = trust.Resolve(ctx)
+	if err != nil {
+		return err
+	}
 	if c.Manifest != nil {
-		return c.verifyManifest(ctx, con, trust)
+		return c.verifyManifest(ctx, con, trust.CheckManifest)
 	}
 	claim, err := c.claim(con)
 	if err != nil {
@@ -91,10 +108,10 @@ func (c *verifyCmd) Run(ctx context.Context, con *console) error {
 
 func (c *verifyCmd) trust(ctx context.Context) (t verify.Trust, err error) {
 	switch {
-	case c.LedgerKey == "" && c.Keys == "":
-		return t, usagef("there is nothing to trust; give --keys, or --ledger-key with --receipt or --ledger")
-	case c.LedgerKey != "" && c.Receipt == "" && c.Ledger == nil && c.Manifest == nil:
-		return t, usagef("--ledger-key verifies a receipt; add --receipt or --ledger")
+	case c.LedgerKey == "" && c.Keys == "" && c.Evidence == nil:
+		return t, usagef("there is nothing to trust; give --keys, or --ledger-key with --receipt, --ledger or --evidence")
+	case c.LedgerKey != "" && c.Receipt == "" && c.Ledger == nil && c.Manifest == nil && c.Evidence == nil:
+		return t, usagef("--ledger-key verifies a receipt; add --receipt, --ledger or --evidence")
 	case c.LedgerKey != "":
 		key, err := readLedgerKey(c.LedgerKey)
 		if err != nil {
@@ -119,7 +136,7 @@ func (c *verifyCmd) trust(ctx context.Context) (t verify.Trust, err error) {
 		open := func() (*ledger.Source, error) { return openSource(ctx, "--ledger", c.Ledger) }
 		t.Mirror = &verify.Mirror{Name: *c.Ledger, Open: sync.OnceValues(open)}
 	}
-	return t.Resolve(ctx)
+	return t, nil
 }
 
 func openKeys(source string) (*verify.Keys, error) {
@@ -138,7 +155,7 @@ func openKeys(source string) (*verify.Keys, error) {
 }
 
 func (c *verifyCmd) claim(con *console) (_ verify.Claim, err error) {
-	file, signature, receipt := verify.File{Name: c.File}, verify.File{Name: c.Signature}, verify.File{Name: c.Receipt}
+	file, signature, receipt := verify.File{Name: c.Paths[0]}, verify.File{Name: c.Signature}, verify.File{Name: c.Receipt}
 	for _, f := range []*verify.File{&file, &receipt, &signature} {
 		if f == &file && f.Name == "-" {
 			f.Content, err = io.ReadAll(con.in)
@@ -164,14 +181,14 @@ func (c *verifyCmd) noteUnproved(con *console, claim verify.Claim, v verify.Verd
 	}
 }
 
-func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, t verify.Trust) error {
+func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, check func(context.Context, *manifest.Manifest) (*verify.Summary, error)) error {
 	report, done := con.manifestReport(func(line string) { _ = con.print("%s", line) })
 	m, err := manifest.Open(*c.Manifest, report)
 	if err != nil {
 		return err
 	}
 	defer m.Close()
-	summary, err := t.CheckManifest(ctx, m)
+	summary, err := check(ctx, m)
 	done()
 	if err != nil {
 		return err

@@ -49,8 +49,8 @@ func TestVerifyReadsFilesAsPeopleSaveThem(t *testing.T) {
 		}
 		keys := write(save(string(wire.NewKeyList("", []wire.Key{key}).JSON())))
 		for _, command := range []verifyCmd{
-			{Keys: keys, File: write(save(body))},
-			{Keys: keys, File: write(snapshot), Signature: write(save(signature))},
+			{Keys: keys, Paths: []string{write(save(body))}},
+			{Keys: keys, Paths: []string{write(snapshot)}, Signature: write(save(signature))},
 		} {
 			var out bytes.Buffer
 			err := command.Run(t.Context(), &console{out: &out, err: io.Discard})

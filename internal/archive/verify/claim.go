@@ -1,12 +1,12 @@
 package verify
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/voidkeys/voidkeys/internal/archive/evidence"
 	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
@@ -42,7 +42,7 @@ func ReadClaim(file, signature, receipt File) (c Claim, err error) {
 	}
 	switch {
 	case signature.Name != "":
-		c.Signature, err = ReadSignature(signature.Content)
+		c.Signature, err = evidence.ReadSignature(signature.Content)
 		return c, withName(signature.Name, err)
 	case receipt.Name != "":
 		return c.withRecordedSignature()
@@ -85,21 +85,6 @@ func (c Claim) asBody() (Claim, error) {
 		err = fmt.Errorf("%w, so there is nothing to check; if the file is itself a snapshot, add --signature", err)
 	}
 	return c, withName(c.name, err)
-}
-
-// ReadSignature reads a saved signature object.
-func ReadSignature(saved []byte) (signature receiver.Signature, err error) {
-	text, err := textfile.Decode(saved)
-	if err != nil {
-		return signature, err
-	}
-	if n := bytes.Count(text, []byte(`"sig"`)); n > 1 {
-		return signature, fmt.Errorf("this holds %d signatures; keep only the line of the snapshot to be verified", n)
-	}
-	if json.Unmarshal(text, &signature) != nil || signature.Sig == "" {
-		return signature, errors.New(`this is not a signature; --signature takes the {"alg","keyId","sig"} object that "voidkeys sign" prints`)
-	}
-	return signature, nil
 }
 
 // ReadReceipt takes the receipt out of a saved reply of the API or of "voidkeys sign". Any other text is only decoded.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,13 +55,13 @@ func PublishedKeys(url string) (k *Keys, err error) {
 	return k, err
 }
 
-// dateOf returns the time of an entry that the list keeps, if there is one. Whoever can edit a saved list can
-// make it keep an entry of any time, so that proves none.
-func (k *Keys) dateOf(kept *receiver.Entry) time.Time {
-	if kept == nil || k.readAt.IsZero() && k.recordedAt.IsZero() {
-		return time.Time{}
+// revokedKey returns the zero key unless the list revokes this one.
+func (k *Keys) revokedKey(ctx context.Context, id string) (wire.Key, error) {
+	revoked, err := k.revoked(ctx)
+	if i := slices.IndexFunc(revoked, func(key wire.Key) bool { return key.ID == id }); i >= 0 {
+		return revoked[i], err
 	}
-	return kept.At
+	return wire.Key{}, err
 }
 
 // revoked returns the revoked keys as they were when it was first called.

@@ -27,13 +27,9 @@ func (t Trust) CheckManifest(ctx context.Context, m *manifest.Manifest) (*Summar
 		if needsReceipts && line.Receipt == "" {
 			return errors.New(`it has no receipt; run "voidkeys receipt --manifest"`)
 		}
-		v, err := t.Check(ctx, Claim{
+		return summary.add(t.Check(ctx, Claim{
 			Snapshot: content, Signature: receiver.Signature(line.Signature), Receipt: []byte(line.Receipt), keptReceipt: []byte(keptReceipt),
-		})
-		if err == nil {
-			summary.add(v)
-		}
-		return err
+		}))
 	}
 	tally, err := m.Verify(ctx, verifier)
 	summary.Passed, summary.Failed = tally.Done, tally.Failed

@@ -35,6 +35,30 @@ func (v Verdict) UsedReceipt() bool {
 	return v.Kept || v.Recorded != nil || len(v.Witnessed) > 0
 }
 
+// keep notes the entry by which a key list keeps the signature, if there is one. Whoever can edit a saved list
+// can make it keep an entry of any time, so that proves no date.
+func (v *Verdict) keep(entry *receiver.Entry, by *Keys) {
+	if entry == nil {
+		return
+	}
+	v.Kept = true
+	if !by.readAt.IsZero() || !by.recordedAt.IsZero() {
+		v.KeptAt = entry.At
+	}
+}
+
+// dates returns those that the verdict gives of the signature. Some may be zero.
+func (v Verdict) dates() []time.Time {
+	dates := []time.Time{v.KeptAt}
+	if v.Recorded != nil {
+		dates = append(dates, v.Recorded.At)
+	}
+	for _, w := range v.Witnessed {
+		dates = append(dates, w.At)
+	}
+	return dates
+}
+
 // Lines says in plain words what was proved, by whose clock, and what was not.
 func (v Verdict) Lines() []string {
 	lines := []string{fmt.Sprintf("%s: a snapshot of %d bytes, SHA-256 %x, signed by %s", v.Basis.outcome(), v.Size, v.SHA256, v.KeyID)}
@@ -113,8 +137,11 @@ type Summary struct {
 	witnessed   []Cosignature // each witness's latest
 }
 
-// add takes in the verdict of a file that passed, and does not count it. It may be called concurrently.
-func (s *Summary) add(v Verdict) {
+// add takes in the result of a check, and returns its error. It counts no files, and may be called concurrently.
+func (s *Summary) add(v Verdict, err error) error {
+	if err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if v.Kept {
@@ -122,9 +149,7 @@ func (s *Summary) add(v Verdict) {
 	}
 	if entry := v.Recorded; entry != nil {
 		s.project = entry.Project
-		if s.first.IsZero() || entry.At.Before(s.first) {
-			s.first = entry.At
-		}
+		s.first = earlier(s.first, entry.At)
 		if entry.At.After(s.last) {
 			s.last = entry.At
 		}
@@ -136,6 +161,7 @@ func (s *Summary) add(v Verdict) {
 			s.witnessed[i] = w
 		}
 	}
+	return nil
 }
 
 // Lines is [Verdict.Lines] for the files that passed.
@@ -160,3 +186,5 @@ func (s *Summary) Lines() []string {
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func digestOf(content []byte) [sha256.Size]byte { return sha256.Sum256(content) }

@@ -4,7 +4,6 @@ package verify
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -42,12 +41,14 @@ func (t Trust) basis() Basis {
 	return b
 }
 
+var errNoTrust = errors.New("there is nothing to trust; give a key list or the ledger's key")
+
 // Check has each thing that is trusted make its own check. All must pass.
 func (t Trust) Check(ctx context.Context, c Claim) (v Verdict, err error) {
 	if t.Keys == nil && t.LedgerKey == nil {
-		return Verdict{}, errors.New("there is nothing to trust; give a key list or the ledger's key")
+		return Verdict{}, errNoTrust
 	}
-	v = Verdict{Size: len(c.Snapshot), SHA256: sha256.Sum256(c.Snapshot), Basis: t.basis()}
+	v = Verdict{Size: len(c.Snapshot), SHA256: digestOf(c.Snapshot), Basis: t.basis()}
 	if t.Keys != nil {
 		kept, err := t.checkSignature(ctx, c)
 		if hasCode(err, receiver.CodeUnknownKey) && !t.Keys.recordedAt.IsZero() {
@@ -56,7 +57,8 @@ func (t Trust) Check(ctx context.Context, c Claim) (v Verdict, err error) {
 		if err != nil {
 			return Verdict{}, t.Keys.explain(err)
 		}
-		v.KeyID, v.Kept, v.KeptAt = c.Signature.KeyID, kept != nil, t.Keys.dateOf(kept)
+		v.KeyID = c.Signature.KeyID
+		v.keep(kept, t.Keys)
 	}
 	if t.LedgerKey != nil {
 		v.Recorded, v.Ledger, err = t.checkReceipt(c)
@@ -103,22 +105,19 @@ func (t Trust) keptReceipt(ctx context.Context, c Claim) ([]byte, error) {
 	if t.Mirror == nil {
 		return c.Receipt, nil
 	}
-	revoked, err := t.Keys.revoked(ctx)
+	key, err := t.Keys.revokedKey(ctx, c.Signature.KeyID)
 	if err != nil {
 		return nil, fmt.Errorf("--keys: %w", err)
 	}
-	for _, k := range revoked {
-		tree := k.Tree()
-		if k.ID != c.Signature.KeyID || tree.Size == 0 {
-			continue
-		}
-		receipt, err := t.Mirror.receipt(c, tree.Size, tree.Except...)
-		if errors.Is(err, ledger.ErrNotInMirror) {
-			err = withName(c.name, fmt.Errorf("%s: the key %s is revoked, and its revocation does not keep this signature\n%w", receiver.CodeRevokedKey, k.ID, err))
-		}
-		return receipt, err
+	tree := key.Tree()
+	if tree.Size == 0 {
+		return c.Receipt, nil
 	}
-	return c.Receipt, nil
+	receipt, err := t.Mirror.receipt(c, tree.Size, tree.Except...)
+	if errors.Is(err, ledger.ErrNotInMirror) {
+		err = withName(c.name, fmt.Errorf("%s: the key %s is revoked, and its revocation does not keep this signature\n%w", receiver.CodeRevokedKey, key.ID, err))
+	}
+	return receipt, err
 }
 
 // checkReceipt returns the entry if the ledger recorded this signature of this snapshot for the project.
