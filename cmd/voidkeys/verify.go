@@ -20,7 +20,7 @@ import (
 
 type verifyCmd struct {
 	Paths     []string `arg:"" optional:"" sep:"none" name:"path" help:"A saved webhook body or, with --signature or --receipt, a snapshot; - is standard input. With --evidence, any number of snapshots, bodies and folders."`
-	Evidence  *string  `placeholder:"FILE" help:"What \"voidkeys evidence\" wrote. It is trusted only as far as --keys or --ledger-key vouches for it."`
+	Evidence  string   `placeholder:"FILE" help:"What \"voidkeys evidence\" wrote. It is trusted only as far as --keys or --ledger-key vouches for it."`
 	Manifest  *string  `placeholder:"FILE" help:"Check every file that this manifest lists, and name those that fail."`
 	Keys      string   `placeholder:"URL|FILE" help:"The key list: its URL, or a saved copy."`
 	Signature string   `placeholder:"FILE" help:"The snapshot's signature, as \"voidkeys sign\" printed it."`
@@ -61,9 +61,9 @@ func (c *verifyCmd) Validate(call *kong.Context) error {
 		return errors.New("give either a file or --manifest")
 	case slices.Contains(c.Paths, ""):
 		return errors.New("a file's name is empty")
-	case c.Evidence != nil && (c.Signature != "" || c.Receipt != "" || c.Ledger != nil):
+	case c.Evidence != "" && (c.Signature != "" || c.Receipt != "" || c.Ledger != nil):
 		return errors.New("evidence holds the signatures and the receipts; leave out --signature, --receipt and --ledger")
-	case c.Evidence != nil:
+	case c.Evidence != "":
 		return nil
 	case len(c.Paths) > 1:
 		return errors.New("give one file; to check many, use --manifest or --evidence")
@@ -84,7 +84,7 @@ func (c *verifyCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	if c.Evidence != nil {
+	if c.Evidence != "" {
 		return c.verifyEvidence(ctx, con, trust)
 	}
 	trust, err = trust.Resolve(ctx)
@@ -108,9 +108,9 @@ func (c *verifyCmd) Run(ctx context.Context, con *console) error {
 
 func (c *verifyCmd) trust(ctx context.Context) (t verify.Trust, err error) {
 	switch {
-	case c.LedgerKey == "" && c.Keys == "" && c.Evidence == nil:
+	case c.LedgerKey == "" && c.Keys == "" && c.Evidence == "":
 		return t, usagef("there is nothing to trust; give --keys, or --ledger-key with --receipt, --ledger or --evidence")
-	case c.LedgerKey != "" && c.Receipt == "" && c.Ledger == nil && c.Manifest == nil && c.Evidence == nil:
+	case c.LedgerKey != "" && c.Receipt == "" && c.Ledger == nil && c.Manifest == nil && c.Evidence == "":
 		return t, usagef("--ledger-key verifies a receipt; add --receipt, --ledger or --evidence")
 	case c.LedgerKey != "":
 		key, err := readLedgerKey(c.LedgerKey)

@@ -12,7 +12,7 @@ import (
 )
 
 func (c *verifyCmd) verifyEvidence(ctx context.Context, con *console, trust verify.Trust) error {
-	file, err := evidence.Open(*c.Evidence)
+	file, err := evidence.Open(c.Evidence)
 	if err != nil {
 		return err
 	}
@@ -23,7 +23,7 @@ func (c *verifyCmd) verifyEvidence(ctx context.Context, con *console, trust veri
 	}
 	e, err := trust.ReadEvidence(ctx, file, time.Now())
 	if err != nil {
-		return fmt.Errorf("%s: %w", *c.Evidence, err)
+		return fmt.Errorf("%s: %w", c.Evidence, err)
 	}
 	if c.Manifest != nil {
 		return c.verifyManifest(ctx, con, e.CheckManifest)
@@ -32,7 +32,7 @@ func (c *verifyCmd) verifyEvidence(ctx context.Context, con *console, trust veri
 		return c.verifyOneByEvidence(ctx, con, e)
 	}
 	report, done := con.manifestReport(func(line string) { _ = con.print("%s", line) })
-	summary, err := e.CheckFiles(ctx, evidence.Paths(c.Paths, *c.Evidence), report)
+	summary, err := e.CheckFiles(ctx, evidence.Paths(c.Paths, c.Evidence), report)
 	done()
 	if err != nil {
 		return err
