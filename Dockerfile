@@ -9,10 +9,11 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 
-COPY openapi.go openapi.yaml ./
+COPY openapi.go openapi.yaml rules.go ./
 COPY cmd cmd
 COPY internal internal
 COPY sdk/go sdk/go
+COPY sdk/node/src sdk/node/src
 ARG TARGETARCH
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -ldflags='-s -w' -o /image/usr/local/bin/voidkeys ./cmd/voidkeys
 

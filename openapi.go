@@ -1,4 +1,5 @@
-// Package voidkeys holds the description of the service's HTTP API.
+// Package voidkeys holds the files outside internal that the service serves: the description of its HTTP API,
+// and the Node library's rules.
 package voidkeys
 
 import _ "embed"

@@ -70,6 +70,26 @@ paths:
           description: The description of the API that this server implements.
           content:
             application/yaml: {}
+  /verify:
+    get:
+      operationId: getVerifyPage
+      tags: [service]
+      summary: Get the page on which a person checks a snapshot
+      description: |
+        The page judges in the browser, and sends no snapshot. It is one file with the ledger's key in it, so a saved copy checks evidence offline.
+      security: []
+      parameters:
+        - name: project
+          in: query
+          description: The project that the page expects to have signed. The reply does not show whether it exists.
+          schema: {type: string, default: void}
+      responses:
+        "200":
+          description: The page.
+          content:
+            text/html: {}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "503": {$ref: "#/components/responses/Unavailable"}
 
   /api/keys:
     get:

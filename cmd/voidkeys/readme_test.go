@@ -119,12 +119,12 @@ func (q *quickstart) await(script, want string) string {
 func cloneSource(t *testing.T) string {
 	t.Helper()
 	clone := t.TempDir()
-	for _, dir := range []string{"cmd", "internal", "samples", "sdk/go"} {
+	for _, dir := range []string{"cmd", "internal", "samples", "sdk/go", "sdk/node/src"} {
 		if err := os.CopyFS(filepath.Join(clone, dir), os.DirFS(filepath.Join(testenv.Root(), dir))); err != nil {
 			t.Fatal(err)
 		}
 	}
-	for _, name := range []string{"go.mod", "go.sum", "openapi.go", "openapi.yaml"} {
+	for _, name := range []string{"go.mod", "go.sum", "openapi.go", "openapi.yaml", "rules.go"} {
 		if err := os.WriteFile(filepath.Join(clone, name), []byte(readDoc(t, name)), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -1,2 +1,2 @@
-// Package portal tests the built binary's portal in headless Chromium.
+// Package portal tests the built binary's portal, and its page at /verify, in headless Chromium.
 package portal

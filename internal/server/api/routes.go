@@ -29,6 +29,7 @@ var plainRoutes = []route{
 	plain("GET", "/healthz", ops.Open, nil, getHealth),
 	plain("GET", "/readyz", ops.Open, nil, getReady),
 	plain("GET", "/openapi.yaml", ops.Open, nil, getSpec),
+	plain("GET", "/verify", ops.Open, defaultProject, getVerifyPage),
 	plain("GET", "/.well-known/jwks.json", ops.Open, defaultProject, getJWKS),
 	plain("GET", inProject+"/jwks.json", ops.Open, namedProject, getJWKS),
 	plain("GET", "/api/receipts/:sig", ops.Open, defaultProject, getReceipt),

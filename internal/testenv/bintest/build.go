@@ -81,7 +81,7 @@ const quickAWS = "-gcflags=github.com/aws/aws-sdk-go/...=-N -l -dwarf=false"
 // touchSources lists the source folders. go test reuses a passing result unless something that
 // the test itself opened has changed, and it cannot see what a child go build reads.
 func touchSources(root string) {
-	for _, name := range []string{"cmd", "internal", "sdk/go", "go.mod", "openapi.go", "openapi.yaml"} {
+	for _, name := range []string{"cmd", "internal", "sdk/go", "sdk/node/src", "go.mod", "openapi.go", "openapi.yaml", "rules.go"} {
 		_ = filepath.WalkDir(filepath.Join(root, name), func(string, fs.DirEntry, error) error { return nil })
 	}
 }

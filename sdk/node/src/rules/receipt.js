@@ -90,11 +90,19 @@ export function decodeHash(text) {
 }
 
 /**
+ * @param {Tree} a
+ * @param {Tree} b
+ */
+export function sameTree(a, b) {
+  return a.size === b.size && sameBytes(a.root, b.root);
+}
+
+/**
  * @param {Inclusion} receipt
  * @param {Tree[]} trusted
  */
 export function requireTree({ tree }, trusted) {
-  if (!trusted.some(({ size, root }) => tree.size === size && sameBytes(tree.root, root))) {
+  if (!trusted.some((other) => sameTree(tree, other))) {
     throw new Unproved(`the receipt is for another tree, of ${tree.size} entries`);
   }
 }
