@@ -84,6 +84,21 @@ func TestNoDamageToOneRowResumes(t *testing.T) {
 	})
 }
 
+func TestResumptionOfALostHistoryEndsNoSuspension(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, s *storetest.Fixture) {
+		_, presented := s.Token(acl.Operator, "void", acl.Sign)
+		goBack := s.Keep("changes", "audit")
+		suspend(t, s)
+		resumeStore(t, s.Store, resume.Choice{})
+		lostResumption := s.Keep("suspension")
+		goBack()
+		suspend(t, s)
+		lostResumption()
+		_, err := s.Replica().View.Authenticate(t.Context(), presented)
+		storetest.Refused(t, err, acl.InvalidToken, cure)
+	})
+}
+
 func TestHeldEndpointGetsNothingUntilResume(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s *storetest.Fixture) {
 		ctx, webhooks := t.Context(), s.Run(onLoopback(true)).Webhooks

@@ -56,8 +56,8 @@ func saveSuspension(c *Change, action, reason string) error {
 	return suspensionTable.Save(c.Tx, &Suspension{id: 1, Reason: reason, Since: c.At.Truncate(time.Millisecond), Serial: c.Serial})
 }
 
-// ReadSuspension returns the later of what the row and the audit chain say. So neither ends a
-// suspension by being altered, deleted or put back.
+// ReadSuspension returns what the audit chain says, or the row if that has a later suspension. So neither ends one
+// by being altered, deleted or put back. The row alone ends none: one from before a restore may have a higher serial.
 func ReadSuspension(tx *Tx) (latest Suspension, err error) {
 	// What comes before a rebuild is about the store whose log it took over.
 	records, err := RecordsOf(tx, 0, ActionSuspended, ActionResumed, ActionRebuilt)
@@ -71,7 +71,7 @@ func ReadSuspension(tx *Tx) (latest Suspension, err error) {
 	}
 	rows, err := suspensionTable.Select(tx, "")
 	for _, row := range seal.Good(rows) {
-		if row.Serial > latest.Serial {
+		if row.Active() && row.Serial > latest.Serial {
 			latest = *row
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/server/portal"
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
@@ -75,6 +76,17 @@ func TestRevokedTokensSessionEndsOnEveryReplica(t *testing.T) {
 		one.as("void", acl.Admin).post(void + "/tokens/" + caller.ID + "/revoke").leadsTo("is revoked")
 		here.get(void + "/audit").leadsTo("session has ended")
 		bintest.Eventually(t, "the session's end", func() bool { return there.get(void+"/audit").Code == 303 })
+	})
+}
+
+func TestSuspendedTokenLosesItsSessionAndIsToldWhy(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		r := start(t, s)
+		_, presented := s.Token(acl.Operator, "void", acl.Read)
+		v := r.signIn(presented)
+		Must(0, s.Store.Change(t.Context(), acl.Operator, func(c *store.Change) error { return store.Suspend(c, "restore") }))
+		bintest.Eventually(t, "the session's end", func() bool { return v.get(void+"/audit").Code == 303 })
+		visitor{replica: r}.post("/portal/sign-in", "token", string(presented)).leadsTo("is suspended", "voidkeys resume")
 	})
 }
 

@@ -2,6 +2,7 @@ package live_test
 
 import (
 	"encoding/base64"
+	"errors"
 	"net/netip"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/signer/live"
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/issuertest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -253,4 +255,20 @@ func TestTrustThatNobodyOrEverybodyCouldMeetIsRefused(t *testing.T) {
 		Must(0, json.Unmarshal([]byte(text), &trust))
 		Refused(t, trust.Check(), acl.InvalidRequest, cause)
 	}
+}
+
+func TestSuspendedWorkloadGetsNoAccessUntilResume(t *testing.T) {
+	w := onSQLite(t)
+	change := func(fn func(*store.Change) error) {
+		Must(0, w.Store.Change(t.Context(), acl.Operator, fn))
+		bintest.Eventually(t, "the change", func() bool {
+			_, err := w.exchange(w.id, w.issuer.Sign(w.issuer.Claims(w.id, nil), nil))
+			return errors.Is(err, token.ErrSuspended) == Must(store.Get(t.Context(), w.Store, store.ReadSuspension)).Active()
+		})
+	}
+	change(func(c *store.Change) error { return store.Suspend(c, "restore") })
+	_, err := w.exchange(w.id, w.issuer.Sign(w.issuer.Claims("another", nil), nil))
+	Refused(t, err, acl.InvalidToken, "not accepted") // a stranger learns nothing
+	change(store.EndSuspension)
+	Must(w.exchange(w.id, w.issuer.Sign(w.issuer.Claims(w.id, nil), nil)))
 }
