@@ -28,6 +28,7 @@ func (p *Plan) readLists(ctx context.Context) (all []known, err error) {
 	if err != nil {
 		return nil, err
 	}
+	p.namesNoList = len(vouched) == 0
 	latest := vouched
 	if p.Theft() {
 		latest = p.latestLists()

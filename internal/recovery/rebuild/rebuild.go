@@ -54,8 +54,9 @@ type Plan struct {
 	later    []Later
 	old      *oldStore // nil without the old wrapping key
 
-	unvouched []string // projects whose list is only the mirror's word
-	report    report.Report
+	unvouched   []string // projects whose list is only the mirror's word
+	namesNoList bool     // the trusted tree does not say which projects there are
+	report      report.Report
 }
 
 // New reads the trusted tree. ReadOldStore may come next, and Decide must.

@@ -187,7 +187,10 @@ func TestCheckpointThatNamesNoListNeedsOneFromBeforeTheTheft(t *testing.T) {
 	}
 	own := map[string]wire.KeyList{"void": wire.NewKeyList("signer", []wire.Key{signer, old})}
 	for _, r := range []rebuild.Request{{Mirror: place, Lists: own}, {Mirror: place, AcceptLoss: true}} {
-		in, _, err := afterTheft(t, time.Now, saved, r)
+		in, asked, err := afterTheft(t, time.Now, saved, r)
+		if !strings.Contains(asked, "a project that has no entry") {
+			t.Errorf("it does not say that projects may be left out: %q", asked)
+		}
 		kept, thiefs := keyIn(t, Must(in, err), "signer").Kept, keyIn(t, in, "backdated")
 		if kept == nil || kept.Root != saved.Hash || thiefs.RevokedAt.IsZero() || thiefs.Tree() != nil || keyIn(t, in, "old").RevokedAt.IsZero() == r.AcceptLoss {
 			t.Errorf("accepting loss %t: %s", r.AcceptLoss, Must(in.Projects.Get(t.Context(), acl.Operator, "void")).KeyList(now).JSON())

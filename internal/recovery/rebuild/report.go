@@ -62,8 +62,9 @@ func (p *Plan) unvouchedLists() (facts []string) {
 	for _, name := range p.unvouched {
 		facts = append(facts, fmt.Sprintf("The key list of project %s is only the mirror's word. Compare it with a copy of your own.", name))
 	}
-	if len(facts) > 0 {
-		facts = append(facts, "Such a mirror does not list its projects. One that has no entry is rebuilt only with --keys PROJECT=FILE.")
+	if p.namesNoList {
+		facts = append(facts, "The checkpoint names no key list, so a project that has no entry, as when its ledger was off, "+
+			"is rebuilt only with --keys PROJECT=FILE. The mirror's keys/ shows which there were.")
 	}
 	return facts
 }
