@@ -1,14 +1,8 @@
 package instance
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"os"
-
-	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/store"
 )
 
 // scratch returns an empty SQLite store with the same wrapping keys, for the dry run of a command that makes a store.
@@ -23,20 +17,4 @@ func (c Config) scratch() (_ Config, discard func(), err error) {
 	}
 	c.DataDir, c.DatabaseURL, c.PasswordSecret = dir, "", ""
 	return c, func() { _ = os.RemoveAll(dir) }, nil
-}
-
-var errDryRun = errors.New("a dry run keeps nothing")
-
-// change makes one change as the operator. In a dry run it does all the work, and then takes it back.
-func (in *Instance) change(ctx context.Context, dryRun bool, fn func(*store.Change) error) error {
-	err := in.Store.Change(ctx, acl.Operator, func(c *store.Change) error {
-		if err := fn(c); err != nil || !dryRun {
-			return err
-		}
-		return cmp.Or(c.Flush(), errDryRun)
-	})
-	if errors.Is(err, errDryRun) {
-		return nil
-	}
-	return err
 }
