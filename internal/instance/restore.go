@@ -95,6 +95,9 @@ func withDamage(result restore.Result) restore.Result {
 	return result
 }
 
+var errOutgrown = errors.New("servers of the old database have written the mirror since this store was restored, so it lacks their " +
+	"signatures and revocations; send them no more work, and restore again")
+
 // restoreAgain refuses a database that has a store, unless this job made it, and it has not been damaged or left behind since.
 func (c Config) restoreAgain(ctx context.Context, job restore.Job) (result restore.Result, err error) {
 	occupied := fmt.Errorf("%s is not empty, and a restore overwrites nothing; give a new database, or a folder without %s", c.Place(), databaseFile)
@@ -108,7 +111,11 @@ func (c Config) restoreAgain(ctx context.Context, job restore.Job) (result resto
 		return result, errors.Join(occupied, err)
 	}
 	if job.Mirror != nil {
-		if _, err := job.Mirror.Check(ctx, in.Ledger); err != nil {
+		unusable, err := job.Mirror.Check(ctx, in.Ledger)
+		if errors.Is(unusable, ledger.ErrForeign) && earlier.Outgrown(job.Mirror.Source(ctx)) {
+			err = errOutgrown
+		}
+		if err != nil {
 			return result, errors.Join(occupied, err)
 		}
 	}

@@ -189,7 +189,7 @@ func (l *Ledger) CheckMirror(ctx context.Context, checkpoint []byte, theirs Labe
 		return Tree{}, err
 	case renamed && !extends:
 		return Tree{}, fmt.Errorf(`%w: it has entries under the earlier name %q that the ledger lacks; `+
-			`restore again with this mirror as --ledger, or keep it and give servers a new place`, ErrForeign, signer.Name)
+			`restore into an empty database with this mirror as --ledger, or keep it and give servers a new place`, ErrForeign, signer.Name)
 	case !extends:
 		return Tree{}, Behind(storeKey, "the ledger, which has %d entries, does not begin with the %d that its mirror has", size, tree.N)
 	case !renamed && signer.Key != ours.Key:

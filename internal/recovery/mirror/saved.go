@@ -24,6 +24,8 @@ type Saved struct {
 	Label  ledger.Label // a copy of the mirror's, for Source.MendLabel
 	// Missing says why some changes may be absent, or is nil. Each row is authentic all the same, but may not be the latest.
 	Missing error
+	// LastAuditSeq is how far the mirror is known to have come. It is past Reach if its last parts are lost.
+	LastAuditSeq int64
 
 	vault vault
 	whole whole // with no pieces if it is not wanted
@@ -82,7 +84,7 @@ func (p Place) saved(ctx context.Context, key *seal.Key, after, auditSeq int64) 
 	if auditSeq > e.Reach.AuditSeq {
 		bad = append(bad, e.doubt(min(recorded, auditSeq), unknown))
 	}
-	saved.Missing = errors.Join(append(bad, saved.Missing)...)
+	saved.Missing, saved.LastAuditSeq = errors.Join(append(bad, saved.Missing)...), e.Reach.AuditSeq
 	return saved, nil
 }
 

@@ -90,6 +90,10 @@ func field[T any](row db.Row, column string) T {
 	return value
 }
 
+// No failover can lose a restore, which is the first change of its database.
+var errReplaced = errors.New("a restore has replaced this database, and a repair would take the mirror from the servers of the restored one; " +
+	`use that database, or if it is lost too, run "voidkeys restore"`)
+
 // takeLacking keeps those of some audit records that the store lacks.
 func (ch *changes) takeLacking(ctx context.Context, s *store.Store, audit []db.Row) error {
 	if len(audit) == 0 {
@@ -107,6 +111,9 @@ func (ch *changes) takeLacking(ctx context.Context, s *store.Store, audit []db.R
 		seq := field[int64](row, "seq")
 		if held[seq] == string(field[[]byte](row, "mac")) {
 			continue
+		}
+		if isHole := held[seq] == "" && seq <= ch.lastSeq; field[string](row, "action") == store.ActionRestored && !isHole {
+			return errReplaced
 		}
 		ch.rows, ch.forked = append(ch.rows, row), ch.forked || held[seq] != ""
 		ch.records = append(ch.records, store.Record{

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/recovery/report"
 	"github.com/voidkeys/voidkeys/internal/store"
 )
@@ -17,6 +18,8 @@ const (
 	detailGiven  = "given"
 	detailReport = "report"
 	detailSerial = "serial"
+	// detailMirrored is the size in the mirror's checkpoint, which the servers of the old database may go on writing.
+	detailMirrored = "mirrorSize"
 )
 
 // given returns a digest of what the job restores from. The mirror's content is left out, since servers go on writing it.
@@ -36,6 +39,7 @@ func (j Job) given() string {
 func (r *run) remember(detail store.Detail) error {
 	text, err := json.Marshal(r.Report)
 	detail[detailGiven], detail[detailReport], detail[detailSerial] = r.given(), string(text), strconv.FormatInt(r.change.Serial, 10)
+	detail[detailMirrored] = strconv.FormatInt(r.mirrorSize, 10)
 	return err
 }
 
@@ -43,6 +47,14 @@ func (r *run) remember(detail store.Detail) error {
 type Earlier struct {
 	Report    report.Report
 	Untouched bool // the store has had no change since
+
+	mirrorSize int64
+}
+
+// Outgrown reports whether a mirror has gained entries since the restore read it.
+func (e *Earlier) Outgrown(mirror *ledger.Source) bool {
+	_, tree, err := mirror.Checkpoint()
+	return err == nil && tree.N > e.mirrorSize
 }
 
 // Done returns the store's last restore if that was this very job, or else nil.
@@ -56,6 +68,7 @@ func (j Job) Done(tx *store.Tx) (*Earlier, error) {
 		return nil, err
 	}
 	earlier.Report.Warn("This restore was already done at %s. That was its report, and nothing has been changed now.", report.Time(record.At))
+	earlier.mirrorSize, _ = strconv.ParseInt(record.Detail[detailMirrored], 10, 64)
 	position, err := store.ReadPosition(tx)
 	earlier.Untouched = strconv.FormatInt(position.Serial, 10) == record.Detail[detailSerial]
 	return earlier, err

@@ -36,6 +36,9 @@ func (r *run) readPast(context.Context) error {
 	if err != nil {
 		return err
 	}
+	if r.rows.cut && !p.gap {
+		p.gap, p.gapAfter = true, p.lastAt
+	}
 	err = cmp.Or(keys.Check(tx), tokens.Check(tx))
 	if acl.CodeOf(err) == acl.IntegrityFailure {
 		p.stale, err = err, nil

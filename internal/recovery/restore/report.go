@@ -31,7 +31,7 @@ func (r *run) writeReport() error {
 		r.Report.Then(`Tokens are suspended and endpoints are held. Repeat each revocation, withdrawal and deletion made since %s, `+
 			`then run "voidkeys resume".`, report.Time(r.changesUntil()))
 	}
-	r.Report.Then(`Make a new backup with "voidkeys backup".`)
+	r.Report.Then(`Give each witness the ledger's new name and key, save a new checkpoint, and make a new backup with "voidkeys backup".`)
 	return err
 }
 
@@ -128,6 +128,10 @@ func (r *run) reportLosses() {
 	for _, name := range r.unlisted() {
 		r.Report.Lose("Any keys that project %s made since, and its revocations: it had no key list, so keys revoked since are trusted again.", name)
 	}
+	if r.Mirror != nil && r.behind() && slices.ContainsFunc(r.Projects, lacksRecordedList) {
+		r.Report.Lose(`Any project made since that has no entry, as when its ledger is off. If the mirror's keys/ has a list for one, ` +
+			`run "voidkeys project create NAME --adopt-keys LIST --accept-loss".`)
+	}
 	if !r.vouched() && slices.ContainsFunc(r.Projects, lacksRecordedList) {
 		r.Report.Lose("Any withdrawals since that a key list does not show: those of a key that keeps nothing, or has too many to list.")
 	}
@@ -150,7 +154,7 @@ func (r *run) lostChanges() string {
 	const what = "changes to projects, keys, tokens and endpoints"
 	switch ahead := r.Ledger.Ahead; {
 	case ahead != nil:
-		return fmt.Sprintf("Audit records %d to %d, and but for what key lists show all %s made", ahead.First.Seq, ahead.Last.Seq, what)
+		return fmt.Sprintf("Audit records %d to %d. Apart from what the key lists show, all %s made", ahead.First.Seq, ahead.Last.Seq, what)
 	case r.behind():
 		return "Some of the " + what + " made"
 	}

@@ -64,9 +64,10 @@ type run struct {
 	Result
 	change *store.Change
 
-	backupSeq int64 // of the backup's last audit record
-	rows      Applied
-	past      past
+	backupSeq  int64 // of the backup's last audit record
+	mirrorSize int64 // by its checkpoint, whether or not that is sound
+	rows       Applied
+	past       past
 }
 
 // Run does the job within the first change of a database.
@@ -169,6 +170,8 @@ func (r *run) restoreLedger(ctx context.Context) (err error) {
 	opts := ledger.RestoreOptions{Name: r.LedgerName, AcceptLoss: r.AcceptLedgerLoss, Progress: r.Progress}
 	if r.Mirror != nil {
 		opts.Mirror = r.Mirror.Source(ctx)
+		_, tree, _ := opts.Mirror.Checkpoint()
+		r.mirrorSize = tree.N
 	}
 	if r.rows.Saved != nil {
 		opts.Label = &r.rows.Saved.Label

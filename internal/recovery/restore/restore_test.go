@@ -87,7 +87,7 @@ func TestKeyListsOfAMirrorOfFormat2Count(t *testing.T) {
 	if got := keyIn(result, "news", want.ID); got.RevokedAt.IsZero() || got.Tree().Size != want.Tree().Size || !slices.Equal(got.Except, withdrawn) {
 		t.Errorf("restored %+v from %+v", got, want)
 	}
-	for _, phrase := range []string{"If the mirror's keys/void.json is the newer, narrow", "Any withdrawals since", "Audit records"} {
+	for _, phrase := range []string{"If the mirror's keys/void.json is the newer, narrow", "Any withdrawals since", "Audit records", "Any project made since"} {
 		if !strings.Contains(text(result), phrase) {
 			t.Errorf("the report lacks %q:\n%s", phrase, text(result))
 		}

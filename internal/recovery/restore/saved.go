@@ -25,6 +25,7 @@ type Applied struct {
 	Flaw  error         // why it may lack some changes, which the store may have all the same
 
 	whole bool // Saved does not count on the store for earlier rows
+	cut   bool // the mirror had later changes than either has now
 }
 
 // ApplyMirror brings a store's rows up to a mirror's, unless the store is the newer. It moves the change's serial
@@ -43,6 +44,7 @@ func ApplyMirror(ctx context.Context, c *store.Change, d *db.DB, place mirror.Pl
 	if leftBehind, err := ledger.HadName(c.Tx, a.Saved.Label.Name); leftBehind || err != nil {
 		return a, err
 	}
+	a.cut = a.Saved.LastAuditSeq > max(lastSeq, a.Saved.AuditSeq)
 	// The last record that both should have.
 	shared, err := store.AuditHeads(c.Tx, 0, a.Saved.AuditSeq, 1)
 	switch {
