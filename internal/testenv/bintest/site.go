@@ -171,6 +171,12 @@ func (p *Process) ExitCode() int {
 	return p.Wait().cmd.ProcessState.ExitCode()
 }
 
+// CPU waits for the process to end, and returns the processor time that it used.
+func (p *Process) CPU() time.Duration {
+	state := p.Wait().cmd.ProcessState
+	return state.UserTime() + state.SystemTime()
+}
+
 // OK waits for exit status 0, and returns the standard output without surrounding white space.
 func (p *Process) OK() string {
 	p.t.Helper()
