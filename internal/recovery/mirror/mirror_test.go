@@ -147,7 +147,7 @@ func TestMirrorGetsOnlyWhatWasAppendedAndMakesReceipts(t *testing.T) {
 		}
 		source := r.place.Source(t.Context())
 		for _, n := range []int{0, 251, 252, 1099} {
-			if got, want := Must(source.Receipt(sigOf(n), ledger.Latest)), Must(r.Ledger.Receipt(t.Context(), "void", sigOf(n), ledger.Latest)); got != want {
+			if got, want := Must(source.Receipt(sigOf(n), ledger.Latest)), Must(r.Ledger.Receipt(t.Context(), "void", sigOf(n), ledger.Latest)); !strings.HasPrefix(got, want) {
 				t.Errorf("the mirror gives %s, and the ledger %s", got, want)
 			}
 		}

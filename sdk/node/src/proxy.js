@@ -36,7 +36,11 @@ export async function fetchByEnvironment(text, init) {
     request.on("response", resolve).on("error", reject).end(body),
   );
   const get = (/** @type {string} */ name) => response.headers[name]?.toString() ?? null;
-  return { status: response.statusCode ?? 0, headers: { get }, body: decompress(response, get("content-encoding") ?? "") };
+  return {
+    status: response.statusCode ?? 0,
+    headers: { get },
+    body: decompress(response, get("content-encoding") ?? ""),
+  };
 }
 
 /**
