@@ -37,6 +37,12 @@ func (p Published) Keys() keyring.List {
 	return keyring.List{Keys: keys, Newer: p.Newer}
 }
 
+// Revoking returns a list with nothing but the revocations of some keys, so that it can add no trust.
+func (p Published) Revoking(wanted func(keyID string) bool) Published {
+	p.List = wire.KeyList{Revoked: slices.DeleteFunc(slices.Clone(p.List.Revoked), func(k wire.Key) bool { return !wanted(k.ID) })}
+	return p
+}
+
 // Restored is a project that came out of a backup or a mirror.
 type Restored struct {
 	Result               // its Changes are what the lists added, and a key to sign with if it had none

@@ -13,6 +13,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
@@ -34,6 +35,8 @@ type changes struct {
 	forked  bool
 	lists   []project.Published
 	flaws   []error // why changes may be absent
+
+	merged []project.Restored // once the lists have been applied
 }
 
 // auditBatch is how many of the mirror's records are compared with the store's at once.
@@ -59,6 +62,7 @@ func (ch *changes) read(ctx context.Context, s *store.Store, place mirror.Place,
 	}
 	if ch.forked || err != nil {
 		ch.readLists(place.Source(ctx), tree)
+		ch.readRevocations(ctx, place)
 	}
 	return nil
 }
@@ -136,6 +140,26 @@ func (ch *changes) readLists(source *ledger.Source, tree ledger.Tree) {
 	}
 }
 
+// readRevocations adds the revocations that the lost records have and no recorded list does, as while a store is suspended.
+func (ch *changes) readRevocations(ctx context.Context, place mirror.Place) {
+	for _, r := range ch.records {
+		isSubject := func(keyID string) bool { return keyID == r.Subject }
+		revokes := func(list project.Published) bool {
+			return list.Project == r.Project && len(list.Revoking(isSubject).List.Revoked) > 0
+		}
+		if r.Action != "key."+string(keyring.Withdrawn) || slices.ContainsFunc(ch.lists, revokes) {
+			continue
+		}
+		list, err := place.PublishedList(ctx, r.Project)
+		published := project.Published{Source: "the mirror's keys/" + r.Project + ".json", List: list, Project: r.Project}
+		if err != nil || !revokes(published) {
+			ch.flaws = append(ch.flaws, fmt.Errorf("no list shows that key %s of project %s was revoked, so revoke it again", r.Subject, r.Project))
+			continue
+		}
+		ch.lists = append(ch.lists, published.Revoking(isSubject))
+	}
+}
+
 // revokeTokens makes changes of its own, which do no harm if the repair is then killed.
 func (ch *changes) revokeTokens(ctx context.Context, tokens *token.Tokens) error {
 	for _, r := range ch.records {
@@ -156,8 +180,8 @@ func (ch *changes) apply(ctx context.Context, c *store.Change, t Target) error {
 	if err := ch.applyRows(c, t.Store.DB()); err != nil || len(ch.lists) == 0 {
 		return err
 	}
-	_, damage, err := t.Projects.CatchUp(ctx, c, ch.lists, math.MaxInt64)
-	ch.flaws = append(ch.flaws, damage...)
+	merged, damage, err := t.Projects.CatchUp(ctx, c, ch.lists, math.MaxInt64)
+	ch.merged, ch.flaws = merged, append(ch.flaws, damage...)
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/recovery/report"
+	"github.com/voidkeys/voidkeys/internal/recovery/restore"
 )
 
 // facts is what the operator needs to know to agree to a new name.
@@ -74,6 +75,9 @@ func (r *run) reportChanges(result *report.Report) {
 	ch := r.changes
 	for _, flaw := range ch.flaws {
 		result.Warn("Not all of the mirror's changes could be applied: %v.", flaw)
+	}
+	for _, p := range ch.merged {
+		restore.ReportDisputes(result, p)
 	}
 	switch {
 	case ch.forked:

@@ -73,7 +73,7 @@ func (r *run) listsAdded() bool {
 
 // mirroredLists returns those of the mirror's lists that count. A list that the ledger names is authentic, and counts if
 // the rows are behind. Nothing vouches for the one that is published under the project's name. That counts if the mirror
-// has no other kind that is as new as the rows, or if it revokes a key that would otherwise be trusted.
+// has no other kind that is as new as the rows. Otherwise it can only revoke, since whoever can write the mirror could add a key.
 func (r *run) mirroredLists(ctx context.Context) (lists []project.Published, err error) {
 	if r.Mirror == nil {
 		return nil, nil
@@ -103,7 +103,10 @@ func (r *run) mirroredLists(ctx context.Context) (lists []project.Published, err
 		published := r.publishedList(ctx, name, rings[name])
 		useless := !isNamed || rings[name].Outdates(named.Keys())
 		onlyKind := useless && failure == nil && !r.rows.Taken && r.behind()
-		if published != nil && (onlyKind || revokesMore(published.List, rings[name], named.List)) {
+		if published != nil && !onlyKind {
+			published = r.revocationsIn(*published, slices.Concat(rings[name].Keys, named.Keys().Keys))
+		}
+		if published != nil {
 			lists = append(lists, *published)
 		}
 	}
@@ -161,11 +164,20 @@ func (r *run) publishedList(ctx context.Context, name string, ring keyring.Ring)
 	return published
 }
 
-// revokesMore reports whether a list revokes a key that a ring or another list has, and neither of them revokes.
-func revokesMore(list wire.KeyList, ring keyring.Ring, other wire.KeyList) bool {
-	known := slices.Concat(ring.Keys, project.Published{List: other}.Keys().Keys)
-	return slices.ContainsFunc(list.Revoked, func(revoked wire.Key) bool {
-		same := slices.DeleteFunc(slices.Clone(known), func(k keyring.Key) bool { return k.ID != revoked.ID })
-		return len(same) > 0 && !slices.ContainsFunc(same, func(k keyring.Key) bool { return !k.RevokedAt.IsZero() })
-	})
+// revocationsIn cuts a list down to its revocations of keys that are known and would be trusted. It returns nil if there are none.
+func (r *run) revocationsIn(list project.Published, known []keyring.Key) *project.Published {
+	isKnown, isRevoked := map[string]bool{}, map[string]bool{}
+	for _, k := range known {
+		isKnown[k.ID], isRevoked[k.ID] = true, isRevoked[k.ID] || !k.RevokedAt.IsZero()
+	}
+	revocations := list.Revoking(func(id string) bool { return isKnown[id] && !isRevoked[id] })
+	if len(revocations.List.Revoked) == 0 {
+		return nil
+	}
+	for _, k := range list.List.Keys {
+		if !isKnown[k.ID] {
+			r.Report.Warn("Key %.80q is left out, since nothing vouches for %s. If it is yours, restore with that list as --keys.", k.ID, list.Source)
+		}
+	}
+	return &revocations
 }

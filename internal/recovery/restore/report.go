@@ -75,8 +75,13 @@ func (r *run) reportProject(p project.Restored) {
 	if p.Stale && !r.vouched() {
 		r.Report.Warn("Each key list of project %s is older than the backup, so a key that was revoked since is trusted again.", name)
 	}
+	ReportDisputes(&r.Report, p)
+}
+
+// ReportDisputes names each key of a project to which a list gives another tree, and the command that would take the list's.
+func ReportDisputes(r *report.Report, p project.Restored) {
 	for _, d := range p.Disputes {
-		r.reportDispute(name, p.Lists[d.List].Source, d)
+		reportDispute(r, p.Project.Name(), p.Lists[d.List].Source, d)
 	}
 }
 
@@ -94,14 +99,14 @@ func describe(c keyring.Change) string {
 	return ""
 }
 
-func (r *run) reportDispute(name, source string, d keyring.Dispute) {
+func reportDispute(r *report.Report, name, source string, d keyring.Dispute) {
 	keeps := func(tree *keyring.Kept) string {
 		if tree == nil {
 			return "nothing"
 		}
 		return fmt.Sprintf("the ledger's first %d entries", tree.Size)
 	}
-	r.Report.Warn("Key %s of project %s keeps %s, but by %s it keeps %s. Nothing shows which is newer, so the first stays.",
+	r.Warn("Key %s of project %s keeps %s, but by %s it keeps %s. Nothing shows which is newer, so the first stays.",
 		d.KeyID, name, keeps(d.Stays), source, keeps(d.Listed))
 	flag, verb := "--keep-nothing", "widen"
 	if d.Listed != nil {
@@ -110,7 +115,7 @@ func (r *run) reportDispute(name, source string, d keyring.Dispute) {
 	if d.Narrower() {
 		verb = "narrow"
 	}
-	r.Report.Then(`If %s is the newer, %s the tree before you resume: voidkeys revoke %s --project %s %s`, source, verb, d.KeyID, name, flag)
+	r.Then(`If %s is the newer, %s the tree before you resume: voidkeys revoke %s --project %s %s`, source, verb, d.KeyID, name, flag)
 }
 
 func (r *run) reportLosses() {
