@@ -262,6 +262,46 @@ paths:
         "429": {$ref: "#/components/responses/RateLimited"}
         "500": {$ref: "#/components/responses/InternalError"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /api/projects/{project}/sign/seal:
+    parameters:
+      - $ref: "#/components/parameters/Project"
+    post:
+      operationId: signSeal
+      tags: [signing]
+      summary: Sign the seal of an archive
+      description: |
+        `voidkeys sign --manifest` calls this. A seal is signed, recorded and verified as a snapshot is, and begins with
+        `voidkeys-seal-v1` and a line feed. Every other route refuses such text, so never send here what someone else wrote.
+      security: [{bearer: [sign]}]
+      parameters:
+        - $ref: "#/components/parameters/WithReceipt"
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema: {$ref: "#/components/schemas/Bytes"}
+            example: "voidkeys-seal-v1\n"
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [snapshotBytes]
+              properties:
+                snapshotBytes: {$ref: "#/components/schemas/SnapshotBytes"}
+            example: {snapshotBytes: dm9pZGtleXMtc2VhbC12MQo=}
+      responses:
+        "200": {$ref: "#/components/responses/Signed"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "408": {$ref: "#/components/responses/Timeout"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/UnsupportedMediaType"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /api/projects/{project}/sign/webhook:
     parameters:
       - $ref: "#/components/parameters/Project"
@@ -1973,6 +2013,7 @@ components:
         - `invalid_url`: an endpoint may not have this URL, or the address behind it.
         - `invalid_signature`: the signature to be recorded does not verify, or its key is revoked.
         - `empty_snapshot`: a snapshot has no bytes.
+        - `seal_as_snapshot`: a snapshot begins with the line `voidkeys-seal-v1`, as only the seal of an archive may.
         - `incomplete_body`: the body broke off.
         - `digest_mismatch`: the body that arrived does not match `Content-Digest`; send it again.
       content:
@@ -2160,6 +2201,7 @@ components:
             - delivery_not_found
             - digest_mismatch
             - empty_snapshot
+            - seal_as_snapshot
             - endpoint_exists
             - endpoint_not_found
             - event_conflict

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/voidkeys/voidkeys/internal/archive/progress"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 )
 
@@ -39,4 +40,12 @@ func (c *console) progress() (tell ledger.Progress, done func()) {
 			c.note("%s", line)
 		}
 	}, done
+}
+
+// meter shows the progress of a run over files. It is nil, and so silent, unless a person is watching.
+func (c *console) meter() *progress.Meter {
+	if !c.watched {
+		return nil
+	}
+	return progress.New(c.err)
 }

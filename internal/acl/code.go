@@ -10,6 +10,7 @@ const (
 	InvalidRequest       Code = "invalid_request"
 	InvalidPolicy        Code = "invalid_policy"
 	EmptySnapshot        Code = "empty_snapshot"
+	SealAsSnapshot       Code = "seal_as_snapshot"
 	InvalidJSON          Code = "invalid_json"
 	InvalidBase64        Code = "invalid_base64"
 	InvalidEvent         Code = "invalid_event"
@@ -64,6 +65,7 @@ var Statuses = map[Code]int{
 	InvalidRequest:       http.StatusBadRequest,
 	InvalidPolicy:        http.StatusBadRequest,
 	EmptySnapshot:        http.StatusBadRequest,
+	SealAsSnapshot:       http.StatusBadRequest,
 	InvalidJSON:          http.StatusBadRequest,
 	InvalidBase64:        http.StatusBadRequest,
 	InvalidEvent:         http.StatusBadRequest,

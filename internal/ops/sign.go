@@ -10,7 +10,7 @@ import (
 // The bodies of these operations are large, so the API has a reader for each. They take the room that they
 // need in the store themselves, since only the signer knows whether a signature will be recorded.
 
-// Snapshot is the input of SignSnapshot.
+// Snapshot is the input of SignSnapshot and SignSeal.
 type Snapshot struct {
 	Snapshot    wire.Snapshot
 	WithReceipt bool
@@ -31,6 +31,14 @@ var SignSnapshot = declare(Declaration{
 	} else {
 		out.Signature, err = c.Signer.Snapshot(ctx, c.Caller, c.Project, in.Snapshot)
 	}
+	return out, err
+})
+
+// SignSeal signs the seal of an archive.
+var SignSeal = declare(Declaration{
+	Name: "signSeal", Method: "POST", Path: inProject + "/sign/seal", Scope: acl.Sign, NeedsServer: true,
+}, func(ctx context.Context, c *Call, in Snapshot) (out Signed, err error) {
+	out.Signature, out.Receipt, err = c.Signer.Seal(ctx, c.Caller, c.Project, in.Snapshot, in.WithReceipt)
 	return out, err
 })
 

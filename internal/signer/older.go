@@ -17,6 +17,10 @@ func (s *Signer) RecordOlder(ctx context.Context, caller acl.Caller, project str
 	if err := caller.May(acl.Sign, project); err != nil {
 		return "", err
 	}
+	if wire.IsSeal(snapshot.Bytes()) {
+		// Nothing shows that its signer was asked for a seal, and an entry would vouch for that.
+		return "", errSeal("the snapshot")
+	}
 	var receipt string
 	err := s.untilFresh(ctx, caller, func(ctx context.Context, checked int64) error {
 		entry, err := s.checkOlder(ctx, caller, project, snapshot, signature)

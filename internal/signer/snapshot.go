@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -40,24 +41,31 @@ func (s *Signer) SnapshotWithReceipt(ctx context.Context, caller acl.Caller, pro
 
 // Batch signs every snapshot with one key, or none of them.
 func (s *Signer) Batch(ctx context.Context, caller acl.Caller, project string, snapshots []wire.Snapshot) ([]wire.Signature, error) {
-	return s.Sign(ctx, caller, project, snapshots, func(ctx context.Context, made Made) error {
-		if len(made.Entries) == 0 {
-			return nil
-		}
-		return s.config.Ledger.Commit(ctx, made.Entries[0])
-	})
+	return s.Sign(ctx, caller, project, snapshots, s.record)
 }
 
 // BatchWithReceipts is Batch that also returns the receipts of the entries.
 func (s *Signer) BatchWithReceipts(ctx context.Context, caller acl.Caller, project string, snapshots []wire.Snapshot) (signatures []wire.Signature, receipts []string, err error) {
-	signatures, err = s.Sign(ctx, caller, project, snapshots, func(ctx context.Context, made Made) (err error) {
+	signatures, err = s.Sign(ctx, caller, project, snapshots, s.recordInto(&receipts, project))
+	return signatures, receipts, err
+}
+
+func (s *Signer) record(ctx context.Context, made Made) error {
+	if len(made.Entries) == 0 {
+		return nil
+	}
+	return s.config.Ledger.Commit(ctx, made.Entries[0])
+}
+
+// recordInto is record for a caller who needs the receipts.
+func (s *Signer) recordInto(receipts *[]string, project string) func(context.Context, Made) error {
+	return func(ctx context.Context, made Made) (err error) {
 		if len(made.Entries) == 0 {
 			return errLedgerOff(project)
 		}
-		receipts, err = s.config.Ledger.CommitWithReceipts(ctx, made.Entries[0])
+		*receipts, err = s.config.Ledger.CommitWithReceipts(ctx, made.Entries[0])
 		return err
-	})
-	return signatures, receipts, err
+	}
 }
 
 // Made is signatures that may not leave the process yet.
@@ -71,11 +79,18 @@ type Made struct {
 // If the ledger finds that the key or the token has changed meanwhile, they are dropped, and all begins again.
 func (s *Signer) Sign(ctx context.Context, caller acl.Caller, project string, snapshots []wire.Snapshot,
 	commit func(context.Context, Made) error,
+) ([]wire.Signature, error) {
+	return s.sign(ctx, caller, project, snapshots, checkBatch, commit)
+}
+
+// sign is Sign for the texts that check lets through.
+func (s *Signer) sign(ctx context.Context, caller acl.Caller, project string, snapshots []wire.Snapshot,
+	check func([]wire.Snapshot) error, commit func(context.Context, Made) error,
 ) (_ []wire.Signature, err error) {
 	if s.config.Observe != nil {
 		defer s.observed(KindSnapshot, len(snapshots), time.Now(), &err)
 	}
-	if err := cmp.Or(caller.May(acl.Sign, project), checkBatch(snapshots)); err != nil {
+	if err := cmp.Or(caller.May(acl.Sign, project), check(snapshots)); err != nil {
 		return nil, err
 	}
 	if _, err := s.active(ctx, project); err != nil { // this may wait for KMS, which has a time limit of its own
@@ -158,9 +173,15 @@ func checkBatch(snapshots []wire.Snapshot) error {
 	if len(snapshots) == 1 && len(snapshots[0].Bytes()) == 0 {
 		return errEmpty
 	}
+	if len(snapshots) == 1 && wire.IsSeal(snapshots[0].Bytes()) {
+		return errSeal("the snapshot")
+	}
 	for i, snapshot := range snapshots {
 		if len(snapshot.Bytes()) == 0 {
 			return acl.Refuse(acl.EmptySnapshot, "snapshots[%d] is empty, so nothing was signed; send the document's bytes", i)
+		}
+		if wire.IsSeal(snapshot.Bytes()) {
+			return errSeal(fmt.Sprintf("snapshots[%d]", i))
 		}
 	}
 	return nil

@@ -12,6 +12,11 @@
 // A snapshot carries no signing time, so any listed, unrevoked key verifies it, whatever that key's
 // window.
 //
+// # Seal
+//
+// A seal is signed as a snapshot is, and begins with "voidkeys-seal-v1" and one 0x0A. Such text is signed
+// only for a caller who asks for a seal, so nobody gets one by handing a producer a document.
+//
 // # Webhook headers
 //
 // Let T be the time in Unix seconds, in decimal, and M be the bytes of T, a dot, then the raw body.

@@ -22,6 +22,7 @@ const (
 	blockUnrecorded block = "the key that signed its snapshot was revoked, and the ledger has no entry for that signature"
 	blockLedgerOff  block = "the key that signed its snapshot was revoked, and the project's ledger is off, so a new signature could not be withdrawn"
 	blockCascaded   block = "its snapshot has no signature, and its publisher was revoked with a cascade"
+	blockSeal       block = "its snapshot begins as the seal of an archive does, so it is never signed"
 )
 
 // blockedWait is how long a blocked delivery rests, unless wakeBlocked comes first.

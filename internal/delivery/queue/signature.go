@@ -102,6 +102,9 @@ func (q *Queue) sign(ctx context.Context, d *Delivery, ev *event.Stored, actor s
 		}
 		return q.ledger.Write(ctx, func(tx *store.Tx) ([]ledger.Request, error) { return replaceSignature(tx, ev, made) })
 	})
+	if acl.CodeOf(err) == acl.SealAsSnapshot { // in an event that was accepted under format 2
+		return wire.Signature{}, blockSeal
+	}
 	if err != nil {
 		return wire.Signature{}, err
 	}

@@ -48,6 +48,7 @@ var ownHandlers = map[ops.Operation]func(*call) error{
 	ops.GetKeys:         getKeys,
 	ops.GetEntries:      withReader(ops.GetEntries, readTile),
 	ops.SignSnapshot:    withReader(ops.SignSnapshot, readSigning),
+	ops.SignSeal:        withReader(ops.SignSeal, readSigning),
 	ops.SignBatch:       withReader(ops.SignBatch, readBatch),
 	ops.SignWebhook:     withReader(ops.SignWebhook, readWebhook),
 	ops.RecordSignature: withReader(ops.RecordSignature, readOlderSignature),

@@ -42,6 +42,7 @@ const (
 var samples = map[string]sample{
 	"POST /api/sign":                      {contentType: typeBytes, body: "hello"},
 	"POST " + inProject + "/sign":         {contentType: typeJSON, body: `{"snapshotBytes":"aGVsbG8="}`},
+	"POST " + inProject + "/sign/seal":    {contentType: typeBytes, body: "voidkeys-seal-v1\n"},
 	"POST " + inProject + "/sign/batch":   {contentType: typeJSON, body: `{"snapshots":["aGVsbG8="]}`},
 	"POST " + inProject + "/sign/webhook": {contentType: typeBytes, body: `{"type":"message.created"}`},
 	"POST " + inProject + "/keys/rotate":  {contentType: typeJSON, body: `{}`},

@@ -28,23 +28,35 @@ func isReceipt(text string) bool { return strings.HasPrefix(text, "c2sp.org/tlog
 
 // Sign signs exactly these bytes with the project's active key. It needs the scope "sign".
 func (c *Client) Sign(ctx context.Context, snapshot []byte) (Signature, error) {
-	signature, _, err := c.sign(ctx, snapshot, false)
+	signature, _, err := c.sign(ctx, "sign", snapshot, false)
 	return signature, err
 }
 
 // SignWithReceipt is [Client.Sign], and also returns the receipt which proves that the ledger holds
 // the signature.
 func (c *Client) SignWithReceipt(ctx context.Context, snapshot []byte) (Signature, string, error) {
-	return c.sign(ctx, snapshot, true)
+	return c.sign(ctx, "sign", snapshot, true)
 }
 
-func (c *Client) sign(ctx context.Context, snapshot []byte, withReceipt bool) (Signature, string, error) {
+// Seal signs the seal of an archive: text that begins with the line "voidkeys-seal-v1", which [Client.Sign]
+// is refused. Never give it text that someone else wrote. It needs the scope "sign".
+func (c *Client) Seal(ctx context.Context, seal []byte) (Signature, error) {
+	signature, _, err := c.sign(ctx, "sign/seal", seal, false)
+	return signature, err
+}
+
+// SealWithReceipt is [Client.Seal], and also returns the receipt.
+func (c *Client) SealWithReceipt(ctx context.Context, seal []byte) (Signature, string, error) {
+	return c.sign(ctx, "sign/seal", seal, true)
+}
+
+func (c *Client) sign(ctx context.Context, path string, snapshot []byte, withReceipt bool) (Signature, string, error) {
 	var reply struct {
 		Signature
 		Receipt string
 	}
 	err := c.do(ctx, request{
-		path: "sign", query: receiptQuery(withReceipt), contentType: typeBytes, body: snapshot,
+		path: path, query: receiptQuery(withReceipt), contentType: typeBytes, body: snapshot,
 		wanted: "signature",
 		read: func(text []byte) bool {
 			return json.Unmarshal(text, &reply) == nil && !reply.malformed() && (!withReceipt || isReceipt(reply.Receipt))
