@@ -105,7 +105,7 @@ func TestLitewitnessCosignsUnderEachNameThatTheLedgerTakes(t *testing.T) {
 		next := site.With("VOIDKEYS_DATA_DIR="+name, "VOIDKEYS_KMS_KEY=file:"+site.Data("wrap.key"))
 		next.Run(command...).OK()
 		if command[0] == "restore" {
-			next.Run("resume").OK()
+			next.Run("resume", "--yes").OK()
 		}
 		server := next.Serve()
 		w.witnessed(next, server, w.accept(server.Client("")), name+".txt")
