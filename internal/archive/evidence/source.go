@@ -99,16 +99,20 @@ func (l datedList) find(keyID string) (wire.Key, bool) {
 	return wire.Key{}, false
 }
 
-// lastList returns the file's latest list that fits its entry, or a zero one.
-func (f *File) lastList() (last datedList) {
+// lastList returns the file's latest list, or a zero one. It refuses a damaged list, as a verifier would whatever was added.
+func (f *File) lastList() (last datedList, err error) {
 	for _, list := range f.Lists {
 		for _, r := range list.Receipts {
-			if l, err := proveList(f.Project, list.Text, r); err == nil && last.before(l) {
+			l, err := proveList(f.Project, list.Text, r)
+			if err != nil {
+				return last, fmt.Errorf("the evidence is damaged: %w", err)
+			}
+			if last.before(l) {
 				last = l
 			}
 		}
 	}
-	return last
+	return last, nil
 }
 
 // checkFollows refuses a list that would take the place of one that knows more.

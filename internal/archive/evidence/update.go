@@ -57,10 +57,10 @@ type update struct {
 // reported and the work goes on. After an error the file is as it was.
 func Update(ctx context.Context, r Request) (Result, error) {
 	u := &update{Request: r, held: new(File), snapshots: collection{byDigest: map[Digest]*snapshot{}}}
+	defer func() { _ = u.held.Close() }()
 	if err := u.openHeld(); err != nil {
 		return Result{}, err
 	}
-	defer u.held.Close()
 	if err := u.readLedger(ctx); err != nil {
 		return Result{}, err
 	}
@@ -89,11 +89,14 @@ func (u *update) openHeld() error {
 	if info.Mode().IsRegular() && info.Size() == 0 {
 		return nil
 	}
-	u.held, err = Open(u.Out)
+	held, err := Open(u.Out)
+	if err == nil {
+		u.held = held
+		u.heldList, err = held.lastList()
+	}
 	if err != nil {
 		return fmt.Errorf("%w\nit is left as it is; give --out another name", err)
 	}
-	u.heldList = u.held.lastList()
 	return nil
 }
 

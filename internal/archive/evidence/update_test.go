@@ -202,7 +202,10 @@ func TestOtherFilesAndOtherSignersFilesAreLeftAlone(t *testing.T) {
 	s := evidencetest.Start(t)
 	s.Sign("a.txt")
 	good := Must(os.ReadFile(fixture))
+	altered := parse(good)
+	altered.Lists[0].Text += " "
 	for cause, text := range map[string][]byte{
+		"is damaged":       rewrite(altered),
 		"not a file that":  evidencetest.Snapshot("a.txt"),
 		"cut short":        good[:len(good)-100],
 		"another signer's": good,
