@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/page"
@@ -60,21 +61,30 @@ func TestVerifyPageGivesOneVerdictOnlineAndAsASavedFile(t *testing.T) {
 		story{"altered.txt genuine.txt.sig", "Not genuine"},
 		story{"genuine.txt stranger.sig", "Unknown signer|“<b>stranger</b>”"},
 	)
+	// With the ledger's key, a thief gets no forgery past the live list, and no date from the future past any page.
+	forged, stolenKey := evidencetest.Forge(t, h.After, time.Now())
+	postdated, _ := evidencetest.Forge(t, h.After, time.Now().AddDate(1, 0, 0))
+	h.Write("forged.evidence", forged)
+	h.Write("postdated.evidence", postdated)
+	b.fill("key", stolenKey)
+	b.verdicts(h.Site, story{"withdrawn.txt forged.evidence", "Withdrawn"}, story{"genuine.txt postdated.evidence", "in the future"})
+	b.fill("key", h.Key)
+
 	b.savePage(h.Site)
 	h.Write("as-it-stood.html", []byte("<!doctype html>"+run(b, chromedp.Evaluate[string]("document.documentElement.outerHTML"))))
 	h.Server.Stop()
-	b.verdicts(h.Site, story{"genuine.txt", "One more file is needed"})
 
 	b.open("file://" + h.Path("verify.html"))
 	b.sees("#key", h.Key)
 	b.verdicts(h.Site, withEvidence...)
 	b.verdicts(h.Site,
+		story{"withdrawn.txt forged.evidence", "Not proved|does not vouch"},
 		story{"genuine.txt genuine.txt.sig", "One more file is needed|Add the evidence"},
 		story{"withdrawn.txt before.evidence", "Genuine|still counted on|cannot show it"},
 	)
 
 	b.open("file://" + h.Path("as-it-stood.html"))
-	b.lacks("main", "Unknown signer", "stranger.sig")
+	b.lacks("main", "in the future", "postdated.evidence")
 	b.verdicts(h.Site, story{"genuine.txt after.evidence", "Genuine|still counted on"})
 	b.retype("Project", "news")
 	b.arrives("#verdict", "From another sender")

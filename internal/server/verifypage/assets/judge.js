@@ -124,7 +124,7 @@ async function byEvidence(claim, evidence, project, keys, service) {
       const records = await soundRecords(candidate, signed.receipts);
       const keptEntry = await standsByLists(lists, candidate, records);
       const recordedAt = dateOf(keptEntry ?? (await firstEntry(evidence, records, keys)), project);
-      const kept = keptEntry !== null;
+      const kept = lists.some(({ list }) => list.revoked.has(candidate.keyId));
       if (live) return { ...live, kept: kept || live.kept, recordedAt: live.recordedAt ?? recordedAt };
       return { keyId: candidate.keyId, kept, recordedAt, knownUntil: latest.at, live: false };
     } catch (error) {
