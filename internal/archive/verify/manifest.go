@@ -3,13 +3,11 @@ package verify
 import (
 	"context"
 	"errors"
-	"regexp"
 	"sync"
-	"time"
 
+	"github.com/voidkeys/voidkeys/internal/archive/evidence"
 	"github.com/voidkeys/voidkeys/internal/archive/manifest"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/sdk/go/client"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 
@@ -56,19 +54,10 @@ func (k *Keys) Verifier(ctx context.Context) *manifest.Verifier {
 	return &manifest.Verifier{Check: check, Kept: k.keptSource(ctx)}
 }
 
-const lookupTimeout = 2 * time.Minute
-
-// keysURL matches the URL at which a server publishes a key list, and picks out the server and the project.
-var keysURL = regexp.MustCompile(`^(https?://.+)/api(?:/projects/([^/]+))?/keys$`)
-
 // keptSource returns where a manifest's kept receipts are looked up, or nil if the list is not a server's.
 // It is nil too if the list cannot be read, which the check of the first file then reports.
 func (k *Keys) keptSource(ctx context.Context) *manifest.KeptSource {
-	parts := keysURL.FindStringSubmatch(k.url)
-	if parts == nil {
-		return nil
-	}
-	server, err := client.New(parts[1], client.Options{Project: parts[2], Timeout: lookupTimeout})
+	server, err := evidence.ServerOf(k.url)
 	if err != nil {
 		return nil
 	}
@@ -76,5 +65,5 @@ func (k *Keys) keptSource(ctx context.Context) *manifest.KeptSource {
 	if err != nil {
 		return nil
 	}
-	return &manifest.KeptSource{Server: server, Revoked: revoked}
+	return &manifest.KeptSource{Server: server.Client, Revoked: revoked}
 }

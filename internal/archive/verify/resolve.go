@@ -3,13 +3,15 @@ package verify
 import (
 	"context"
 	"fmt"
+	"net/http"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/voidkeys/voidkeys/internal/archive/evidence"
 	"github.com/voidkeys/voidkeys/internal/host/memo"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/proof"
-	"github.com/voidkeys/voidkeys/internal/store/backup"
+	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 
 const rememberedCheckpoints = 16
@@ -59,12 +61,12 @@ func (k *Keys) handovers(ctx context.Context) []string {
 	if k == nil {
 		return nil
 	}
-	parts := keysURL.FindStringSubmatch(k.url)
-	if parts == nil {
+	server, err := evidence.ServerOf(k.url)
+	if err != nil {
 		return nil
 	}
 	var info ledger.Info
-	text, err := backup.ReadKeyList(ctx, parts[1]+"/api/ledger")
+	text, err := server.Client.Send(ctx, client.Request{Method: http.MethodGet, Path: "/api/ledger", Open: true})
 	if err != nil || json.Unmarshal(text, &info) != nil {
 		return nil
 	}
