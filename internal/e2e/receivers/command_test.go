@@ -45,7 +45,9 @@ func TestCommandSaysWhatAReceiptShows(t *testing.T) {
 	says := func(outcome string, content []byte) string {
 		return fmt.Sprintf("%s: a snapshot of %d bytes, SHA-256 %x, signed by revoked\n", outcome, len(content), sha256.Sum256(content))
 	}
-	only := func(list string) string { return "revocations: only those in " + list + ", which nothing signs or dates\n" }
+	only := func(list string) string {
+		return "revocations: only those in " + list + ", which nothing signs or dates\n"
+	}
 	const (
 		recorded  = "recorded: at 2026-06-15T10:00:00Z by the ledger's clock, for project void, in the ledger " + ledgerName + "\n"
 		kept      = "kept: the key is revoked, but its revocation keeps this signature\n"

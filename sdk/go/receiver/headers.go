@@ -81,10 +81,10 @@ func (v *Verifier) readHeaders(header http.Header) (claim, error) {
 		return value
 	}
 	c := claim{format: format}
-	switch {
-	case format == FormatStandard:
+	switch format {
+	case FormatStandard:
 		c.timestamp, c.id, c.hmacHeader = require(standardTimestamp), require(standardID), standardHMAC
-	case format == FormatQuorvyn:
+	case FormatQuorvyn:
 		c.timestamp, c.hmacHeader, c.hmacPrefix = require(quorvynTimestamp), quorvynHMAC, "v1="
 	default:
 		c.timestamp, c.hmacHeader, c.hmacPrefix = require(voidTimestamp), voidHMAC, "sha256="
