@@ -2,9 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"io"
-	"os"
 	"slices"
 	"time"
 
@@ -63,23 +60,6 @@ func (f *adoptFlags) read(con *console) (*project.Adoption, error) {
 		a.Seed, err = parseFile(con, "--adopt-private-key", *f.AdoptPrivateKey, project.ParsePrivateKey)
 	}
 	return a, err
-}
-
-func parseFile[T any](con *console, flag, name string, parse func([]byte) (T, error)) (parsed T, err error) {
-	var data []byte
-	if name == "-" {
-		data, err = io.ReadAll(con.in)
-	} else {
-		data, err = os.ReadFile(name)
-	}
-	if err != nil {
-		return parsed, fmt.Errorf("%s: %w; give the path of a file", flag, withoutPath(err))
-	}
-	parsed, err = parse(data)
-	if err != nil {
-		err = fmt.Errorf("%s: %w", flag, err)
-	}
-	return parsed, err
 }
 
 // noteAdoption says where the new project differs from the list, and what the operator must see to.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
@@ -33,7 +34,7 @@ func (c *publishCmd) Run(ctx context.Context, con *console, o *opener) error {
 	if err != nil {
 		return err
 	}
-	event, err := parseFile(con, "the event", c.File, textfile.Decode)
+	event, err := parseUpTo(bounded.Document, con, "the event", c.File, textfile.Decode)
 	if err != nil {
 		return err
 	}

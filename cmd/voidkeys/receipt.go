@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -13,6 +12,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/archive/evidence"
 	"github.com/voidkeys/voidkeys/internal/archive/verify"
 	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 
@@ -103,7 +103,7 @@ func (c *receiptCmd) record(ctx context.Context, con *console, call *kong.Contex
 }
 
 func readSignature(path string) (client.Signature, error) {
-	saved, err := os.ReadFile(path)
+	saved, err := bounded.ReadFile(path, bounded.Text)
 	if err != nil {
 		return client.Signature{}, withoutPath(err)
 	}

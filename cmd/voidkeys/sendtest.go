@@ -14,6 +14,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/sample"
 	"github.com/voidkeys/voidkeys/internal/host/egress"
 	"github.com/voidkeys/voidkeys/internal/server/api"
+	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
 	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
@@ -56,7 +57,7 @@ func (c *sendTestCmd) Run(ctx context.Context, con *console) error {
 
 	ev := event.Test("", "")
 	if c.Event != nil {
-		ev, err = parseFile(con, "--event", *c.Event, parseEvent)
+		ev, err = parseUpTo(bounded.Document, con, "--event", *c.Event, parseEvent)
 		if err != nil {
 			return err
 		}

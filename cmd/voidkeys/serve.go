@@ -51,7 +51,7 @@ type limitFlags struct {
 	MaxBatchItems  int              `default:"${batchItems}" placeholder:"N" help:"The most snapshots in a batch."`
 	MaxEvent       size             `default:"${event}" placeholder:"SIZE" help:"The largest event, or webhook body to sign."`
 	MaxEventDepth  int              `default:"${eventDepth}" placeholder:"N" help:"How deeply an event may nest."`
-	MemoryBudget   size             `default:"${memoryBudget}" placeholder:"SIZE" help:"The memory that large bodies in flight share. One token can take half."`
+	MemoryBudget   size             `default:"${memoryBudget}" placeholder:"SIZE" help:"The memory that large bodies in flight share. One token can take half. Give at least 7 times --max-snapshot, and 4 times --max-batch and --max-event."`
 	BodyTimeout    keyring.Duration `default:"${bodyTimeout}" placeholder:"DURATION" help:"How long a body may take to arrive."`
 	MaxConnections int              `default:"${connections}" placeholder:"N" help:"The most connections from clients. With TLS each counts twice."`
 	MaxStoreSize   size             `placeholder:"SIZE" help:"The size of the database at which events and new ledger entries are refused."`

@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 
 	"github.com/alecthomas/kong"
 
-	"github.com/voidkeys/voidkeys/internal/archive/manifest"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 
@@ -85,32 +82,4 @@ func (c *signCmd) sign(ctx context.Context, con *console, server *client.Client,
 		line.Signature, err = server.Sign(ctx, snapshot)
 	}
 	return line, err
-}
-
-// readSnapshot reads a file, or standard input for "-". It is held whole, since a retry sends it again.
-func readSnapshot(con *console, name string) ([]byte, error) {
-	tooLarge := errors.New("this is larger than 1 GiB, which no server signs")
-	source := con.in
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		info, err := file.Stat()
-		switch {
-		case err != nil:
-			return nil, err
-		case info.IsDir():
-			return nil, errors.New("this is a folder; name the files in it, or add --manifest")
-		case info.Size() > manifest.LargestFile:
-			return nil, tooLarge
-		}
-		source = file
-	}
-	snapshot, err := io.ReadAll(io.LimitReader(source, manifest.LargestFile+1))
-	if len(snapshot) > manifest.LargestFile {
-		return nil, tooLarge
-	}
-	return snapshot, err
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +14,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/archive/verify"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/proof"
+	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 )
 
 type verifyCmd struct {
@@ -147,7 +146,7 @@ func openKeys(source string) (*verify.Keys, error) {
 		}
 		return keys, nil
 	}
-	saved, err := os.ReadFile(source)
+	saved, err := bounded.ReadFile(source, bounded.Text)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read --keys: %w; give a saved key list, or a URL that begins with https://", withoutPath(err))
 	}
@@ -157,10 +156,10 @@ func openKeys(source string) (*verify.Keys, error) {
 func (c *verifyCmd) claim(con *console) (_ verify.Claim, err error) {
 	file, signature, receipt := verify.File{Name: c.Paths[0]}, verify.File{Name: c.Signature}, verify.File{Name: c.Receipt}
 	for _, f := range []*verify.File{&file, &receipt, &signature} {
-		if f == &file && f.Name == "-" {
-			f.Content, err = io.ReadAll(con.in)
+		if f == &file {
+			f.Content, err = readInput(con, f.Name, bounded.Document)
 		} else if f.Name != "" {
-			f.Content, err = os.ReadFile(f.Name)
+			f.Content, err = bounded.ReadFile(f.Name, bounded.Text)
 		}
 		if err != nil {
 			return verify.Claim{}, fmt.Errorf("%s: %w", f.Name, withoutPath(err))

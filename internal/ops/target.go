@@ -118,6 +118,8 @@ func (s Server) send(ctx context.Context, r client.Request) ([]byte, error) {
 		return nil, s.unanswered(r, failed.Unwrap())
 	case failed.Status < http.StatusMultipleChoices: // the reply was damaged on its way
 		return nil, s.unanswered(r, failed)
+	case failed.Code == client.CodeBadReply && failed.Status == http.StatusRequestEntityTooLarge:
+		return nil, failed // which names the proxy's limit
 	case failed.Code != client.CodeBadReply:
 		return nil, acl.Refuse(acl.Code(failed.Code), "%s", failed.Detail)
 	}

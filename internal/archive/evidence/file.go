@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
@@ -100,6 +101,8 @@ func Parse(text io.ReaderAt) (*File, error) {
 
 func whole(text io.ReaderAt) io.Reader { return io.NewSectionReader(text, 0, math.MaxInt64) }
 
+const maxUTF16 = 128 << 20
+
 // asUTF8 holds a text in memory if it was saved as UTF-16, since its blocks could not be found again by their offsets.
 func asUTF8(text io.ReaderAt) (io.ReaderAt, error) {
 	var mark [2]byte
@@ -107,7 +110,10 @@ func asUTF8(text io.ReaderAt) (io.ReaderAt, error) {
 	if mark != [2]byte{0xFF, 0xFE} && mark != [2]byte{0xFE, 0xFF} {
 		return text, nil
 	}
-	decoded, err := io.ReadAll(textfile.NewReader(whole(text)))
+	decoded, err := bounded.Read(textfile.NewReader(whole(text)), maxUTF16)
+	if errors.Is(err, bounded.ErrTooLarge) {
+		return nil, errors.New("this is too large to be read as UTF-16; save it as UTF-8")
+	}
 	return bytes.NewReader(decoded), err
 }
 

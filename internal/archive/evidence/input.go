@@ -14,7 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/voidkeys/voidkeys/internal/archive/manifest"
+	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
@@ -71,13 +71,13 @@ func isCompanion(path string) bool {
 // A file with neither is a webhook body if it carries a snapshot, unless isSnapshot knows the file itself as one.
 // The error does not repeat the name.
 func ReadInput(name string, isSnapshot func(Digest) bool) (Input, error) {
-	content, err := readRegular(name)
+	content, err := readRegular(name, bounded.Document)
 	if err != nil {
 		return Input{}, err
 	}
 	in := Input{Name: name, Snapshot: content, Digest: sha256.Sum256(content)}
 	for _, beside := range []string{name + ".sig", strings.TrimSuffix(name, filepath.Ext(name)) + ".sig"} {
-		saved, err := readRegular(beside)
+		saved, err := readRegular(beside, bounded.Text)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -116,17 +116,11 @@ func ReadSignature(saved []byte) (signature receiver.Signature, err error) {
 	return signature, nil
 }
 
-func readRegular(name string) ([]byte, error) {
-	info, err := os.Stat(name)
-	switch {
-	case err != nil:
-		return nil, withoutPath(err)
-	case !info.Mode().IsRegular():
-		return nil, errNotRegular
-	case info.Size() > 2*manifest.LargestFile: // A body has its snapshot in base64.
-		return nil, errors.New("too large: no server signs more than 1 GiB")
+func readRegular(name string, limit int64) ([]byte, error) {
+	if err := requireRegular(name); err != nil {
+		return nil, err
 	}
-	content, err := os.ReadFile(name)
+	content, err := bounded.ReadFile(name, limit)
 	return content, withoutPath(err)
 }
 

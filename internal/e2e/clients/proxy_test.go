@@ -98,6 +98,10 @@ func refuse(status int, code, retryAfter string) fault {
 	}
 }
 
+func tooLarge(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+	http.Error(w, "<html>413 Request Entity Too Large</html>", http.StatusRequestEntityTooLarge)
+}
+
 func redirect(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 	http.Redirect(w, r, r.URL.RequestURI(), http.StatusTemporaryRedirect)
 }

@@ -25,6 +25,7 @@ type trouble struct {
 
 	code     string        // of the call's error, or "" if the call succeeds
 	status   int           // likewise
+	says     string        // a part of its message
 	wait     time.Duration // the least time between two requests
 	unstored bool          // no event reaches the store
 }
@@ -53,6 +54,8 @@ var troubles = []trouble{
 	{name: "a wrong token", fault: wrongToken, faulty: 1, postOnly: true, code: "invalid_token", status: 401, unstored: true},
 	{name: "a wrong URL", fault: refuse(404, "not_found", ""), faulty: 1, code: "bad_reply", status: 404, unstored: true},
 	{name: "a redirect", fault: redirect, faulty: 1, code: "bad_reply", status: 307, unstored: true},
+	{name: "a proxy's size limit", fault: tooLarge, faulty: 1, postOnly: true, code: "bad_reply", status: 413, says: "size limit", unstored: true},
+	{name: "a gateway's size limit", fault: refuse(413, "EntityTooLarge", ""), faulty: 1, postOnly: true, code: "bad_reply", status: 413, says: "size limit", unstored: true},
 	{name: "a login page", fault: loginPage, faulty: 1, code: "bad_reply", status: 200, unstored: true},
 }
 
@@ -131,6 +134,9 @@ func (s *service) job(url, call string) job {
 func (s *service) checkOutcome(t *testing.T, row trouble, j job, got outcome) {
 	if got.Code != row.code || (row.status != 0 && got.Status != row.status) || strings.Contains(got.Message, s.admin.Token) {
 		t.Fatalf("got %q (%d, %s), want %q (%d)", got.Code, got.Status, got.Message, row.code, row.status)
+	}
+	if !strings.Contains(got.Message, row.says) {
+		t.Errorf("%q does not mention %q", got.Message, row.says)
 	}
 	if j.Call == "publish" {
 		s.checkEvent(t, row, j, got)

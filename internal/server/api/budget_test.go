@@ -97,12 +97,12 @@ func TestStalledLargeBodyGivesItsMemoryBack(t *testing.T) {
 
 func TestLimitsThatCouldNeverServeARequestAreRefused(t *testing.T) {
 	for cause, change := range map[string]func(*api.Limits){
-		"snapshot size":      func(l *api.Limits) { l.Snapshot = 0 },
-		"event size":         func(l *api.Limits) { l.Event = 2 << 30 },
-		"items":              func(l *api.Limits) { l.BatchItems = 0 },
-		"depth":              func(l *api.Limits) { l.EventDepth = 0 },
-		"timeout":            func(l *api.Limits) { l.BodyTimeout = 0 },
-		"raise it to 68 MiB": func(l *api.Limits) { l.Batch = 17 * mib },
+		"snapshot size":                  func(l *api.Limits) { l.Snapshot = 0 },
+		"event size":                     func(l *api.Limits) { l.Event = 2 << 30 },
+		"items":                          func(l *api.Limits) { l.BatchItems = 0 },
+		"depth":                          func(l *api.Limits) { l.EventDepth = 0 },
+		"timeout":                        func(l *api.Limits) { l.BodyTimeout = 0 },
+		"raise --memory-budget to 68MiB": func(l *api.Limits) { l.Batch = 17 * mib },
 	} {
 		limits := api.DefaultLimits()
 		change(&limits)

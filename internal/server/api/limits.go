@@ -73,7 +73,7 @@ func (l Limits) Validate() error {
 	largest := max(l.snapshotJSON(), l.Batch, l.Event)
 	if need := largest * withCopy * shares; l.MemoryBudget < need {
 		return fmt.Errorf("the memory budget of %s is too small for the largest allowed body, which is held twice "+
-			"within one token's half of the budget; raise it to %d MiB or lower the size limits",
+			"within one token's half of the budget; raise --memory-budget to %dMiB or lower the size limits",
 			formatSize(l.MemoryBudget), (need+mib-1)/mib)
 	}
 	return nil

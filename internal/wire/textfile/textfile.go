@@ -4,10 +4,11 @@ package textfile
 import (
 	"bytes"
 	"io"
-	"os"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 )
 
 // Decode returns b as UTF-8, without a byte order mark or surrounding white space.
@@ -18,7 +19,7 @@ func Decode(b []byte) ([]byte, error) {
 
 // Read reads and decodes a file.
 func Read(path string) ([]byte, error) {
-	b, err := os.ReadFile(path)
+	b, err := bounded.ReadFile(path, bounded.Text)
 	if err != nil {
 		return nil, err
 	}

@@ -154,6 +154,12 @@ func (c *Client) attempt(ctx context.Context, r request, token string) error {
 
 	failed := &Error{Status: resp.StatusCode, RetryAfter: retryAfter(resp.Header.Get("Retry-After"))}
 	code, detail := readProblem(reply)
+	if resp.StatusCode == http.StatusRequestEntityTooLarge && code != "too_large" {
+		failed.Code = CodeBadReply
+		failed.Detail = fmt.Sprintf("a proxy in front of the server answered 413, since a body of %d bytes is over its size limit; "+
+			"send less, or raise that limit (client_max_body_size in nginx)", len(r.body))
+		return failed
+	}
 	// Every route that this package names itself exists, so there "not_found" means that the URL is wrong.
 	if code != "" && (code != "not_found" || r.method != "") {
 		failed.Code, failed.Detail = code, detail

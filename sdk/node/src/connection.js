@@ -197,6 +197,11 @@ async function accept(reply, parse) {
 function refusal({ status, headers, body }) {
   const { code, detail } = readProblem(body);
   const options = { status, retryAfterSeconds: readRetryAfter(headers.get("retry-after") ?? "") };
+  if (status === 413 && code !== "too_large") {
+    const cause = "a proxy in front of the service answered 413, since the body is over its size limit";
+    const cure = "send less, or raise that limit (client_max_body_size in nginx)";
+    return new ClientError("bad_reply", `${cause}; ${cure}`, options);
+  }
   // Every route that is called here exists, so not_found means that the URL is wrong.
   if (typeof code === "string" && code !== "not_found" && /^\w{1,64}$/.test(code) && typeof detail === "string") {
     return new ClientError(code, detail.slice(0, 1000).replace(/\p{C}/gu, " "), options);

@@ -159,6 +159,12 @@ def _accept(reply: Reply, parse: Callable[[bytes], T]) -> T:
 def _refusal(reply: Reply) -> ClientError:
     retry_after = _read_retry_after(reply.headers.get("Retry-After", ""))
     match parse_object(reply.body):
+        case {"code": "too_large", "detail": str(detail)}:
+            return ClientError("too_large", _printable(detail), reply.status, retry_after)
+        case _ if reply.status == 413:
+            cause = "a proxy in front of the service answered 413, since the body is over its size limit"
+            cure = "send less, or raise that limit (client_max_body_size in nginx)"
+            return ClientError("bad_reply", f"{cause}; {cure}", reply.status, retry_after)
         case {"code": "not_found"}:
             pass  # Every route that is called here exists, so the URL is wrong.
         case {"code": str(code), "detail": str(detail)} if re.fullmatch(r"\w{1,64}", code, re.ASCII):
