@@ -182,7 +182,7 @@ func (w *world) rebuild(flags ...string) (report string) {
 	w.Env = append(w.Env, "VOIDKEYS_ADMIN_TOKEN="+w.admin.secret)
 	w.runThroughKills(whole, args...)
 	again := w.Run(args...)
-	w.says(again.OK()+again.Output(), "nothing was changed", "Tell each witness")
+	w.says(again.OK()+again.Output(), "nothing was changed", "Tell whoever pinned")
 	return drill.Output()
 }
 
