@@ -14,10 +14,11 @@ import (
 type evidenceCmd struct {
 	Paths    []string `arg:"" optional:"" name:"path" sep:"none" help:"Snapshots beside their .sig files, saved webhook bodies, or folders of them."`
 	Out      string   `required:"" placeholder:"FILE" help:"The file to write, or to bring up to date."`
-	Manifest *string  `placeholder:"FILE" help:"Also take every file that this manifest lists."`
-	Keys     string   `placeholder:"URL" help:"The URL of the key list. Its server is asked for the rest."`
-	Ledger   *string  `placeholder:"DIR" help:"A mirror or an export of the ledger, to read in place of a server. It also finds the signature of a snapshot that has none beside it."`
-	Project  string   `placeholder:"NAME" help:"With --ledger, the project. Default: the file's, or ${project}."`
+	Manifest *string  `placeholder:"FILE" help:"Also take every signed file that this manifest lists, and its seal."`
+	rootFlag
+	Keys    string  `placeholder:"URL" help:"The URL of the key list. Its server is asked for the rest."`
+	Ledger  *string `placeholder:"DIR" help:"A mirror or an export of the ledger, to read in place of a server. It also finds the signature of a snapshot that has none beside it."`
+	Project string  `placeholder:"NAME" help:"With --ledger, the project. Default: the file's, or ${project}."`
 }
 
 func (*evidenceCmd) Help() string {
@@ -58,7 +59,7 @@ func (c *evidenceCmd) Run(ctx context.Context, con *console) (err error) {
 		return err
 	}
 	if c.Manifest != nil {
-		request.Manifest, err = manifest.Open(*c.Manifest, report)
+		request.Manifest, err = manifest.Open(*c.Manifest, manifest.Options{Root: c.root(), Unsealed: true}, report)
 		if err != nil {
 			return err
 		}

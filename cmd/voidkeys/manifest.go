@@ -1,57 +1,102 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/voidkeys/voidkeys/internal/archive/manifest"
+	"github.com/voidkeys/voidkeys/internal/archive/verify"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 
-// manifestReport shows progress, and gives each failure one line through show.
-func (c *console) manifestReport(show func(line string)) (report manifest.Report, done func()) {
-	tell, done := c.progress()
-	return manifest.Report{
-		Progress: tell,
-		Failure: func(path string, err error) {
-			done()
-			show(path + ": " + strings.ReplaceAll(err.Error(), "\n", "; "))
-		},
-	}, done
+type rootFlag struct {
+	Root *string `placeholder:"DIR" help:"With --manifest, the folder where its paths start. Default: the manifest's own."`
 }
 
-// editManifest runs a change that an interrupt ends in good order. cures says what to do about a kind of fault.
-func editManifest(ctx context.Context, con *console, open func(manifest.Report) (*manifest.Editor, error), cures map[error]string,
-	change func(context.Context, *manifest.Editor) (manifest.Tally, error), summary string,
-) error {
+func (f rootFlag) root() string {
+	if f.Root == nil {
+		return ""
+	}
+	return *f.Root
+}
+
+// manifestFlags are those that sign and verify share.
+type manifestFlags struct {
+	rootFlag
+	Seal     *string `placeholder:"DIGEST" help:"With --manifest, require its last seal to be this one, so that an older copy cannot stand in."`
+	Unsealed bool    `help:"With --manifest, take its lines as they stand if it has no valid seal. Nothing then shows that none was dropped."`
+	JSON     bool    `name:"json" help:"With --manifest, print a JSON line for each file, and then one for the whole."`
+}
+
+func (f manifestFlags) check(name *string) error {
+	switch {
+	case name == nil && f != manifestFlags{}:
+		return errors.New("--root, --seal, --unsealed and --json are for a manifest; add --manifest")
+	case f.Root != nil && *f.Root == "":
+		return errors.New("--root is empty; give it a folder")
+	case f.Seal != nil && !manifest.IsDigest(*f.Seal):
+		return errors.New("--seal takes the 64 hex digits of a seal's digest, as sign and verify print it")
+	case f.Seal != nil && f.Unsealed:
+		return errors.New("--seal requires a seal; leave out either it or --unsealed")
+	}
+	return nil
+}
+
+func (f manifestFlags) options() manifest.Options {
+	options := manifest.Options{Root: f.root(), Unsealed: f.Unsealed}
+	if f.Seal != nil {
+		options.Seal = *f.Seal
+	}
+	return options
+}
+
+// cures say what to do about each kind of fault.
+type cures map[error]string
+
+func (c cures) add(err error, separator string) error {
+	for fault, cure := range c {
+		if errors.Is(err, fault) {
+			return fmt.Errorf("%w%s%s", err, separator, cure)
+		}
+	}
+	return err
+}
+
+var signCures = cures{
+	manifest.ErrChanged:        "restore it, accept it with --changed, or leave it out with --exclude",
+	manifest.ErrMissing:        "if it is listed, restore it or accept that with --forget-missing",
+	manifest.ErrWithdrawn:      "remove the file and add --forget-missing, or leave it out with --exclude",
+	manifest.ErrTokenWithdrawn: "if you know that the file is genuine, add --keys and --sign-again",
+}
+
+var signRefusals = cures{
+	manifest.ErrOutside: "give --root a folder that holds it, here and when you verify",
+	manifest.ErrNoSeal:  "nothing was changed; if you trust this copy of the manifest, --unsealed seals it as it stands",
+	manifest.ErrBadSeal: "nothing was changed; restore the manifest from a copy that you trust. If only the seal's key is revoked, " +
+		"--seal with the digest that you noted goes on from it. --unsealed seals the manifest as it stands",
+}
+
+var verifyRefusals = cures{
+	manifest.ErrNoSeal:  "--unsealed checks each file that it lists, though not that the list is whole",
+	manifest.ErrBadSeal: "--unsealed checks each file that it lists, though not that the list is whole",
+}
+
+// editManifest runs a change that an interrupt ends in good order.
+func editManifest(ctx context.Context, editor *manifest.Editor, change func(context.Context) (manifest.Tally, error)) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	report, done := con.manifestReport(func(line string) { con.note("%s", line) })
-	fail := report.Failure
-	report.Failure = func(path string, err error) {
-		for fault, cure := range cures {
-			if errors.Is(err, fault) {
-				err = fmt.Errorf("%w; %s", err, cure)
-			}
-		}
-		fail(path, err)
-	}
-	editor, err := open(report)
-	if err != nil {
-		return err
-	}
 	defer editor.Close()
-
-	tally, err := change(ctx, editor)
-	done()
-	con.note(summary, tally.Done, tally.Skipped, tally.Failed)
+	tally, err := change(ctx)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return errors.New("interrupted; run the same command again to go on")
@@ -68,23 +113,46 @@ func failedFiles(tally manifest.Tally) error {
 	return fmt.Errorf("%d of %d failed, and each is named above", tally.Failed, tally.Done+tally.Skipped+tally.Failed)
 }
 
+func (c *signCmd) signOptions(ctx context.Context) (manifest.SignOptions, error) {
+	options := manifest.SignOptions{
+		Name: c.Name, MaxSize: min(int64(c.MaxSnapshot), manifest.LargestFile), Receipts: c.Receipt,
+		Changed: c.Changed, ForgetMissing: c.ForgetMissing, Exclude: c.Exclude, Include: c.Include,
+		Renew: c.Keys != "", SignAgain: c.SignAgain,
+	}
+	published := strings.TrimRight(c.URL, "/") + "/api/projects/" + url.PathEscape(c.Project) + "/keys"
+	keys, err := openKeys(cmp.Or(c.Keys, published))
+	if err != nil {
+		return options, err
+	}
+	options.Verifier, options.Revoked, err = keys.ForSigner(ctx)
+	if err != nil {
+		err = fmt.Errorf("the key list, which checks the seal, cannot be read: %w\ncheck --url and --project, or give the list with --keys", err)
+	}
+	return options, err
+}
+
 func (c *signCmd) signManifest(ctx context.Context, con *console, server *client.Client) error {
-	options := manifest.SignOptions{MaxSize: min(int64(c.MaxSnapshot), manifest.LargestFile), Receipts: c.Receipt, Changed: c.Changed}
-	if c.Keys != "" {
-		keys, err := openKeys(c.Keys)
-		if err != nil {
-			return err
+	options, err := c.signOptions(ctx)
+	if err != nil {
+		return err
+	}
+	report, done := con.fileReport(c.JSON, signCures, func(line string) { con.note("%s", line) })
+	editor, err := manifest.Create(*c.Manifest, c.options(), report)
+	if err != nil {
+		return err
+	}
+	return editManifest(ctx, editor, func(ctx context.Context) (manifest.Tally, error) {
+		o, err := editor.Sign(ctx, server, c.Files, options)
+		done()
+		if err == nil || o.Tally != (manifest.Tally{}) {
+			con.note("Files: %d signed, %d signed already, %d failed.", o.Done, o.Skipped, o.Failed)
+			con.notes(outcomeLines(o))
 		}
-		options.Verifier = keys.Verifier(ctx)
-	}
-	open := func(report manifest.Report) (*manifest.Editor, error) { return manifest.Create(*c.Manifest, report) }
-	cures := map[error]string{
-		manifest.ErrChanged:  "restore it, or add --changed to sign it as it is now",
-		manifest.ErrTooLarge: fmt.Sprintf("if the server takes more than %s, give its --max-snapshot here too", c.MaxSnapshot),
-	}
-	return editManifest(ctx, con, open, cures, func(ctx context.Context, e *manifest.Editor) (manifest.Tally, error) {
-		return e.Sign(ctx, server, c.Files, options)
-	}, "Files: %d signed, %d signed already, %d failed.")
+		if err == nil && c.JSON {
+			err = con.json(totalsOf(o, nil))
+		}
+		return o.Tally, signRefusals.add(err, "\n")
+	})
 }
 
 func (c *receiptCmd) addToManifest(ctx context.Context, con *console, call *kong.Context) error {
@@ -96,9 +164,43 @@ func (c *receiptCmd) addToManifest(ctx context.Context, con *console, call *kong
 	if err != nil {
 		return err
 	}
-	open := func(report manifest.Report) (*manifest.Editor, error) { return manifest.Edit(*c.Manifest, report) }
-	cures := map[error]string{manifest.ErrNotRecorded: "give a token to record it now"}
-	return editManifest(ctx, con, open, cures, func(ctx context.Context, e *manifest.Editor) (manifest.Tally, error) {
-		return e.AddReceipts(ctx, server, options)
-	}, "Receipts: %d added, %d there already, %d failed.")
+	report, done := con.fileReport(false, cures{manifest.ErrNotRecorded: "give a token to record it now"}, func(line string) { con.note("%s", line) })
+	editor, err := manifest.Edit(*c.Manifest, manifest.Options{Root: c.root()}, report)
+	if err != nil {
+		return err
+	}
+	return editManifest(ctx, editor, func(ctx context.Context) (manifest.Tally, error) {
+		tally, err := editor.AddReceipts(ctx, server, options)
+		done()
+		con.note("Receipts: %d added, %d there already, %d failed.", tally.Done, tally.Skipped, tally.Failed)
+		return tally, err
+	})
+}
+
+func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, check func(context.Context, *manifest.Manifest) (*verify.Summary, error)) error {
+	report, done := con.fileReport(c.JSON, nil, func(line string) { _ = con.print("%s", line) })
+	options := c.options()
+	options.Complete = c.Complete
+	m, err := manifest.Open(*c.Manifest, options, report)
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	summary, err := check(ctx, m)
+	done()
+	if err != nil {
+		return verifyRefusals.add(err, "\n")
+	}
+	o := summary.Manifest
+	lines := slices.Insert(summary.Lines(), 1, outcomeLines(o)...)
+	if c.JSON {
+		err = con.json(totalsOf(o, lines))
+	} else {
+		err = con.lines(lines)
+	}
+	failed := failedFiles(o.Tally)
+	if o.Done == 0 && o.Missing > 0 {
+		failed = fmt.Errorf("%w\nif the files are in another folder, give it as --root", failed)
+	}
+	return errors.Join(err, failed)
 }

@@ -51,18 +51,33 @@ func (a archive) start(server string, args ...string) *bintest.Process {
 	return a.Start(append(args, "--url", server, "--token-file", "publisher.token", "--manifest", manifestName)...)
 }
 
-func (a archive) sign() *bintest.Process { return a.start(a.server.URL, "sign", "archive").Wait() }
+func (a archive) sign(flags ...string) *bintest.Process {
+	return a.start(a.server.URL, append([]string{"sign", "archive"}, flags...)...).Wait()
+}
 
 // verify requires an exit status, and phrases in standard output.
 func (a archive) verify(t *testing.T, status int, phrases ...string) {
 	t.Helper()
-	run := a.Run("verify", "--keys", a.server.URL+"/api/keys", "--manifest", manifestName)
+	prints(t, a.check(), status, phrases...)
+}
+
+func (a archive) check(flags ...string) *bintest.Process {
+	return a.Run(append([]string{"verify", "--keys", a.server.URL + "/api/keys", "--manifest", manifestName}, flags...)...)
+}
+
+func prints(t *testing.T, run *bintest.Process, status int, phrases ...string) {
+	t.Helper()
 	run.Exits(status)
 	for _, phrase := range phrases {
 		if !strings.Contains(run.Stdout(), phrase) {
 			t.Fatalf("%s does not print %q", run, phrase)
 		}
 	}
+}
+
+// digest returns that of the last seal, as verify prints it.
+func (a archive) digest() string {
+	return regexp.MustCompile(`digest (\w+)`).FindStringSubmatch(a.check().OK())[1]
 }
 
 func (a archive) text() string { return string(storetest.Must(os.ReadFile(a.Path(manifestName)))) }
@@ -87,10 +102,10 @@ func TestManifestSavedOnWindowsIsVerifiedAndExtended(t *testing.T) {
 	t.Parallel()
 	a := newArchive(t, "sub/a", "sub/é")
 	a.sign().OK()
-	windows := strings.NewReplacer("\n", "\r\n", `"sub/`, `".\\sub\\`, `"size"`, `"shelf":7,"size"`).Replace(a.text())
+	windows := strings.NewReplacer("\n", "\r\n", `"size"`, `"shelf":7,"size"`).Replace(a.text())
 	a.Write("archive/new", []byte("new"))
 	for _, saved := range []string{
-		windows, "\uFEFF" + windows + "\r\n", strings.TrimSpace(windows), strings.ReplaceAll(windows, "é", "e\u0301"),
+		windows, "\uFEFF" + windows + "\r\n", strings.TrimSpace(windows),
 		storetest.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)),
 		storetest.Must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(windows)),
 	} {
@@ -99,7 +114,7 @@ func TestManifestSavedOnWindowsIsVerifiedAndExtended(t *testing.T) {
 		a.sign().Exits(0, "1 signed, 2 signed already")
 		a.verify(t, 0, "3 of 3")
 	}
-	a.start(a.server.URL, "receipt").Exits(0, "3 added")
+	a.start(a.server.URL, "receipt").Exits(0, "4 added")
 	if got := strings.Count(a.text(), `"shelf":7`); got != 2 {
 		t.Errorf("%d lines kept their own member, want 2:\n%s", got, a.text())
 	}
@@ -110,29 +125,32 @@ func TestManifestSurvivesACutAndNamesOtherDamage(t *testing.T) {
 	a := newArchive(t, "a", "é")
 	a.sign().OK()
 	whole := a.text()
-	first, second, _ := strings.Cut(whole, "\n")
-	for _, kept := range []int{1, len(`{"path":"`) + 1, len(second) / 2, len(second) - 2} {
-		a.Write(manifestName, []byte(first+"\n"+second[:kept]))
-		a.verify(t, 1, "line 2: this last line is cut short", "1 of 2")
-		a.sign().Exits(0, "1 signed, 1 signed already")
-		if a.text() != whole {
+	lines := strings.SplitAfter(whole, "\n")
+	start, first, second, seal := lines[0], lines[1], lines[2], lines[3]
+	for _, kept := range []int{1, len(`{"path":"`) + 1, len(second) / 2, len(second) - 2, len(second) + len(seal)/2} {
+		a.Write(manifestName, []byte(start+first+(second + seal)[:kept]))
+		a.verify(t, 1, "this last line is cut short", "0 of 1")
+		a.sign().Exits(0, " 0 failed")
+		if !strings.HasPrefix(a.text(), start+first+second) {
 			t.Errorf("after a cut at %d the manifest is\n%s", kept, a.text())
 		}
+		a.verify(t, 0, "2 of 2")
 	}
 
-	damaged := first[:len(first)/2] + "\n" + second
+	damaged := start + first[:len(first)/2] + "\n" + second + seal
 	a.Write(manifestName, []byte(damaged))
-	a.verify(t, 1, "line 1: this is not", "1 of 2")
-	a.sign().Exits(1, "line 1: this is not", "nothing was changed")
+	a.check().Exits(1, "seal is not valid", "line 2: this is not")
+	prints(t, a.check("--unsealed"), 1, "line 2: this is not", "1 of 2")
+	a.sign("--unsealed").Exits(1, "line 2: this is not", "nothing was changed")
 	if a.text() != damaged {
 		t.Errorf("the damaged manifest became\n%s", a.text())
 	}
 
 	a.Write(manifestName, []byte(strings.Replace(whole, `"size":13`, `"size":"13"`, 1)))
-	a.verify(t, 1, `line 1: "size" has the wrong kind`, "1 of 2")
+	a.check().Exits(1, `line 2: "size" has the wrong kind`)
 
 	sig := regexp.MustCompile(`"sig":"[^"]+"`)
-	a.Write(manifestName, []byte(sig.ReplaceAllLiteralString(whole, sig.FindString(first))))
+	a.Write(manifestName, []byte(start+first+sig.ReplaceAllLiteralString(second, sig.FindString(first))+seal))
 	a.verify(t, 1, "é: bad_snapshot_signature", "1 of 2")
 }
 
@@ -180,7 +198,7 @@ func TestInterruptedManifestLosesNothingAndAdmitsOneRunAtATime(t *testing.T) {
 	}
 	a := newArchive(t, names...)
 
-	proxy, stalled := a.stallAfter(t, 1)
+	proxy, stalled := a.stallAfter(t, 3) // the key list, the first seal and one batch
 	run := a.start(proxy, "sign", "archive")
 	<-stalled
 	a.sign().Exits(1, "another run is writing")
@@ -230,21 +248,21 @@ func TestManifestFetchesAHundredReceiptsInOneRequest(t *testing.T) {
 			t.Errorf("%s took %d requests for receipts, want %d", what, got, want)
 		}
 	}
-	verify := func() *bintest.Process {
-		return a.Run("verify", "--keys", proxy+"/api/projects/void/keys", "--manifest", manifestName)
+	verify := func(flags ...string) *bintest.Process {
+		return a.Run(append([]string{"verify", "--keys", proxy + "/api/projects/void/keys", "--manifest", manifestName}, flags...)...)
 	}
 
-	a.start(proxy, "receipt").Exits(0, "250 added")
+	a.start(proxy, "receipt").Exits(0, "251 added")
 	took("adding them", 3)
 	verify().OK()
 	took("verifying with a trusted key", 0)
 
 	a.Run("revoke", public.Keys().Active, "--reason", "stolen", "--keep-checkpoint", "safe.checkpoint", "--yes").OK()
 	bintest.Eventually(t, "the revocation", func() bool { return strings.Contains(string(public.Get("/api/keys").Body), `"kept"`) })
-	verify().Exits(1, "50 of 250 failed")
-	took("verifying with a revoked key", 3)
-	a.start(a.server.URL, "sign", "--keys", proxy+"/api/keys", "archive").Exits(0, "50 signed, 200 signed already")
-	took("signing again", 3)
+	verify("--unsealed").Exits(1, "50 of 250 failed")
+	took("verifying with a revoked key", 1+3)
+	a.start(a.server.URL, "sign", "--unsealed", "--keys", proxy+"/api/keys", "archive").Exits(0, "50 signed, 200 signed already")
+	took("signing again", 1+3)
 }
 
 func TestCommandsOnTheArchivesPageWork(t *testing.T) {
@@ -259,9 +277,10 @@ func TestCommandsOnTheArchivesPageWork(t *testing.T) {
 	}
 	for i, block := range blocks {
 		if i == 2 {
-			key := public.Keys().Active
+			key, seal := public.Keys().Active, a.digest()
 			a.server.Client(a.AdminToken()).Post("/api/projects/void/keys/"+key+"/revoke", map[string]string{"reason": "stolen"}).Want(200)
-			a.verify(t, 1, "0 of 2")
+			site = site.With("SEAL=" + seal)
+			a.check().Exits(1, "revoked_key")
 		}
 		if out := site.Exec(sh, "-ec", block[1]).OK(); !strings.HasPrefix(out, "verified: 2 of 2 files\n") {
 			t.Errorf("%s printed %q", block[1], out)

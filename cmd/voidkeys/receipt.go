@@ -22,6 +22,7 @@ type receiptCmd struct {
 	Signature string  `placeholder:"FILE" help:"The signature object, as \"voidkeys sign\" printed it."`
 	Size      *uint64 `placeholder:"N" help:"Prove the entry in the tree of this size, such as the one that a revoked key keeps. Default: the latest."`
 	Witness   string  `placeholder:"NAME" help:"Prove the entry in the earliest checkpoint that this witness has cosigned."`
+	rootFlag
 	remoteFlags
 }
 

@@ -20,7 +20,7 @@ import (
 type verifyCmd struct {
 	Paths     []string `arg:"" optional:"" sep:"none" name:"path" help:"A saved webhook body or, with --signature or --receipt, a snapshot; - is standard input. With --evidence, any number of snapshots, bodies and folders."`
 	Evidence  string   `placeholder:"FILE" help:"What \"voidkeys evidence\" wrote. It is trusted only as far as --keys or --ledger-key vouches for it."`
-	Manifest  *string  `placeholder:"FILE" help:"Check every file that this manifest lists, and name those that fail."`
+	Manifest  *string  `placeholder:"FILE" help:"Check this manifest's seal and every file that it lists, and name those that fail."`
 	Keys      string   `placeholder:"URL|FILE" help:"The key list: its URL, or a saved copy."`
 	Signature string   `placeholder:"FILE" help:"The snapshot's signature, as \"voidkeys sign\" printed it."`
 	Receipt   string   `placeholder:"FILE" help:"The signature's receipt from the ledger."`
@@ -29,6 +29,9 @@ type verifyCmd struct {
 
 	Ledger  *string  `placeholder:"DIR" help:"A mirror or an export of the ledger, from which to make the receipts that are needed."`
 	Witness []string `sep:"none" placeholder:"KEY" help:"The public key of a witness that must have cosigned a checkpoint that holds the signature. Repeat it to require several."`
+
+	manifestFlags
+	Complete bool `help:"With --manifest, fail if the signed folders hold a file that is neither listed nor excluded."`
 }
 
 func (*verifyCmd) Help() string {
@@ -55,7 +58,12 @@ func (c *verifyCmd) Validate(call *kong.Context) error {
 			return fmt.Errorf("--%s is empty; give it a value, or leave it out to do without its check", flag.Name)
 		}
 	}
+	if err := c.manifestFlags.check(c.Manifest); err != nil {
+		return err
+	}
 	switch {
+	case c.Complete && c.Manifest == nil:
+		return errors.New("--complete is for a manifest; add --manifest")
 	case (len(c.Paths) == 0) == (c.Manifest == nil):
 		return errors.New("give either a file or --manifest")
 	case slices.Contains(c.Paths, ""):
@@ -178,21 +186,6 @@ func (c *verifyCmd) noteUnproved(con *console, claim verify.Claim, v verify.Verd
 	if claim.FromBody {
 		con.note("Only the snapshot is verified, not the rest of the body.")
 	}
-}
-
-func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, check func(context.Context, *manifest.Manifest) (*verify.Summary, error)) error {
-	report, done := con.manifestReport(func(line string) { _ = con.print("%s", line) })
-	m, err := manifest.Open(*c.Manifest, report)
-	if err != nil {
-		return err
-	}
-	defer m.Close()
-	summary, err := check(ctx, m)
-	done()
-	if err != nil {
-		return err
-	}
-	return printSummary(con, summary)
 }
 
 func printSummary(con *console, s *verify.Summary) error {

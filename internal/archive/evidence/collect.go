@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -107,7 +108,7 @@ func (u *update) collectPaths(ctx context.Context) error {
 func (u *update) collectManifest(ctx context.Context) error {
 	var mu sync.Mutex
 	check := func(_ context.Context, line manifest.Line, content []byte, _ string) error {
-		in := Input{Name: line.Path, Snapshot: content, Digest: sha256.Sum256(content), Signature: receiver.Signature(line.Signature)}
+		in := Input{Name: cmp.Or(line.Path, "the seal"), Snapshot: content, Digest: sha256.Sum256(content), Signature: receiver.Signature(line.Signature)}
 		if err := u.checkSignature(&in); err != nil {
 			return err
 		}
@@ -116,8 +117,11 @@ func (u *update) collectManifest(ctx context.Context) error {
 		u.collect(in)
 		return nil
 	}
-	tally, err := u.Manifest.Verify(ctx, manifest.Verifier{Check: check})
-	u.result.Failed += tally.Failed
+	outcome, err := u.Manifest.Verify(ctx, manifest.Verifier{Check: check})
+	u.result.Failed += outcome.Failed
+	if errors.Is(outcome.SealFault, manifest.ErrBadSeal) {
+		u.fail("the manifest", outcome.SealFault)
+	}
 	return err
 }
 

@@ -14,39 +14,55 @@ import (
 	"github.com/voidkeys/voidkeys/internal/host/newfile"
 )
 
+// The endings of the files that an Editor keeps beside the manifest.
+const (
+	lockEnding    = ".lock"
+	partialEnding = ".partial"
+)
+
 // Editor is a manifest that no other run can change until it is closed.
 type Editor struct {
 	*Manifest
-	target string // the file itself, if the name is a link
-	lock   *flock.Flock
+	target   string // the file itself, if the name is a link
+	lock     *flock.Flock
+	appended bool
 }
 
-// Create is [Edit], but starts an empty manifest if there is none.
-func Create(name string, report Report) (*Editor, error) {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err == nil {
-		err = file.Close()
+// Create is [Edit], but there need be no manifest yet. [Editor.Sign] then starts one.
+func Create(name string, options Options, report Report) (*Editor, error) {
+	if _, err := os.Lstat(name); !errors.Is(err, fs.ErrNotExist) {
+		return Edit(name, options, report)
 	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
+	folder, err := realPath(filepath.Dir(name))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Dir(name), fileError(err))
 	}
-	return Edit(name, report)
+	return edit(name, filepath.Join(folder, filepath.Base(name)), options, report)
 }
 
 // Edit opens a manifest for changes. It refuses one with a damaged line: that may be some other file, or
 // the line may be all that shows that a file has changed.
-func Edit(name string, report Report) (*Editor, error) {
+func Edit(name string, options Options, report Report) (*Editor, error) {
 	target, err := realPath(name)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, fileError(err))
 	}
-	e := &Editor{target: target, lock: flock.New(target + ".lock")}
+	return edit(name, target, options, report)
+}
+
+func edit(name, target string, options Options, report Report) (*Editor, error) {
+	m, err := newManifest(name, options, report)
+	if err != nil {
+		return nil, err
+	}
+	e := &Editor{Manifest: m, target: target, lock: flock.New(target+lockEnding, flock.SetPermissions(lockMode))}
 	if err := e.takeLock(name); err != nil {
 		return nil, err
 	}
-	e.Manifest, err = Open(name, report)
-	if err != nil {
-		return nil, errors.Join(err, e.unlock())
+	if _, err := os.Lstat(target); !errors.Is(err, fs.ErrNotExist) {
+		if err := e.load(); err != nil {
+			return nil, errors.Join(err, e.unlock())
+		}
 	}
 	if e.damaged != nil {
 		err = fmt.Errorf("%w\nnothing was changed; mend or remove that line, or check that this file is the manifest", e.damaged)
@@ -56,14 +72,20 @@ func Edit(name string, report Report) (*Editor, error) {
 	return e, nil
 }
 
+// lockMode lets another user take over the lock that a killed run has left.
+const lockMode = 0o644
+
 // takeLock locks a file beside the manifest, since the manifest itself may be replaced. The system
 // frees the lock of a run that is killed.
 func (e *Editor) takeLock(name string) error {
 	locked, err := e.lock.TryLock()
 	if err != nil {
-		return err
+		return fmt.Errorf("%s cannot be written: %w\nif the archive is read-only, keep the manifest elsewhere and give --root", name, err)
 	}
 	if locked && e.isLock(e.lock.Path()) { // and not one that its last holder has removed meanwhile
+		if info, err := os.Lstat(e.lock.Path()); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+			_ = os.Chmod(e.lock.Path(), lockMode) // whatever the umask
+		}
 		return nil
 	}
 	return errors.Join(fmt.Errorf("another run is writing %s; wait for it to end", name), e.lock.Unlock())
@@ -86,30 +108,85 @@ func (e *Editor) unlock() error {
 // Close lets other runs in.
 func (e *Editor) Close() error { return errors.Join(e.Manifest.Close(), e.unlock()) }
 
-func (e *Editor) partial() string { return e.target + ".partial" }
+func (e *Editor) partial() string { return e.target + partialEnding }
 
-// replace saves what write gives in place of the manifest. A crash leaves the old one or the new one.
-func (e *Editor) replace(write func(io.Writer) error) error {
-	old, err := e.file.Stat()
+// append saves lines at the end.
+func (e *Editor) append(lines ...Line) (err error) {
+	if len(lines) == 0 {
+		return nil
+	}
+	var text []byte
+	for _, line := range lines {
+		text, err = line.appendTo(text)
+		if err != nil {
+			return err
+		}
+	}
+	out, err := os.OpenFile(e.target, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(e.partial(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	written, err := out.Write(text)
+	e.size, e.appended = e.size+int64(written), true
+	return errors.Join(err, out.Sync(), out.Close())
+}
+
+// replace saves what write gives in place of the manifest, which it closes. A crash leaves the old one or the new one.
+func (e *Editor) replace(write func(io.Writer) error) error {
+	file, err := e.createPartial()
 	if err != nil {
 		return err
 	}
 	defer os.Remove(e.partial())
 	buffer := bufio.NewWriter(file)
-	err = errors.Join(write(buffer), buffer.Flush(), file.Chmod(old.Mode().Perm()), file.Sync(), file.Close())
-	if err != nil {
+	if err := errors.Join(write(buffer), buffer.Flush(), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := errors.Join(e.file.Close(), os.Rename(e.partial(), e.target)); err != nil {
+	if err := errors.Join(e.Manifest.Close(), os.Rename(e.partial(), e.target)); err != nil {
 		return err
 	}
 	// Without this a power cut could undo the renaming, and with it the lines that are appended next.
 	_ = newfile.SyncFolder(filepath.Dir(e.target)) // Not every file system can.
-	return e.load()
+	return nil
+}
+
+// createPartial makes a file that those who share the manifest can use as they could the old one.
+func (e *Editor) createPartial() (*os.File, error) {
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	if e.file == nil {
+		return os.OpenFile(e.partial(), flags, 0o666)
+	}
+	// Renaming would get round a manifest's protection against writing.
+	writable, err := os.OpenFile(e.target, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	old, err := writable.Stat()
+	if err := errors.Join(err, writable.Close()); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(e.partial(), flags, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	keepOwner(file, old)
+	_ = file.Chmod(old.Mode().Perm()) // A card's file system has no modes.
+	return file, nil
+}
+
+// rewriteWithout replaces the manifest with one in UTF-8 that lacks some lines.
+func (e *Editor) rewriteWithout(drops func(number int) bool) error {
+	return e.replace(func(w io.Writer) error {
+		for r, err := range e.rows() {
+			if err == nil && !drops(r.number) {
+				_, err = fmt.Fprintf(w, "%s\n", r.text)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // prepareToAppend makes the manifest fit to be appended to: in UTF-8, and ending with a whole line.
@@ -127,15 +204,8 @@ func (e *Editor) prepareToAppend() error {
 	if first[0] == '{' && last[0] == '\n' && e.cutAt == 0 {
 		return nil
 	}
-	return e.replace(func(w io.Writer) error {
-		for r, err := range e.rows() {
-			if err == nil && r.number != e.cutAt {
-				_, err = fmt.Fprintf(w, "%s\n", r.text)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	if err := e.rewriteWithout(func(number int) bool { return number == e.cutAt }); err != nil {
+		return err
+	}
+	return e.load()
 }

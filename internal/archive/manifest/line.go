@@ -1,11 +1,13 @@
-// Package manifest signs and verifies whole archives. A manifest is a text file with a JSON line for
-// each signed file:
+// Package manifest signs and verifies whole archives. A manifest is a text file of JSON lines:
 //
 //	{"path":"2024/a.json","size":18,"sha256":"…","signature":{"alg":…,"keyId":…,"sig":…},"receipt":"…"}
+//	{"path":"film.mov","size":5368709120,"sha256":"…"}
+//	{"path":"old.json","forgotten":true}
+//	{"seal":"voidkeys-seal-v1\n…","folders":["."],"exclude":[".DS_Store"],"signature":{…}}
 //
-// The path is relative to the manifest's folder. Where several lines have one path, the last is current
-// and the others are history, which nothing here removes. Lines are appended, or the manifest is
-// replaced whole, so a crash can at worst cut the last line short.
+// Where several lines have one path, the last is current and the others are history. A seal covers the
+// current lines above it, and nothing vouches for those below the last one. Lines are appended, or the
+// manifest is replaced whole, so a crash can at worst cut the last line short.
 //
 // A fault of one file is reported and the work goes on. Any other fault ends the work with an error.
 package manifest
@@ -17,8 +19,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -31,28 +32,49 @@ import (
 // LargestFile is the highest limit on a snapshot's size that a server can have.
 const LargestFile = 1 << 30
 
-// Line records one signature of one file.
+// Line records a file, that a file is forgotten, or a seal.
 type Line struct {
-	Path string `json:"path"`
+	Path string `json:"path,omitzero"`
 	// PathBytes is the exact path, if that is not UTF-8 and so cannot be a JSON string.
-	PathBytes []byte           `json:"pathBytes,omitzero"`
-	Size      int64            `json:"size"`
-	SHA256    string           `json:"sha256"`
-	Signature client.Signature `json:"signature"`
+	PathBytes []byte `json:"pathBytes,omitzero"`
+	// Link marks a link that leads to no file. Size and SHA256 are then those of its target's name.
+	Link      bool   `json:"link,omitzero"`
+	Size      *int64 `json:"size,omitzero"`
+	SHA256    string `json:"sha256,omitzero"`
+	Forgotten bool   `json:"forgotten,omitzero"`
+
+	Statement string `json:"seal,omitzero"`
+	Scope
+
+	Signature client.Signature `json:"signature,omitzero"`
 	Receipt   string           `json:"receipt,omitzero"`
 	// Others are the members that somebody else has added.
 	Others jsontext.Value `json:",embed"` //nolint:staticcheck // It knows an earlier name of this option.
 }
 
-func newLine(path string, content []byte) Line {
-	line := Line{Path: strings.ToValidUTF8(path, "\uFFFD"), Size: int64(len(content)), SHA256: digestOf(content)}
-	if line.Path != path {
-		line.PathBytes = []byte(path)
+// IsSeal reports whether the line is a seal, and not about a file.
+func (l Line) IsSeal() bool { return l.Path == "" && l.Statement != "" }
+
+func (l Line) isSigned() bool { return l.Signature.Sig != "" }
+
+// at returns the line with a path.
+func (l Line) at(path string) Line {
+	l.Path = validText(path)
+	if l.Path != path {
+		l.PathBytes = []byte(path)
 	}
-	return line
+	return l
 }
 
+func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
 func digestOf(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
+
+// IsDigest reports whether text is a SHA-256 in hex.
+func IsDigest(text string) bool {
+	digest, err := hex.DecodeString(text)
+	return err == nil && len(digest) == sha256.Size
+}
 
 func parseLine(text []byte) (Line, error) {
 	var line Line
@@ -61,75 +83,38 @@ func parseLine(text []byte) (Line, error) {
 	}
 	err := json.Unmarshal(text, &line)
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" {
-		return line, fmt.Errorf(`%q has the wrong kind of value; "size" is a whole number, "signature" an object, and the rest text`, wrong.JSONPointer.LastToken())
+		return Line{}, fmt.Errorf(`%q has the wrong kind of value; "size" is a whole number, "signature" an object, and "path" and "sha256" are text`, wrong.JSONPointer.LastToken())
 	}
-	digest, notHex := hex.DecodeString(line.SHA256)
-	if err != nil || notHex != nil || len(digest) != sha256.Size || line.Path == "" || line.Size < 1 || line.Signature.Sig == "" {
-		return line, errors.New(`this is not a JSON object on one line, with "path", "size", "sha256" and "signature"`)
+	if err != nil || !line.isWhole() {
+		return Line{}, errors.New(`this is not a JSON object on one line, with "path", "size" and "sha256", or with "seal" and "signature"`)
 	}
 	line.SHA256 = strings.ToLower(line.SHA256)
 	return line, nil
 }
 
+func (l Line) isWhole() bool {
+	switch {
+	case l.Path == "":
+		return l.IsSeal() && l.isSigned()
+	case l.Forgotten:
+		return true
+	}
+	return l.Size != nil && *l.Size >= 0 && IsDigest(l.SHA256)
+}
+
 // isCut reports whether text is only the start of a line, as a killed run may leave at the end.
 func isCut(text []byte) bool {
-	start := []byte(`{"path":"`)
 	_, err := jsontext.NewDecoder(bytes.NewReader(text)).ReadValue()
-	return errors.Is(err, io.ErrUnexpectedEOF) && (bytes.HasPrefix(text, start) || bytes.HasPrefix(start, text))
+	begins := func(start string) bool {
+		return bytes.HasPrefix(text, []byte(start)) || strings.HasPrefix(start, string(text))
+	}
+	return errors.Is(err, io.ErrUnexpectedEOF) && slices.ContainsFunc([]string{`{"path":"`, `{"seal":"`}, begins)
 }
 
 func (l Line) appendTo(text []byte) ([]byte, error) {
 	encoded, err := json.Marshal(l)
+	if len(encoded) >= longestLine {
+		return text, errors.New("a line of the manifest would pass 1 MiB; name fewer folders, such as the one that holds them")
+	}
 	return append(append(text, encoded...), '\n'), err
-}
-
-// ErrChanged is the fault of a file that is not what its line records.
-var ErrChanged = errors.New("changed since it was signed")
-
-var errMissing = errors.New("missing")
-
-// read returns a file's content if it is what the line records.
-func (l Line) read(name string) ([]byte, error) {
-	info, err := statFile(name)
-	switch {
-	case err != nil:
-		return nil, err
-	case info.Size() != l.Size:
-		return nil, fmt.Errorf("%w: it had %d bytes, and has %d", ErrChanged, l.Size, info.Size())
-	case info.Size() > LargestFile:
-		return nil, errors.New("too large: no server signs more than 1 GiB")
-	}
-	content, err := os.ReadFile(name)
-	if err != nil {
-		return nil, fileError(err)
-	}
-	if digestOf(content) != l.SHA256 {
-		return nil, fmt.Errorf("%w: it has the same size, and other bytes", ErrChanged)
-	}
-	return content, nil
-}
-
-// statFile follows links. It refuses a pipe or a device, whose reading might never end.
-func statFile(name string) (fs.FileInfo, error) {
-	info, err := os.Stat(name)
-	switch {
-	case err != nil:
-		return nil, fileError(err)
-	case info.IsDir():
-		return nil, errors.New("a folder, or a link to one, which is followed only if it is named")
-	case !info.Mode().IsRegular():
-		return nil, errors.New("not a regular file")
-	}
-	return info, nil
-}
-
-// fileError leaves out the path, which the report gives.
-func fileError(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return errMissing
-	}
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed.Err
-	}
-	return err
 }

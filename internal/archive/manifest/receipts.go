@@ -25,12 +25,19 @@ type ReceiptOptions struct {
 // ErrNotRecorded is the fault of a signature that the ledger lacks, when it was not to be recorded.
 var ErrNotRecorded = errors.New("the ledger has no entry for its signature")
 
-// AddReceipts gives a receipt to each current line that has none. A line that gets a second receipt is
+// AddReceipts gives a receipt to the last seal, and to each current signature, that has none. A line that gets a second receipt is
 // repeated with it, since the first is evidence too. If the server fails or ctx ends, the receipts that
 // have come are saved before the error is returned.
 func (e *Editor) AddReceipts(ctx context.Context, server *client.Client, options ReceiptOptions) (Tally, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	if e.seal == nil {
+		e.takeTail()
+	}
+	if err := e.findFiles(); err != nil {
+		return Tally{}, err
+	}
+	selects := func(r row) bool { return r.isSigned() && e.isCurrent(r) || e.seal != nil && r.number == e.seal.number }
 	wanted := func(r *row) bool { return r.Receipt == "" || options.Tree != (client.ReceiptOptions{}) }
 	prepare := func(rows []*row) {
 		if options.Tree.Witness != "" {
@@ -74,15 +81,39 @@ func (e *Editor) AddReceipts(ctx context.Context, server *client.Client, options
 			case fault != nil && ctx.Err() == nil:
 				tally.Failed++
 				e.report.Failure(r.path, fault)
-			case fault == nil && e.isCurrent(r):
+			case fault == nil && selects(r):
 				tally.Skipped++
 			}
 			_, err := fmt.Fprintf(w, "%s\n", r.text)
 			return err
 		}
-		return e.run(pass{step: "Receipts", workers: receiptWorkers, prepare: prepare, work: work, then: then})
+		e.report.Meter.Start("Receipts", e.signatures(), 0)
+		err := e.run(pass{selects: selects, workers: receiptWorkers, prepare: prepare, work: work, then: then})
+		if err == nil && tally.Done == 0 {
+			return errNothingNew
+		}
+		return err
 	})
+	if errors.Is(err, errNothingNew) {
+		err = nil
+	}
 	return tally, errors.Join(context.Cause(ctx), err)
+}
+
+// errNothingNew leaves the manifest untouched.
+var errNothingNew = errors.New("no receipt was added")
+
+// signatures counts those of the current lines and the last seal.
+func (m *Manifest) signatures() (count int64) {
+	for _, e := range m.current {
+		if e.signed {
+			count++
+		}
+	}
+	if m.seal != nil {
+		count++
+	}
+	return count
 }
 
 // lookUp sets what is found for each row, in the tree of a size or, with nil, the latest.
@@ -109,10 +140,12 @@ func (e *Editor) receiptOf(ctx context.Context, server *client.Client, r row, op
 		return *r.found, nil
 	case options.Tree.Size != nil:
 		return "", fmt.Errorf("%s: its signature is not among the ledger's first %d entries", acl.NotRecorded, *options.Tree.Size)
+	case r.IsSeal():
+		return "", errors.New(`the ledger has no entry for it; "voidkeys sign --receipt" makes a new seal that has one`)
 	case !options.Record:
 		return "", ErrNotRecorded
 	}
-	content, err := r.read(e.locate(r.path))
+	content, err := e.read(ctx, r)
 	if err != nil {
 		return "", err
 	}

@@ -1,255 +1,279 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path"
+	"io"
 	"path/filepath"
+	"slices"
+	"time"
+	"unicode/utf8"
 
-	"github.com/voidkeys/voidkeys/internal/acl"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/voidkeys/voidkeys/internal/wire"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 
-// A batch is well within a server's default limits, and is all that an interruption can waste.
-const (
-	batchFiles = 500
-	batchBytes = 2 << 20
-)
-
-// SignOptions say what [Editor.Sign] does beyond signing the files that the manifest lacks.
+// SignOptions say what [Editor.Sign] does beyond adding the files that the manifest lacks. Any other change
+// is reported unless an option accepts it, so that damage or tampering is never sealed by routine.
 type SignOptions struct {
-	MaxSize  int64 // a larger file is reported unread
+	Name     string // the archive's; by default the last seal's, or the root's
+	MaxSize  int64  // a larger file gets a line with no signature
 	Receipts bool
-	// Changed signs a file that has changed since it was signed. Otherwise it is reported, so that
-	// damage or tampering never gets a good signature by routine.
-	Changed bool
-	// Verifier, if it is set, has each file whose signature it refuses signed again.
-	Verifier *Verifier
-}
 
-// ErrTooLarge is the fault of a file that is larger than [SignOptions.MaxSize].
-var ErrTooLarge = errors.New("too large")
+	Verifier Verifier   // of the seal, and of the lines that an interrupted run has left
+	Revoked  []wire.Key // whose withdrawn snapshots are not signed
+
+	Changed       bool     // accept files that have changed
+	ForgetMissing bool     // accept that files have gone
+	Exclude       []string // patterns to remember; listed files that they fit are forgotten
+	Include       []string // patterns to remember no longer
+	Renew         bool     // check every signature, and replace those that are void
+	SignAgain     bool     // even those that a token's withdrawal may have voided
+}
 
 // signing is one run of Sign.
 type signing struct {
 	*Editor
 	SignOptions
-	server *client.Client
-	out    *os.File
-	self   fs.FileInfo
-	tally  Tally
+	batcher
+	server  *client.Client
+	outcome Outcome
 
-	batch      []waiting
-	batchBytes int
+	barred   map[string]error // by SHA-256, the snapshots that get no signature
+	reviewed map[string]bool  // the listed paths that have been reported as gone, or forgotten
+	adopted  map[int]bool     // the lines after the seal that this run would have written too
 }
 
-type waiting struct {
-	path    string
-	line    Line
-	content []byte
+// Sign brings the manifest up to date with the named files and those in the named folders, and seals it.
+// A file that fails keeps the line that it had.
+func (e *Editor) Sign(ctx context.Context, server *client.Client, names []string, options SignOptions) (Outcome, error) {
+	s := &signing{
+		Editor: e, SignOptions: options, server: server, batcher: newBatcher(),
+		barred: withdrawnHashes(options.Revoked), reviewed: map[string]bool{}, adopted: map[int]bool{},
+	}
+	err := s.signAll(ctx, names)
+	return s.outcome, err
 }
 
-// Sign appends a line for each file that needs one, among the named files and those in the named folders.
-func (e *Editor) Sign(ctx context.Context, server *client.Client, names []string, options SignOptions) (Tally, error) {
-	if err := e.prepareToAppend(); err != nil {
-		return Tally{}, err
-	}
-	if options.Verifier != nil {
-		if err := e.check(ctx, *options.Verifier, e.markRefused); err != nil {
-			return Tally{}, err
-		}
-	}
-	out, err := os.OpenFile(e.target, os.O_WRONLY|os.O_APPEND, 0)
+func (s *signing) signAll(ctx context.Context, names []string) error {
+	seal, err := s.begin(ctx, names)
 	if err != nil {
-		return Tally{}, err
+		return err
 	}
-	defer out.Close()
-	self, err := out.Stat()
+	starts, folders, err := s.pathsOf(names)
 	if err != nil {
-		return Tally{}, err
+		return err
 	}
+	scope := s.scope().with(folders, s.Exclude, s.Include)
+	if err := s.checkSignatures(ctx, seal != nil); err != nil {
+		return err
+	}
+	if err := s.reviewListed(ctx, starts, scope); err != nil {
+		return err
+	}
+	if err := s.addFiles(ctx, starts, scope); err != nil {
+		return err
+	}
+	if err := s.dropStrays(); err != nil {
+		return err
+	}
+	if s.standsFor(seal, scope) {
+		s.outcome.Seal = seal
+		return nil
+	}
+	line, err := s.newSeal(ctx, scope)
+	if err == nil {
+		err = s.append(line)
+	}
+	if err == nil {
+		s.outcome.Seal, err = parseSeal(line)
+	}
+	return err
+}
 
-	s := &signing{Editor: e, SignOptions: options, server: server, out: out, self: self}
+// begin finds what to build on. It returns the last seal if that is valid.
+func (s *signing) begin(ctx context.Context, names []string) (*Seal, error) {
+	if err := s.checkPin(); err != nil {
+		return nil, err
+	}
+	seal, err := s.lastOrFirstSeal(ctx, names)
+	if err := s.admit(err); err != nil {
+		return nil, err
+	}
+	if err := s.prepareToAppend(); err != nil {
+		return nil, err
+	}
+	if err != nil {
+		s.takeTail()
+	}
+	return seal, s.findFiles()
+}
+
+func (s *signing) lastOrFirstSeal(ctx context.Context, names []string) (*Seal, error) {
+	if s.file == nil {
+		return s.sealEmpty(ctx, names)
+	}
+	seal, err := s.judgeSeal(ctx, s.Verifier)
+	if s.options.Seal != "" && refusedAs(err, receiver.CodeRevokedKey) {
+		return nil, nil //nolint:nilnil // The pin vouches for the lines above the seal, which its key no longer does.
+	}
+	return seal, err
+}
+
+// sealEmpty starts a manifest with a seal of nothing, on which a first run that is interrupted can go on.
+func (s *signing) sealEmpty(ctx context.Context, names []string) (*Seal, error) {
+	_, folders, err := s.pathsOf(names)
+	if err != nil {
+		return nil, err
+	}
+	line, err := s.newSeal(ctx, s.scope().with(folders, s.Exclude, s.Include))
+	if err != nil {
+		return nil, err
+	}
+	text, err := line.appendTo(nil)
+	if err != nil {
+		return nil, err
+	}
+	err = s.replace(func(w io.Writer) error {
+		_, err := w.Write(text)
+		return err
+	})
+	if err == nil {
+		err = s.load()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return parseSeal(line)
+}
+
+// pathsOf returns the paths of the names, and those of them that are folders which the scope does not reach yet.
+func (s *signing) pathsOf(names []string) (paths, folders []string, err error) {
+	reached := setOf(s.scope().Folders)
 	for _, name := range names {
-		path, err := e.pathOf(name)
-		if err != nil {
-			s.fail(name, err)
-			continue
+		path, err := s.pathOf(name)
+		switch {
+		case err != nil:
+			return nil, nil, fmt.Errorf("%s: %w", name, err)
+		case !isFolder(s.locate(path)), isUnder(path, reached) && !s.hasLink(path):
+		case !utf8.ValidString(path):
+			return nil, nil, fmt.Errorf("%s: this name is not UTF-8; name the folder that holds it", name)
+		default:
+			folders = append(folders, path)
+			reached[norm.NFC.String(path)] = true
 		}
-		info, err := os.Stat(e.locate(path))
-		if err := s.walk(ctx, path, err == nil && info.IsDir()); err != nil {
-			return s.tally, err
+		paths = append(paths, path)
+	}
+	return paths, folders, nil
+}
+
+// standsFor reports whether a valid seal leaves nothing for a new one to say.
+func (s *signing) standsFor(seal *Seal, scope Scope) bool {
+	switch {
+	case seal == nil, s.appended, len(s.adopted) > 0:
+		return false
+	case s.Receipts && s.seal.Receipt == "":
+		return false // A seal that the ledger lacks cannot be recorded later.
+	}
+	return cmp.Or(s.Name, seal.Name) == seal.Name && seal.Contents == s.contents(scope)
+}
+
+// newSeal signs what this run holds to be current. It does not read the file, which someone else could have written.
+func (s *signing) newSeal(ctx context.Context, scope Scope) (line Line, err error) {
+	next := Statement{Name: filepath.Base(s.root), Time: time.Now().UTC().Truncate(time.Second), Contents: s.contents(scope)}
+	if s.current != nil { // The manifest exists.
+		next.Number = 1
+	}
+	if s.seal != nil {
+		if last, err := parseSeal(s.seal.Line); err == nil {
+			next.Name, next.Number = last.Name, last.Number+1
 		}
 	}
-	err = s.flush(ctx)
-	return s.tally, err
+	next.Name = validText(cmp.Or(s.Name, next.Name))
+	line.Scope = scope
+	line.Statement, err = next.text()
+	switch {
+	case err != nil:
+	case s.Receipts:
+		line.Signature, line.Receipt, err = s.server.SealWithReceipt(ctx, []byte(line.Statement))
+	default:
+		line.Signature, err = s.server.Seal(ctx, []byte(line.Statement))
+	}
+	return line, err
 }
 
-func (e *Editor) markRefused(r row, fault error) {
-	if _, refused := errors.AsType[*receiver.Error](fault); refused {
-		key := keyOf(r.path)
-		known := e.current[key]
-		known.refused = true
-		e.current[key] = known
+// dropStrays removes the lines after the last seal that this run has not adopted, which the next would cover.
+func (s *signing) dropStrays() error {
+	if len(s.tail) == 0 {
+		return nil
 	}
+	isStray := func(number int) bool { return number > s.seal.number && number <= s.last && !s.adopted[number] }
+	if s.last-s.seal.number == len(s.adopted) {
+		return nil
+	}
+	return s.rewriteWithout(isStray)
 }
 
-func (s *signing) fail(path string, fault error) {
-	s.tally.Failed++
-	s.report.Failure(path, fault)
-}
+// The faults of a file that is not signed again.
+var (
+	ErrWithdrawn      = errors.New("these bytes have been withdrawn, and are never signed again")
+	ErrTokenWithdrawn = errors.New("its signature is void, and may be one of a token that has been withdrawn")
+)
 
-// walk does not follow a link to a folder, which could lead in a circle.
-func (s *signing) walk(ctx context.Context, from string, isFolder bool) error {
-	if !isFolder {
-		return s.visit(ctx, from)
-	}
-	entries, err := os.ReadDir(s.locate(from))
-	if err != nil {
-		s.fail(from, fileError(err))
-	}
-	for _, entry := range entries {
-		inner := path.Join(from, entry.Name())
-		if entry.IsDir() && !filepath.IsLocal(inner) {
-			// From outside, the walk may come to the manifest's own folder, whose files have shorter paths.
-			inner, err = s.pathOf(s.locate(inner))
-			if err != nil {
-				return err
+func withdrawnHashes(revoked []wire.Key) map[string]error {
+	barred := map[string]error{}
+	for _, key := range revoked {
+		for _, exception := range key.Tree().Except {
+			if exception.SHA256 != "" {
+				barred[exception.SHA256] = ErrWithdrawn
 			}
 		}
-		if err := s.walk(ctx, inner, entry.IsDir()); err != nil {
-			return err
-		}
 	}
-	return nil
+	return barred
 }
 
-func (s *signing) visit(ctx context.Context, path string) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if fault := s.consider(path); fault != nil {
-		s.fail(path, fault)
-	}
-	s.report.Progress("Files read", s.tally.Done+s.tally.Skipped+s.tally.Failed+int64(len(s.batch)), 0)
-	if len(s.batch) < batchFiles && s.batchBytes < batchBytes {
-		return nil
-	}
-	return s.flush(ctx)
-}
-
-// consider adds a file to the batch if it needs a signature, and returns its fault if it cannot have one.
-func (s *signing) consider(path string) error {
-	key, name := keyOf(path), s.locate(path)
-	known, listed := s.current[key]
-	if known.visited {
-		return nil
-	}
-	known.visited = true
-	s.current[key] = known
-
-	info, err := statFile(name)
-	switch {
-	case err != nil:
-		return err
-	case os.SameFile(info, s.self), info.Size() == 0 && s.isLock(name):
-		return nil
-	case info.Size() > s.MaxSize:
-		return fmt.Errorf("%w: it has %d bytes", ErrTooLarge, info.Size())
-	}
-	content, err := os.ReadFile(name)
-	if err != nil {
-		return fileError(err)
-	}
-	line := newLine(path, content)
-	unchanged := listed && contentOf(line) == known.content
-	switch {
-	case unchanged && !known.refused:
-		s.tally.Skipped++
-		return nil
-	case listed && !unchanged && !s.Changed:
-		return ErrChanged
-	case len(content) == 0:
-		return errors.New("empty, and an empty file cannot be signed")
-	}
-	s.batch = append(s.batch, waiting{path, line, content})
-	s.batchBytes += len(content)
-	return nil
-}
-
-func (s *signing) flush(ctx context.Context) error {
-	batch := s.batch
-	s.batch, s.batchBytes = nil, 0
-	if len(batch) == 0 {
-		return nil
-	}
-	return s.sign(ctx, batch)
-}
-
-// sign saves a line for each file of a batch. It halves one that is too large for the server, until the
-// parts fit or the file at fault is found.
-func (s *signing) sign(ctx context.Context, batch []waiting) error {
-	err := s.request(ctx, batch)
-	switch {
-	case hasCode(err, acl.TooLarge) && len(batch) == 1:
-		s.fail(batch[0].path, err)
-		return nil
-	case hasCode(err, acl.TooLarge):
-		half := len(batch) / 2
-		if err := s.sign(ctx, batch[:half]); err != nil {
-			return err
-		}
-		return s.sign(ctx, batch[half:])
-	case err != nil:
-		return err
-	}
-
-	var text []byte
-	for _, file := range batch {
-		text, err = file.line.appendTo(text)
+// checkSignatures marks the lines after the seal that can be used, and the current ones that are to be replaced.
+func (s *signing) checkSignatures(ctx context.Context, sealed bool) error {
+	if len(s.tail) > 0 {
+		err := s.check(ctx, s.Verifier, s.tail, func(r row, fault error) {
+			s.barIfWithdrawn(r, fault)
+			if fault == nil && r.isSigned() && (r.Receipt != "" || !s.Receipts) {
+				s.tail[keyOf(r.path)].good = true
+			}
+		})
 		if err != nil {
 			return err
 		}
 	}
-	if _, err := s.out.Write(text); err != nil {
-		return err
+	if !s.Renew {
+		return nil
 	}
-	s.tally.Done += int64(len(batch))
-	return s.out.Sync()
+	return s.check(ctx, s.Verifier, s.current, func(r row, fault error) {
+		s.barIfWithdrawn(r, fault)
+		_, refused := errors.AsType[*receiver.Error](fault)
+		switch {
+		case refusedAs(fault, receiver.CodeRevokedKey), refused && sealed:
+			s.current[keyOf(r.path)].refused = true
+		case refused: // With no seal, the signature is all that shows that the line was not edited to fit the file.
+			s.fail(&s.outcome, r.path, fault)
+		}
+	})
 }
 
-// request fills in the signatures. A single file goes as it is, since it may be too large for any batch.
-func (s *signing) request(ctx context.Context, batch []waiting) (err error) {
-	contents := make([][]byte, len(batch))
-	for i, file := range batch {
-		contents[i] = file.content
+// barIfWithdrawn errs on the safe side: it bars any void signature of a key that a withdrawn token has used.
+func (s *signing) barIfWithdrawn(r row, fault error) {
+	if s.SignAgain || !refusedAs(fault, receiver.CodeRevokedKey) || s.barred[r.SHA256] != nil {
+		return
 	}
-	signatures, receipts := make([]client.Signature, len(batch)), make([]string, len(batch))
-	switch {
-	case len(batch) == 1 && s.Receipts:
-		signatures[0], receipts[0], err = s.server.SignWithReceipt(ctx, contents[0])
-	case len(batch) == 1:
-		signatures[0], err = s.server.Sign(ctx, contents[0])
-	case s.Receipts:
-		signatures, receipts, err = s.server.SignBatchWithReceipts(ctx, contents)
-	default:
-		signatures, err = s.server.SignBatch(ctx, contents)
+	byToken := func(e wire.Exception) bool { return e.SHA256 == "" }
+	for _, key := range s.Revoked {
+		if key.ID == r.Signature.KeyID && slices.ContainsFunc(key.Tree().Except, byToken) {
+			s.barred[r.SHA256] = ErrTokenWithdrawn
+		}
 	}
-	if err != nil {
-		return err
-	}
-	for i := range batch {
-		batch[i].line.Signature, batch[i].line.Receipt = signatures[i], receipts[i]
-	}
-	return nil
-}
-
-// hasCode counts a proxy's own page for a body that is too large as the server's refusal.
-func hasCode(err error, code acl.Code) bool {
-	failed, ok := errors.AsType[*client.Error](err)
-	return ok && (failed.Code == string(code) || code == acl.TooLarge && failed.Status == acl.Statuses[code])
 }

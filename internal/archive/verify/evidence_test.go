@@ -150,7 +150,7 @@ func TestEvidenceIsCheckedHoweverItsFilesWereSaved(t *testing.T) {
 	verify(Genuine).Exits(1, "not the signature that was saved with it")
 
 	h.Run("sign", "--url", h.Server.URL, "--token", h.AdminToken(), "--manifest", "manifest", Genuine).OK()
-	l.expect(verify("--manifest", h.Path("manifest")), 0, `verified: 1 of 1 files`, `recorded: from .*`, listed, assumes)
+	l.expect(verify("--manifest", h.Path("manifest")), 0, `verified: 1 of 1 files`, `seal: .*`, `recorded: from .*`, listed, assumes)
 }
 
 func TestCosignatureCountsOnlyForAWitnessThatIsNamed(t *testing.T) {

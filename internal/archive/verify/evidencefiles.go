@@ -25,11 +25,11 @@ func (e *Evidence) ReadClaim(path string) (Claim, error) {
 // CheckManifest checks every file that a manifest lists, by the signature that it has there.
 func (e *Evidence) CheckManifest(ctx context.Context, m *manifest.Manifest) (*Summary, error) {
 	summary := &Summary{Basis: e.basis()}
-	tally, err := m.Verify(ctx, manifest.Verifier{Check: func(ctx context.Context, line manifest.Line, content []byte, _ string) error {
-		return summary.add(e.Check(ctx, Claim{Snapshot: content, Signature: receiver.Signature(line.Signature)}))
-	}})
-	summary.Passed, summary.Failed = tally.Done, tally.Failed
-	return summary, err
+	check := func(ctx context.Context, line manifest.Line, content []byte, _ string) error {
+		verdict, err := e.Check(ctx, Claim{Snapshot: content, Signature: receiver.Signature(line.Signature)})
+		return summary.addLine(line, verdict, err)
+	}
+	return summary, summary.verify(ctx, m, manifest.Verifier{Check: check})
 }
 
 // outcome is a path, and its fault if it has one.

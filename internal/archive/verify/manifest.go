@@ -8,6 +8,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/archive/evidence"
 	"github.com/voidkeys/voidkeys/internal/archive/manifest"
 	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/wire"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 
@@ -25,13 +26,24 @@ func (t Trust) CheckManifest(ctx context.Context, m *manifest.Manifest) (*Summar
 		if needsReceipts && line.Receipt == "" {
 			return errors.New(`it has no receipt; run "voidkeys receipt --manifest"`)
 		}
-		return summary.add(t.Check(ctx, Claim{
+		verdict, err := t.Check(ctx, Claim{
 			Snapshot: content, Signature: receiver.Signature(line.Signature), Receipt: []byte(line.Receipt), keptReceipt: []byte(keptReceipt),
-		}))
+		})
+		return summary.addLine(line, verdict, err)
 	}
-	tally, err := m.Verify(ctx, verifier)
-	summary.Passed, summary.Failed = tally.Done, tally.Failed
-	return summary, err
+	return summary, summary.verify(ctx, m, verifier)
+}
+
+// addLine takes in a seal's dates as it does a file's, but does not count it as a file that is kept.
+func (s *Summary) addLine(line manifest.Line, v Verdict, err error) error {
+	v.Kept = v.Kept && !line.IsSeal()
+	return s.add(v, err)
+}
+
+func (s *Summary) verify(ctx context.Context, m *manifest.Manifest, verifier manifest.Verifier) (err error) {
+	s.Manifest, err = m.Verify(ctx, verifier)
+	s.Passed, s.Failed = s.Manifest.Done, s.Manifest.Failed
+	return err
 }
 
 // expecting returns a mirror that finds all of a manifest's entries in one pass.
@@ -45,13 +57,14 @@ func (m *Mirror) expecting(listed *manifest.Manifest) *Mirror {
 	})}
 }
 
-// Verifier judges a manifest's lines by the list alone, for a signer that asks which must be signed again.
-func (k *Keys) Verifier(ctx context.Context) *manifest.Verifier {
+// ForSigner returns what a signer needs of the list: a judge of a manifest's lines, and the revoked keys.
+func (k *Keys) ForSigner(ctx context.Context) (manifest.Verifier, []wire.Key, error) {
+	revoked, err := k.revoked(ctx)
 	check := func(ctx context.Context, line manifest.Line, content []byte, receipt string) error {
 		_, err := receiver.VerifySnapshotWithReceipt(ctx, k.set, content, receiver.Signature(line.Signature), []byte(receipt))
 		return err
 	}
-	return &manifest.Verifier{Check: check, Kept: k.keptSource(ctx)}
+	return manifest.Verifier{Check: check, Kept: k.keptSource(ctx)}, revoked, err
 }
 
 // keptSource returns where a manifest's kept receipts are looked up, or nil if the list is not a server's.

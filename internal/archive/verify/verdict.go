@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/voidkeys/voidkeys/internal/archive/manifest"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 
@@ -129,6 +130,7 @@ func (b Basis) revocations() string {
 type Summary struct {
 	Passed, Failed int64
 	Basis          Basis
+	Manifest       manifest.Outcome // zero unless the files are a manifest's
 
 	mu          sync.Mutex
 	kept        int64

@@ -96,7 +96,7 @@ func TestManifestLosesOnlyWhatWasWithdrawn(t *testing.T) {
 
 	verify := func(flags ...string) {
 		t.Helper()
-		command := site.Run(append([]string{"verify", "--manifest", "manifest"}, flags...)...)
+		command := site.Run(append([]string{"verify", "--unsealed", "--manifest", "manifest"}, flags...)...)
 		out := command.Stdout()
 		for _, index := range []int{firstForgery, wrongArticle, secondForgery, afterRevocation} {
 			if !strings.Contains(out, fmt.Sprint("article-", index)) {

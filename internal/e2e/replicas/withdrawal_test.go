@@ -171,7 +171,7 @@ func (f *fleet) countByCommand(project string, signatures []signed) (accepted in
 		line := map[string]any{"path": path, "size": len(s.snapshot), "sha256": fmt.Sprintf("%x", sha256.Sum256(s.snapshot)), "signature": s.Signature}
 		manifest = fmt.Appendf(manifest, "%s\n", Must(json.Marshal(line)))
 	}
-	command := f.Run("verify", "--keys", f.replicas[2].URL+"/api/projects/"+project+"/keys", "--manifest", f.Write("manifest.jsonl", manifest))
+	command := f.Run("verify", "--unsealed", "--keys", f.replicas[2].URL+"/api/projects/"+project+"/keys", "--manifest", f.Write("manifest.jsonl", manifest))
 	_, tally, _ := strings.Cut(command.Stdout(), "verified: ")
 	_, err := fmt.Sscanf(tally, "%d of", &accepted)
 	if err != nil || strings.Count(command.Output(), "revoked_key") < len(signatures)-accepted {
