@@ -1,0 +1,2 @@
+// Package archives tests, through the built command, that no change to a sealed archive goes unnoticed.
+package archives
