@@ -24,3 +24,18 @@ func AsInFormat2(tx *store.Tx, replayer string) error {
 	}
 	return deliveries.SaveAll(tx, seal.Good(all))
 }
+
+// SetSnapshots gives every event a snapshot that format 2 may have accepted.
+func SetSnapshots(tx *store.Tx, snapshot []byte) error {
+	all, err := events.Select(tx, "")
+	if err != nil {
+		return err
+	}
+	for _, ev := range seal.Good(all) {
+		ev.Snapshot = snapshot
+		if err := events.Save(tx, ev); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"strings"
 	"testing"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -15,6 +16,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
+	"github.com/voidkeys/voidkeys/internal/wire"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
@@ -57,5 +59,27 @@ func TestEventOfFormat2IsSignedUnlessItsPublisherWasCascaded(t *testing.T) {
 		}
 		Must(w.SignAgain(ctx, acl.Operator, "void", id))
 		await(forged, queue.Delivered)
+	})
+}
+
+func TestEventOfFormat2NeverGetsASeal(t *testing.T) {
+	Databases(t, func(t *testing.T, c instance.Config) {
+		s, ctx, opts := New(t, c), t.Context(), instance.DefaultRunOptions()
+		opts.Delivery.Deliver, opts.Delivery.DevNetworks = false, []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
+		receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the event was sent") }))
+		t.Cleanup(receiver.Close)
+		w := s.Run(opts).Webhooks
+		_, _, err := w.CreateEndpoint(ctx, acl.Operator, "void", endpoint.Spec{URL: &receiver.URL, Environment: new(endpoint.Development)}, secret.Value{})
+		Must(0, err)
+		publisher, _ := s.Token(acl.Operator, "void", acl.Publish, acl.Sign)
+		Must(w.Publish(ctx, publisher, "void", Must(event.Parse([]byte(`{"type":"a","document":{"snapshotBytes":"aGk="}}`), event.Limits{Depth: 8, Snapshot: 100}))))
+		Must(0, s.Store.Write(ctx, func(tx *store.Tx) error { return queue.AsInFormat2(tx, publisher.ID) }))
+		Must(0, s.Store.Write(ctx, func(tx *store.Tx) error { return queue.SetSnapshots(tx, []byte(wire.SealLine)) }))
+
+		opts.Delivery.Deliver = true
+		s.Run(opts)
+		bintest.Eventually(t, "the delivery to be blocked", func() bool {
+			return strings.Contains(Must(w.Deliveries(ctx, acl.Operator, "void", queue.Filter{}, db.Page{})).Items[0].Blocked, "seal")
+		})
 	})
 }
