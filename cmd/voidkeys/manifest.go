@@ -38,7 +38,7 @@ type manifestFlags struct {
 	JSON     bool    `name:"json" help:"With --manifest, print a JSON line for each file, and then one for the whole."`
 }
 
-func (f manifestFlags) check(name *string) error {
+func (f manifestFlags) checkManifestFlags(name *string) error {
 	switch {
 	case name == nil && f != manifestFlags{}:
 		return errors.New("--root, --seal, --unsealed and --json are for a manifest; add --manifest")
@@ -132,6 +132,7 @@ func (c *signCmd) signOptions(ctx context.Context) (manifest.SignOptions, error)
 }
 
 func (c *signCmd) signManifest(ctx context.Context, con *console, server *client.Client) error {
+	collectSooner()
 	options, err := c.signOptions(ctx)
 	if err != nil {
 		return err
@@ -178,6 +179,7 @@ func (c *receiptCmd) addToManifest(ctx context.Context, con *console, call *kong
 }
 
 func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, check func(context.Context, *manifest.Manifest) (*verify.Summary, error)) error {
+	collectSooner()
 	report, done := con.fileReport(c.JSON, nil, func(line string) { _ = con.print("%s", line) })
 	options := c.options()
 	options.Complete = c.Complete

@@ -84,7 +84,7 @@ func (a archive) text() string { return string(storetest.Must(os.ReadFile(a.Path
 
 func TestManifestKeepsAnyName(t *testing.T) {
 	t.Parallel()
-	names := []string{"two words", " padded ", "line\nbreak", "文書/мир.json", `back\slash`, `"quoted"`, "-", "\x1b[2J"}
+	names := []string{"two words", " padded ", "line\nbreak", "文書/мир.json", `back\slash`, `..\up`, `"quoted"`, "-", "\x1b[2J"}
 	if runtime.GOOS == "linux" {
 		names = append(names, "caf\xe9", "caf\xe8")
 	}
@@ -92,6 +92,7 @@ func TestManifestKeepsAnyName(t *testing.T) {
 	storetest.Must(0, syscall.Mkfifo(a.Path("archive", "pipe"), 0o600))
 	a.sign().Exits(1, "pipe: not a regular file", fmt.Sprintf("%d signed,", len(names)))
 	a.verify(t, 0, fmt.Sprintf("verified: %d of %[1]d", len(names)))
+	prints(t, a.check("--root", "archive", "--complete"), 1, "pipe: not listed", fmt.Sprintf("%d of %d", len(names), len(names)+1))
 
 	a.Write("archive/line\nbreak", []byte("other"))
 	storetest.Must(0, os.Remove(a.Path("archive", "\x1b[2J")))

@@ -54,3 +54,14 @@ func collectorPercent(live uint64, gap time.Duration) int {
 	}
 	return max(defaultPercent, int(100*headroom/max(live, smallestHeap)))
 }
+
+// archivePercent keeps the work on a manifest under 100 MB. Its garbage is mostly the content of files,
+// which costs the collector little, and a fixed limit would not suit an archive of millions.
+const archivePercent = 50
+
+// collectSooner sets the collector's percentage for the work on a manifest. GOGC overrides it.
+func collectSooner() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(archivePercent)
+	}
+}

@@ -31,7 +31,7 @@ type signCmd struct {
 }
 
 func (*signCmd) Help() string {
-	return `Prints one signature object a line, in the order of the files, and stops at the first failure. For many files use --manifest, which keeps each signature with its file's name, goes on past a failure, and can be interrupted and run again.
+	return `Prints one signature object a line, in the order of the files, and stops at the first failure. For many files use --manifest, which keeps each signature with its file's name, seals the whole list, goes on past a failure, and can be interrupted and run again.
 
 Examples:
 
@@ -53,7 +53,7 @@ func (c *signCmd) Validate() error {
 			return err
 		}
 	}
-	return c.manifestFlags.check(c.Manifest)
+	return c.checkManifestFlags(c.Manifest)
 }
 
 func (c *signCmd) Run(ctx context.Context, con *console, call *kong.Context) error {

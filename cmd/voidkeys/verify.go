@@ -58,7 +58,7 @@ func (c *verifyCmd) Validate(call *kong.Context) error {
 			return fmt.Errorf("--%s is empty; give it a value, or leave it out to do without its check", flag.Name)
 		}
 	}
-	if err := c.manifestFlags.check(c.Manifest); err != nil {
+	if err := c.checkManifestFlags(c.Manifest); err != nil {
 		return err
 	}
 	switch {

@@ -10,13 +10,14 @@ import (
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
-// reviewListed deals with the listed files that the walk will not come to: those that have gone or are excluded.
+// reviewListed deals with the listed files that the walk will not come to: those that have gone, and those that
+// are excluded. Only this run's own patterns take a file off the list, since no default may hide a change.
 func (s *signing) reviewListed(ctx context.Context, starts []string, scope Scope) error {
 	named := setOf(starts)
 	excluded, excludedNow := patternsOf(scope.Exclude), patternsOf(s.Exclude)
 	var forgotten []Line
 	err := s.eachCurrent(func(r row, _ *entry) {
-		file := withSlashes(r.path)
+		file := s.withSlashes(r.path)
 		name, fault := s.fileOf(r.path)
 		if fault == nil {
 			fault = goneFrom(name)

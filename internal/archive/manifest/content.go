@@ -47,7 +47,7 @@ func (m *Manifest) describeFile(ctx context.Context, name string, hold int64) (L
 		content.Grow(int(info.Size()))
 		sink = io.MultiWriter(hash, &content)
 	}
-	block := blocks.Get().(*[blockSize]byte) //nolint:errcheck // The pool holds nothing else.
+	block := blocks.Get().(*[blockSize]byte)
 	defer blocks.Put(block)
 	source := io.LimitReader(file, info.Size()+1) // One more byte shows that it has grown.
 	size, err := io.CopyBuffer(sink, interruptible{ctx, m.report.Meter.Reader(source)}, block[:])

@@ -113,7 +113,7 @@ func (m *Manifest) findBase() error {
 		}
 		m.leadOut = m.leadOut || leadsOut(folder)
 	}
-	err := m.eachCurrent(func(r row, _ *entry) { hold(path.Dir(withSlashes(r.path))) })
+	err := m.eachCurrent(func(r row, _ *entry) { hold(path.Dir(m.withSlashes(r.path))) })
 	for _, folder := range m.scope().Folders {
 		hold(folder)
 	}
@@ -123,14 +123,23 @@ func (m *Manifest) findBase() error {
 	return err
 }
 
-func withSlashes(file string) string { return path.Clean(strings.ReplaceAll(file, `\`, "/")) }
+// withSlashes takes a backslash for the separator of Windows, unless a file has one in its name.
+func (t *tree) withSlashes(file string) string {
+	if !strings.Contains(file, `\`) {
+		return file
+	}
+	if _, err := os.Lstat(t.locate(file)); err == nil {
+		return filepath.ToSlash(file)
+	}
+	return path.Clean(strings.ReplaceAll(file, `\`, "/"))
+}
 
 // choose returns the path of the file that stands for a listed one. A copy through macOS may store an
 // accented letter as two characters, and a manifest from Windows may have backslashes. A file that is
 // listed itself, or stands for another path, is never taken, so one of two such twins cannot hide that the
 // other is lost. Case counts, unless the file system itself ignores it.
 func (m *Manifest) choose(listed string, names *listings) (string, error) {
-	slashed := withSlashes(listed)
+	slashed := m.withSlashes(listed)
 	if m.options.Root != "" && !isWithin(slashed, m.base) {
 		return "", ErrOutside
 	}
@@ -147,13 +156,15 @@ func (m *Manifest) choose(listed string, names *listings) (string, error) {
 			continue
 		}
 		_, err := os.Lstat(m.locate(listed))
-		if err == nil || norm.NFC.String(withSlashes(file)) == norm.NFC.String(slashed) {
+		if err == nil || sameText(file, listed) || sameText(file, slashed) {
 			return file, nil
 		}
 		fault = fmt.Errorf("%w, though there is %s, which differs in case", ErrMissing, file)
 	}
 	return "", fault
 }
+
+func sameText(a, b string) bool { return norm.NFC.String(a) == norm.NFC.String(b) }
 
 // pathOf returns the path of a file or folder. One inside the root keeps the links in its name, so that
 // the archive can be moved.

@@ -7,13 +7,14 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"golang.org/x/text/unicode/norm"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 
-// mostReaders bounds memory, since each holds a signed file whole.
-const mostReaders = 4
+// heldBytes is how much of signed files is held at once, unless one alone is larger. A signature is checked
+// against a whole file, so without it memory would grow with the number of cores.
+const heldBytes = 8 << 20
 
 // Check judges the signature of a seal, or of a line whose file is unchanged. It is called from several goroutines.
 // An error that says the keys are unavailable judges nothing, and ends the work.
@@ -119,7 +120,7 @@ func (m *Manifest) signedFolders() (found []string) {
 			continue
 		}
 		for _, alike := range names.alike(folder) {
-			if norm.NFC.String(alike) == norm.NFC.String(folder) || sameFile(m.locate(alike), m.locate(folder)) {
+			if sameText(alike, folder) || sameFile(m.locate(alike), m.locate(folder)) {
 				found = append(found, alike)
 			}
 		}
@@ -130,6 +131,7 @@ func (m *Manifest) signedFolders() (found []string) {
 // check passes on each row that is damaged or in an index, with its fault if it has one.
 func (m *Manifest) check(ctx context.Context, v Verifier, index map[pathKey]*entry, judged func(r row, fault error)) error {
 	var stop atomic.Pointer[error]
+	memory := semaphore.NewWeighted(heldBytes)
 	prepare := func(rows []*row) {
 		if err := v.lookUp(ctx, rows); err != nil {
 			stop.Store(&err)
@@ -139,8 +141,17 @@ func (m *Manifest) check(ctx context.Context, v Verifier, index map[pathKey]*ent
 		if err := stop.Load(); err != nil {
 			return *err
 		}
+		if !r.isSigned() {
+			_, err := m.read(ctx, *r)
+			return err
+		}
+		held := min(*r.Size, heldBytes)
+		if err := memory.Acquire(ctx, held); err != nil {
+			return err
+		}
+		defer memory.Release(held)
 		content, err := m.read(ctx, *r)
-		if err != nil || !r.isSigned() {
+		if err != nil {
 			return err
 		}
 		err = v.checkRow(ctx, *r, content)
@@ -170,7 +181,7 @@ func (m *Manifest) check(ctx context.Context, v Verifier, index map[pathKey]*ent
 		size += e.size
 	}
 	m.report.Meter.Start("Verifying", int64(len(index)), size)
-	return m.run(pass{selects: selects, workers: min(runtime.GOMAXPROCS(0), mostReaders), prepare: prepare, work: work, then: then})
+	return m.run(pass{selects: selects, workers: runtime.GOMAXPROCS(0), prepare: prepare, work: work, then: then})
 }
 
 func (v Verifier) lookUp(ctx context.Context, rows []*row) error {
