@@ -107,6 +107,10 @@ func (r *revocation) wasRevoked() bool { return !r.key.RevokedAt.IsZero() }
 func (r *revocation) urgent() bool { return !r.wasRevoked() && len(r.Keep.Except) == 0 }
 
 func (ps *Projects) checkRevocation(ctx context.Context, caller acl.Caller, name string, request Revocation) (r *revocation, err error) {
+	badReason := CheckReason(request.Reason)
+	if badReason != nil && request.Keep.IsZero() {
+		return nil, cmp.Or(caller.May(acl.Admin, name), badReason)
+	}
 	p, key, err := ps.findKey(ctx, caller, name, request.KeyID)
 	if err != nil {
 		return nil, err
@@ -115,8 +119,8 @@ func (ps *Projects) checkRevocation(ctx context.Context, caller acl.Caller, name
 	if len(r.Keep.Undo) > 0 && caller.IsToken() {
 		return nil, acl.Refuse(acl.MissingScope, "no token can undo a withdrawal; run the command on the store")
 	}
-	if err := CheckReason(r.Reason); err != nil && (!r.wasRevoked() || r.Keep.IsZero()) {
-		return nil, err
+	if badReason != nil && !r.wasRevoked() {
+		return nil, badReason
 	}
 	r.clockError, err = ps.store.ClockError(ctx)
 	return r, err

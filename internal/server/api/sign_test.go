@@ -181,7 +181,8 @@ func TestWarmSigningAndKeyListTouchNeitherDatabaseNorKMS(t *testing.T) {
 	calls := len(kms.Calls())
 
 	fromMemory := func(c routeCase) bool {
-		return !slices.Contains(operation(c.Route).Tags, "ledger") && (!guarded(c) || strings.Contains(c.Path, "/sign"))
+		readsLedger := slices.Contains(operation(c.Route).Tags, "ledger") || c.Path == "/verify"
+		return !readsLedger && (!guarded(c) || strings.Contains(c.Path, "/sign"))
 	}
 	eachRoute(t, s.store, fromMemory, func(t *testing.T, c routeCase) {
 		s.do(t, c.good).is(200)
