@@ -540,7 +540,7 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                actor: {type: string, description: "A token's id. This covers the tokens that it made, and every project that they reach."}
+                actor: {type: string, description: "A token's or a person's id. This covers the tokens that they made, and every project that they reach."}
                 since: {type: string, format: date-time, description: "Required with `actor`. An entry of exactly this time is withdrawn."}
                 sha256:
                   type: [array, string]
@@ -1644,7 +1644,9 @@ paths:
       operationId: revokeToken
       tags: [tokens]
       summary: Revoke a token
-      description: Repeating this is harmless, so you can read what the token created first and cascade afterwards.
+      description: |
+        Repeating this is harmless, so you can read what the token created first and cascade afterwards.
+        Given a person's id, it ends all of their sessions, and lists or stops what they created.
       security: [{bearer: [admin]}]
       parameters:
         - {name: id, in: path, required: true, schema: {type: string}, example: tok_01KV5A3Q8N6W2R7T4Y9XBCDEFG}
@@ -1665,6 +1667,75 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/sessions:
+    get:
+      operationId: listSessions
+      tags: [tokens]
+      summary: List who is signed in
+      description: The sessions that work now, of which the caller is an admin in every project that they reach.
+      security: [{bearer: [admin]}]
+      parameters:
+        - {name: project, in: query, description: Only the sessions that reach this project., schema: {type: string}}
+        - {name: actor, in: query, description: Only those of the token or the person with this id or name., schema: {type: string}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: One page, newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Session"}}
+                  next: {$ref: "#/components/schemas/Next"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/sessions/{id}:
+    delete:
+      operationId: endSession
+      tags: [tokens]
+      summary: End a session
+      description: It can change nothing from now on, and every replica refuses it within 2 seconds. Repeating this is harmless.
+      security: [{bearer: [admin]}]
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}, example: ses_3f9a1c0b7d5e42688a1b2c3d4e5f6071}
+      responses:
+        "200":
+          description: The session that was ended.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Session"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/session:
+    delete:
+      operationId: signOut
+      tags: [tokens]
+      summary: End the caller's own session
+      description: For a person whose bearer token is the session that `voidkeys login` began. Any other token gets 403.
+      security: [{bearer: [session]}]
+      responses:
+        "204": {description: The session is ended.}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "429": {$ref: "#/components/responses/RateLimited"}
         "500": {$ref: "#/components/responses/InternalError"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -2064,7 +2135,8 @@ components:
         - `not_recorded`: the signature has no entry in that project and tree.
         - `tile_not_found`: the ledger has no such tile.
         - `not_sent`: the delivery has had no attempt whose body is on record.
-        - `token_not_found`: no token within the caller's reach has the id.
+        - `token_not_found`: no token or person within the caller's reach has the id.
+        - `session_not_found`: no session within the caller's reach has the id.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
@@ -2237,6 +2309,7 @@ components:
             - log_unavailable
             - tile_not_found
             - token_not_found
+            - session_not_found
             - too_large
             - unsupported_media_type
             - rate_limited
@@ -2428,6 +2501,7 @@ components:
         sha256: {type: string, pattern: "^[0-9a-f]{64}$"}
         sig: {type: string}
         actor: {$ref: "#/components/schemas/Actor"}
+        actorName: {type: string, description: "Only for a person: the name under which they last signed in."}
         copyOf: {type: string, description: "The signature that the queue replaced with this one, because its key was revoked."}
         standing:
           type: string
@@ -2578,7 +2652,7 @@ components:
       enum: [sign, publish, rotate, read, endpoints, admin]
     Actor:
       type: string
-      description: A token's id, `cli` for the command line, or `system` for the service itself. A tenant sees `hidden` in place of another token's id.
+      description: A token's id, a person's (`per_…`), `cli` for the command line, or `system` for the service itself. A tenant sees `hidden` in place of another token's id.
     Trust:
       type: object
       description: |
@@ -2620,6 +2694,25 @@ components:
         oidc: {$ref: "#/components/schemas/Trust"}
         revokedAt: {type: string, format: date-time, description: Absent unless it is revoked.}
         suspended: {type: boolean, description: "Present after a restore or a repair, until `voidkeys resume`. The token gets 401 meanwhile."}
+    Role:
+      type: object
+      required: [scope, project]
+      properties:
+        scope: {$ref: "#/components/schemas/Scope"}
+        project: {type: string, description: "A project's name, or `*` for all.", examples: [void]}
+    Session:
+      type: object
+      required: [id, kind, actor, name, roles, startedAt, expiresAt]
+      properties:
+        id: {type: string, examples: [ses_3f9a1c0b7d5e42688a1b2c3d4e5f6071]}
+        kind: {type: string, enum: [token, link, person]}
+        actor: {type: string, description: "The id of the token or the person who signed in, or who made the link."}
+        name: {type: string}
+        tenantId: {type: string, description: Absent if it is no tenant's.}
+        roles: {type: array, items: {$ref: "#/components/schemas/Role"}}
+        startedAt: {type: string, format: date-time}
+        expiresAt: {type: string, format: date-time}
+        endedAt: {type: string, format: date-time, description: Absent unless it was ended.}
     TokenRevocation:
       type: object
       required: [token, created, published]
@@ -2635,6 +2728,7 @@ components:
               actor: {type: string}
               url: {type: string}
         token: {$ref: "#/components/schemas/Token"}
+        roles: {type: array, items: {$ref: "#/components/schemas/Role"}, description: "Only for a person, whom `token` then describes: every role that they have had."}
         created: {type: array, items: {$ref: "#/components/schemas/Creation"}}
     Creation:
       type: object

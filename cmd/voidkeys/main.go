@@ -31,6 +31,7 @@ type cli struct {
 	Withdraw   withdrawCmd   `cmd:"" changes:"" urgent:"" help:"Void what a leaked token signed, or single snapshots, and keep the rest."`
 	Project    projectCmd    `cmd:"" help:"Manage projects and their rotation policies."`
 	Token      tokenCmd      `cmd:"" help:"Manage API tokens."`
+	Session    sessionCmd    `cmd:"" help:"List and end sign-ins."`
 	Audit      auditCmd      `cmd:"" help:"Read and check the audit log."`
 	Ledger     ledgerCmd     `cmd:"" help:"Show, check and export the ledger, which records every signature."`
 	Signatures signaturesCmd `cmd:"" help:"List the signatures in the ledger, newest first."`

@@ -9,7 +9,7 @@ import (
 
 type signaturesCmd struct {
 	Project string `default:"*" placeholder:"NAME" help:"The project, or '*' for all."`
-	Actor   string `placeholder:"ID" help:"Only what this token id signed or published."`
+	Actor   string `placeholder:"ID" help:"Only what the token or person with this id signed or published."`
 	KeyID   string `name:"key-id" placeholder:"ID" help:"Only what this key signed."`
 	SHA256  string `name:"sha256" placeholder:"HEX" help:"Only the snapshot with this SHA-256, or its first 12 digits or more."`
 	Since   moment `placeholder:"TIME" help:"Only signatures since a time, a date, or a duration ago."`
@@ -41,6 +41,10 @@ func (c *signaturesCmd) Run(ctx context.Context, con *console, on *target) error
 		defer con.note("For older signatures, add --cursor %s.", *list.Next)
 	}
 	return con.table([]string{"INDEX", "TIME", "PROJECT", "KEY", "ACTOR", "SHA-256", "STANDING"}, rowsOf(list.Items, func(s ledger.Listed) []string {
-		return []string{number(s.Index), s.At, s.Project, s.KeyID, s.Actor, s.SHA256, string(s.Standing)}
+		actor := s.Actor
+		if s.ActorName != "" {
+			actor += " (" + s.ActorName + ")"
+		}
+		return []string{number(s.Index), s.At, s.Project, s.KeyID, actor, s.SHA256, string(s.Standing)}
 	}))
 }

@@ -88,10 +88,8 @@ func (*tokenListCmd) Help() string {
 }
 
 func (c *tokenListCmd) Run(ctx context.Context, con *console, on *target) error {
-	if c.Project != acl.AllProjects { // a mistyped name must not look like a project with no tokens
-		if _, err := ops.GetKeyReport.Do(ctx, on.In(c.Project), ops.None{}); acl.CodeOf(err) == acl.ProjectNotFound {
-			return err
-		}
+	if err := requireProject(ctx, on, c.Project); err != nil {
+		return err
 	}
 	list, err := allPages(ctx, ops.ListTokens, on.Target, tokensOf(c.Project))
 	if err != nil {
@@ -108,6 +106,17 @@ func (c *tokenListCmd) Run(ctx context.Context, con *console, on *target) error 
 		}
 		return []string{t.ID, t.Project, strings.Join(scopes, ","), stamp(t.CreatedAt), stamp(t.ExpiresAt), stamp(t.RevokedAt), describeToken(t)}
 	}))
+}
+
+// requireProject keeps a mistyped name from looking like a project with an empty list.
+func requireProject(ctx context.Context, on *target, project string) error {
+	if project == acl.AllProjects {
+		return nil
+	}
+	if _, err := ops.GetKeyReport.Do(ctx, on.In(project), ops.None{}); acl.CodeOf(err) == acl.ProjectNotFound {
+		return err
+	}
+	return nil
 }
 
 // tokensOf takes '*' for whatever the caller reaches, which may be one project.
@@ -133,8 +142,10 @@ func describeToken(t token.Token) string {
 	return text
 }
 
+const personsWayBack = "The person's sessions are ended. They can sign in again until their provider refuses them, or takes them out of their groups."
+
 type tokenRevokeCmd struct {
-	ID      string `arg:"" help:"The token's id, from \"token list\"."`
+	ID      string `arg:"" help:"The token's id, from \"token list\", or a person's, which ends all of their sessions."`
 	Project string `default:"*" placeholder:"NAME" help:"Refuse unless the token belongs to this project."`
 	Cascade bool   `help:"Also revoke the tokens that it made, and theirs, pause their endpoints and cancel their waiting deliveries."`
 	targetFlags
@@ -159,6 +170,9 @@ func (c *tokenRevokeCmd) Run(ctx context.Context, con *console, on *target) erro
 	}
 	for _, events := range result.Published {
 		defer con.note(`To see the events that were published, run "voidkeys events --project %s --actor %s", or GET %s`, events.Project, events.Actor, events.URL)
+	}
+	if acl.IsPerson(c.ID) {
+		defer con.note("%s", personsWayBack)
 	}
 	if err := con.print("Revoked %s (%s).", result.Token.ID, result.Token.Name); err != nil || len(result.Created) == 0 {
 		return err

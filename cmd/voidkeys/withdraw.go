@@ -12,7 +12,7 @@ import (
 )
 
 type withdrawCmd struct {
-	Actor  string   `placeholder:"TOKEN_ID" help:"Revoke this token and all that it made, and withdraw what they signed, in every project."`
+	Actor  string   `placeholder:"TOKEN_ID" help:"Revoke this token or person and all that they made, and withdraw what they signed, in every project."`
 	Since  moment   `placeholder:"TIME" help:"With --actor: from a time, a date, or a duration ago. A signature of exactly that time is withdrawn."`
 	SHA256 []string `name:"sha256" placeholder:"HEX" help:"Withdraw the project's snapshot with this SHA-256. It can be repeated."`
 	Reason string   `placeholder:"TEXT" help:"Why. This is published with each key that is revoked."`

@@ -3,6 +3,7 @@ package main
 import (
 	"slices"
 
+	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/auth/withdrawal"
 )
@@ -24,7 +25,11 @@ func (c *withdrawCmd) describe(result withdrawal.Result, when tense) (t text) {
 }
 
 func describeCascade(r token.Revocation, when tense) (t text) {
-	t.add("Token %s (%s) %s revoked.", r.Token.ID, r.Token.Name, when.is)
+	if acl.IsPerson(r.Token.ID) {
+		t.add("The sessions of %s (%s) %s ended.", r.Token.ID, r.Token.Name, when.are)
+	} else {
+		t.add("Token %s (%s) %s revoked.", r.Token.ID, r.Token.Name, when.is)
+	}
 	fates := map[string]string{"token": when.is + " revoked", "endpoint": when.is + " paused", "deliveries": when.are + " cancelled", "project": "stays"}
 	for _, made := range r.Created {
 		t.add("  It made %s %s (%s), which %s.", made.Kind, made.ID, made.Name, fates[made.Kind])
@@ -58,7 +63,9 @@ func (c *withdrawCmd) nextSteps(result withdrawal.Result) (t text) {
 			t.add("Receivers of project %s learn of this when they refetch the key list, which may take %s. Those that pin it must be told.", key.Project, key.KeysMaxAge)
 		}
 	}
-	if result.Tokens != nil {
+	if acl.IsPerson(c.Actor) {
+		t.add(`%s "voidkeys audit list --actor %s" shows what else they changed.`, personsWayBack, c.Actor)
+	} else if result.Tokens != nil {
 		t.add(`Give the token's rightful user a new one, from "voidkeys token create". "voidkeys audit list --actor %s" shows what else it changed.`, c.Actor)
 	}
 	if c.Undo && c.Actor != "" {

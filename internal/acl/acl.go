@@ -26,6 +26,9 @@ const (
 // SeeEndpoints is what it takes to look at endpoints and deliveries. No token has it as such.
 const SeeEndpoints Scope = "read or endpoints"
 
+// SignedIn is what it takes to sign out. Every session has it, and no token does.
+const SignedIn Scope = "session"
+
 // Scopes lists every scope.
 func Scopes() []Scope { return []Scope{Sign, Publish, Rotate, Read, Endpoints, Admin} }
 
@@ -34,11 +37,15 @@ const AllProjects = "*"
 
 // Caller is whoever asks for an operation. The zero Caller may do nothing.
 type Caller struct {
-	ID      string // a token's id, or the id of a built-in caller
+	ID      string // of a token, a person or a built-in caller
 	Name    string
 	Project string // a project's name, or AllProjects
 	Tenant  string // if set, the caller reaches only this tenant's endpoints and deliveries
 	Scopes  []Scope
+	// Roles is what a person has in place of Project and Scopes, which are then empty.
+	Roles []Role
+	// Session is the id of the session that the caller presented, if any.
+	Session string
 	// Until is when the access token that the caller presented ends, or zero. Nothing that it makes may last longer.
 	Until time.Time
 	// RateLimit is the requests a second that each replica takes from the caller, or 0 for any number.
@@ -77,19 +84,25 @@ func (c Caller) Actor() string {
 	return c.ID
 }
 
-// IsToken reports whether the caller presented a token, which can expire or be revoked.
+// IsToken reports whether the caller presented a token or a session, which can expire or be revoked.
 func (c Caller) IsToken() bool { return !c.builtIn }
 
 // Has reports whether the caller holds the scope, in whichever projects it reaches.
 func (c Caller) Has(scope Scope) bool {
-	if scope == SeeEndpoints {
-		return c.Has(Read) || c.Has(Endpoints)
+	if scope == SignedIn {
+		return c.Session != ""
 	}
-	return slices.Contains(c.Scopes, scope) || slices.Contains(c.Scopes, Admin)
+	if c.IsPerson() {
+		return slices.ContainsFunc(c.Roles, func(r Role) bool { return r.gives(scope) })
+	}
+	return slices.ContainsFunc(c.Scopes, func(held Scope) bool { return Role{Scope: held}.gives(scope) })
 }
 
-// Reaches reports whether the project, which may be AllProjects, is within the caller's reach.
+// Reaches reports whether the project, which may be AllProjects, is within the caller's reach, for any scope.
 func (c Caller) Reaches(project string) bool {
+	if c.IsPerson() {
+		return slices.ContainsFunc(c.Roles, func(r Role) bool { return r.reaches(project) })
+	}
 	return c.Project == AllProjects || c.Project == project
 }
 
@@ -104,6 +117,12 @@ func (c Caller) ReachesTenant(tenantID string) bool { return !c.IsTenant() || c.
 // deliveries, and package webhook then decides which of them it reaches.
 func (c Caller) May(scope Scope, project string) error {
 	switch {
+	case scope == SignedIn && c.Has(scope):
+		return nil
+	case scope == SignedIn:
+		return Refuse(MissingScope, "this is a token and not a session, so there is nothing to sign out of; to end a token, revoke it")
+	case c.IsPerson():
+		return c.personMay(scope, project)
 	case !c.Reaches(project) && project == AllProjects:
 		return Refuse(WrongProject, `this token belongs to project %q; use a token whose project is "*"`, c.Project)
 	case !c.Reaches(project):

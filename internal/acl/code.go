@@ -27,6 +27,7 @@ const (
 	ProjectNotFound      Code = "project_not_found"
 	KeyNotFound          Code = "key_not_found"
 	TokenNotFound        Code = "token_not_found"
+	SessionNotFound      Code = "session_not_found"
 	EndpointNotFound     Code = "endpoint_not_found"
 	DeliveryNotFound     Code = "delivery_not_found"
 	NotRecorded          Code = "not_recorded"
@@ -82,6 +83,7 @@ var Statuses = map[Code]int{
 	ProjectNotFound:      http.StatusNotFound,
 	KeyNotFound:          http.StatusNotFound,
 	TokenNotFound:        http.StatusNotFound,
+	SessionNotFound:      http.StatusNotFound,
 	EndpointNotFound:     http.StatusNotFound,
 	DeliveryNotFound:     http.StatusNotFound,
 	NotRecorded:          http.StatusNotFound,

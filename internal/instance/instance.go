@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
@@ -101,6 +102,7 @@ type Instance struct {
 	Store    *store.Store
 	Projects *project.Projects
 	Tokens   *token.Tokens
+	Sessions *session.Sessions
 	Ledger   *ledger.Ledger
 	Wrappers *wrap.Set
 	// WrappedBy names the wrapping key, as it was when the store was opened.
@@ -168,10 +170,11 @@ func (c Config) unwrapKey(ctx context.Context, header seal.Header) (*seal.Key, *
 }
 
 func (c Config) assemble(d *db.DB, key *seal.Key, wrappers *wrap.Set, header seal.Header) *Instance {
-	s := store.New(d, key, c.Log, store.Clock{Now: c.clock(), Simulated: c.SimulatedClock}, token.Admit)
+	s := store.New(d, key, c.Log, store.Clock{Now: c.clock(), Simulated: c.SimulatedClock}, session.Admit)
 	l := ledger.New(s, project.PublishedKeys)
+	tokens := token.New(s, webhook.Trace)
 	return &Instance{
-		Store: s, Projects: project.New(s, wrappers, l), Ledger: l, Tokens: token.New(s, webhook.Trace),
+		Store: s, Projects: project.New(s, wrappers, l), Ledger: l, Tokens: tokens, Sessions: session.New(s, tokens),
 		Wrappers: wrappers, WrappedBy: header.WrappedBy, metrics: c.metrics,
 	}
 }
@@ -179,7 +182,7 @@ func (c Config) assemble(d *db.DB, key *seal.Key, wrappers *wrap.Set, header sea
 // Backend returns the store as operations need it, with nothing started: its recorder only reads. It needs none
 // of a server's start checks, so it can revoke on a store from which no server would start.
 func (in *Instance) Backend() *ops.Backend {
-	return &ops.Backend{Store: in.Store, Projects: in.Projects, Tokens: in.Tokens, Ledger: ledger.NewRecorder(in.Ledger)}
+	return &ops.Backend{Store: in.Store, Projects: in.Projects, Tokens: in.Tokens, Sessions: in.Sessions, Ledger: ledger.NewRecorder(in.Ledger)}
 }
 
 // Close closes the database, once the changes that were made have their entries in the ledger.

@@ -62,7 +62,7 @@ func (in *Instance) Start(ctx context.Context, opts RunOptions) (backend api.Bac
 		return api.Backend{}, nil, err
 	}
 	guard.Protect(in.Projects, in.Tokens)
-	view := live.New(in.Store, in.Projects, in.Tokens, opts.MaxStale)
+	view := live.New(in.Store, in.Projects, in.Tokens, in.Sessions, opts.MaxStale)
 	comparison, err := guard.Compare(ctx, view, opts.Mirror, unusable)
 	if err != nil {
 		return api.Backend{}, nil, err
@@ -104,7 +104,7 @@ func (in *Instance) Start(ctx context.Context, opts RunOptions) (backend api.Bac
 		})
 	}
 	backend = api.Backend{
-		View: view, Signer: sign, Projects: in.Projects, Tokens: in.Tokens, Store: in.Store,
+		View: view, Signer: sign, Projects: in.Projects, Tokens: in.Tokens, Sessions: in.Sessions, Store: in.Store,
 		Ledger: recorder, Webhooks: webhook.New(in.Store, view, deliveries), Mirror: keeper, Witnesses: witnesses,
 		PortalLink: portal.LinksAt(""),
 	}

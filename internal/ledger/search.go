@@ -29,6 +29,8 @@ type Listed struct {
 	Index int64 `json:"index"`
 	Entry
 	Standing Standing `json:"standing"` // of the signature, which may have other entries
+	// ActorName is for whoever shows the list to fill in, if the actor is a person. The ledger holds no names.
+	ActorName string `json:"actorName,omitzero"`
 }
 
 var validDigest = regexp.MustCompile(`^([0-9a-fA-F]{12,64})?$`)

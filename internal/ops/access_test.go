@@ -11,10 +11,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
@@ -66,6 +68,7 @@ func newWorld(t *testing.T) *world {
 		"deliveries": Must(ops.ListDeliveries.Do(ctx, void, ops.Listing[queue.Filter]{})).Items[0].ID,
 		"keys":       Must(ops.GetKeys.Do(ctx, void, ops.None{})).Active,
 		"tokens":     w.holder("void", "", acl.Sign).ID,
+		"sessions":   w.person("sam", "sign@void").Session,
 		"entries":    "000.p/1",
 	}
 	return w
@@ -84,6 +87,13 @@ func (w *world) holder(project, tenant string, scopes ...acl.Scope) holder {
 	}
 	made := Must(ops.CreateToken.Do(w.t.Context(), ops.Target{Store: &w.backend, Project: project}, ops.TokenRequestFor(spec)))
 	return holder{Must(w.backend.View.Authenticate(w.t.Context(), []byte(made.Secret))), made.Secret}
+}
+
+func (w *world) person(subject, roles string) holder {
+	person := session.Person{Issuer: "https://id.test", Subject: subject, Name: subject + "@example.com"}
+	_, made, err := w.backend.Sessions.StartPerson(w.t.Context(), person, acl.SplitRoles(roles), time.Time{})
+	Must(0, err)
+	return holder{Must(w.backend.View.Authenticate(w.t.Context(), made.Reveal())), string(made.Reveal())}
 }
 
 var pathID = regexp.MustCompile(`(\w+)/\{(\w+)\}`)
@@ -142,7 +152,7 @@ func (w *world) unlimited(t *testing.T, op ops.Operation, who holder, project st
 
 func (w *world) call(t *testing.T, d *ops.Declaration, serve serve, who holder, project string) (acl.Code, string) {
 	if d.Path != "" && !d.NamesProject() {
-		project = who.Project
+		project = who.Home(d.Scope)
 	}
 	out, err := serve(t.Context(), &ops.Call{Backend: &w.backend, Caller: who.Caller, Project: project}, func(in any) error {
 		for name, member := range ops.Members(in, "path") {
@@ -165,7 +175,7 @@ func TestEveryOperationRefusesOutsidersByEveryWayIn(t *testing.T) {
 	w := newWorld(t)
 	stranger, rival := w.holder("other", "", acl.Admin), w.holder("void", "rival", acl.Read, acl.Endpoints)
 	lacking := map[acl.Scope]holder{}
-	for _, needed := range append(acl.Scopes(), acl.SeeEndpoints) {
+	for _, needed := range append(acl.Scopes(), acl.SeeEndpoints, acl.SignedIn) {
 		others := slices.DeleteFunc(acl.Scopes(), func(held acl.Scope) bool { return acl.Caller{Scopes: []acl.Scope{held}}.Has(needed) })
 		lacking[needed] = w.holder(acl.AllProjects, "", others...)
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
@@ -23,6 +24,7 @@ type Backend struct {
 	Store    *store.Store
 	Projects *project.Projects
 	Tokens   *token.Tokens
+	Sessions *session.Sessions
 	Ledger   *ledger.Recorder
 
 	// The rest is set only on a server.

@@ -67,7 +67,12 @@ var ListSignatures = declare(Declaration{
 	if err := c.RequireProject(ctx); err != nil {
 		return db.List[ledger.Listed]{}, err
 	}
-	return c.Ledger.Signatures(ctx, c.Caller, c.Project, in.Filter, in.Page)
+	list, err := c.Ledger.Signatures(ctx, c.Caller, c.Project, in.Filter, in.Page)
+	nameOf := c.Sessions.Names(ctx)
+	for i, entry := range list.Items {
+		list.Items[i].ActorName = nameOf(entry.Actor)
+	}
+	return list, err
 })
 
 // FindSignature says what has become of a signature, which is given in padded standard base64.

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -21,7 +20,7 @@ type TokenFilter struct {
 var ListTokens = declare(Declaration{
 	Name: "listTokens", Method: "GET", Path: "/api/tokens", Scope: acl.Admin,
 }, func(ctx context.Context, c *Call, in Listing[TokenFilter]) (db.List[token.Token], error) {
-	return c.Tokens.List(ctx, c.Caller, cmp.Or(in.Filter.Project, c.Project), in.Page)
+	return c.Tokens.List(ctx, c.Caller, in.Filter.Project, in.Page)
 })
 
 // SearchTokens lists the tokens that work in a project and have a text in their name, id or tenant.
@@ -31,11 +30,11 @@ var SearchTokens = declare(Declaration{
 	return c.Tokens.Search(ctx, c.Caller, c.Project, in.Filter, in.Page)
 })
 
-// TraceToken returns a token and what it made.
+// TraceToken returns a token or a person, and what it made.
 var TraceToken = declare(Declaration{
 	Name: "traceToken", Scope: acl.Admin,
 }, func(ctx context.Context, c *Call, in One) (token.Revocation, error) {
-	return c.Tokens.Trace(ctx, c.Caller, in.ID)
+	return c.Sessions.Trace(ctx, c.Caller, in.ID)
 })
 
 // TokenRequest is the input of CreateToken.
@@ -77,16 +76,18 @@ type TokenRevocation struct {
 	TokenFilter
 }
 
-// RevokeToken ends a token, and lists what it made.
+// RevokeToken ends a token or a person's sessions, and lists what it made.
 var RevokeToken = declare(Declaration{
 	Name: "revokeToken", Method: "DELETE", Path: "/api/tokens/{id}", Scope: acl.Admin, Urgent: true,
 }, func(ctx context.Context, c *Call, in TokenRevocation) (token.Revocation, error) {
-	narrowed := c.Caller
-	narrowed.Project = cmp.Or(in.Project, c.Caller.Project)
-	if err := c.Caller.May(acl.Admin, narrowed.Project); err != nil {
-		return token.Revocation{}, err
+	caller := c.Caller
+	if in.Project != "" {
+		if err := caller.May(acl.Admin, in.Project); err != nil {
+			return token.Revocation{}, err
+		}
+		caller = caller.Within(in.Project)
 	}
-	return c.Tokens.Revoke(ctx, narrowed, in.ID, in.Cascade)
+	return c.Sessions.Revoke(ctx, caller, in.ID, in.Cascade)
 })
 
 // PortalLink is a link that lets a tenant into the portal.

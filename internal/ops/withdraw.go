@@ -28,5 +28,5 @@ var UndoWithdrawal = declare(Declaration{
 
 // Withdrawals returns those of the store.
 func (b *Backend) Withdrawals() withdrawal.Withdrawals {
-	return withdrawal.Withdrawals{Tokens: b.Tokens, Projects: b.Projects, Ledger: b.Ledger.Ledger, Now: b.Store.Now}
+	return withdrawal.Withdrawals{Tokens: b.Tokens, Sessions: b.Sessions, Projects: b.Projects, Ledger: b.Ledger.Ledger, Now: b.Store.Now}
 }

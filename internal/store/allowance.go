@@ -53,7 +53,7 @@ func (s *Store) takeAllowance(caller acl.Caller, bytes, left int64) error {
 	if now.Sub(u.logged).Abs() >= logSlowedEvery {
 		u.logged = now
 		s.log.Warn("the store is near its limit; slowing a token that is filling it",
-			"token", caller.ID, "name", caller.Name, "project", caller.Project, "room", left+bytes)
+			"token", caller.ID, "name", caller.Name, "project", u.project, "room", left+bytes)
 	}
 	return errSlowed
 }
@@ -68,7 +68,7 @@ func (r *room) usageOf(caller acl.Caller, now time.Time) *usage {
 	if len(r.usage) >= maxTrackedTokens {
 		r.forgetLightest(now)
 	}
-	u := &usage{project: caller.Project}
+	u := &usage{project: acl.Enclosing(acl.ProjectsOf(caller.AllRoles()))}
 	r.usage[caller.ID] = u
 	return u
 }

@@ -110,10 +110,10 @@ func (s *Store) ListAudit(ctx context.Context, caller acl.Caller, project string
 	return db.Paginate(page, func(r Record) int64 { return r.Seq }, func(before int64, limit int) ([]Record, error) {
 		rows, err := Get(ctx, s, func(tx *Tx) ([]seal.Row[auditRow], error) {
 			return auditTable.Select(tx, `
-				WHERE seq < $1 AND ($2 = '*' OR project IN ($2, $3)) AND at >= $4
+				WHERE seq < $1 AND ($2 = '*' OR project = $2 OR project = '*' AND $3 = '*') AND at >= $4
 				AND $5 IN ('', actor) AND $6 IN ('', action) AND $7 IN ('', subject) AND $9 IN ('', actor, actor_name) AND at <= $10
 				ORDER BY seq DESC LIMIT $8`,
-				before, project, caller.Project, db.Millis(f.Since), f.Actor, f.Action, f.Subject, limit, f.ActorOrName, until)
+				before, project, caller.Home(acl.Read), db.Millis(f.Since), f.Actor, f.Action, f.Subject, limit, f.ActorOrName, until)
 		})
 		records := make([]Record, len(rows))
 		for i, r := range rows {

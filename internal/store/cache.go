@@ -15,7 +15,7 @@ import (
 )
 
 // Source describes a table to a Cache. Its rows have a changed_serial column, which holds the serial
-// of the change that last wrote them, and they are never deleted.
+// of the change that last wrote them, and unless it is Transient they are never deleted.
 type Source[T any] struct {
 	Kind     string // what a row is called in messages
 	IDColumn string
@@ -27,6 +27,8 @@ type Source[T any] struct {
 	// no new serial, so only a patrol finds it. A fixed number keeps an idle server's cost the same
 	// however large the store is.
 	Patrol int
+	// Transient says that rows are deleted in time, so that one which is gone is forgotten.
+	Transient bool
 	// Loaded, if set, hears of each new version of a row, once the cache holds it.
 	Loaded func(*T)
 }
@@ -204,7 +206,9 @@ func (c *Cache[T]) endPatrol() {
 		id := key.(string)
 		switch {
 		case c.seen[id]:
-		case found.(*Entry[T]).Value != nil:
+		case c.source.Transient && found.(*Entry[T]).Fault == nil:
+			c.entries.Delete(id)
+		case found.(*Entry[T]).Value != nil && !c.source.Transient:
 			c.markBad(id, c.store.key.Tampered("the row of %s %q is gone", c.source.Kind, id))
 		default: // a forged row has been cleared away
 			c.entries.Delete(id)

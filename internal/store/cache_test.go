@@ -23,7 +23,7 @@ func (v view) Faults() int64 { return v.Store.Faults() }
 
 // load returns a view that moves only when the test refreshes it.
 func load(t *testing.T, in *instance.Instance) (view, error) {
-	return view{live.New(in.Store, in.Projects, in.Tokens, time.Hour), in}, in.Store.Load(t.Context())
+	return view{live.New(in.Store, in.Projects, in.Tokens, in.Sessions, time.Hour), in}, in.Store.Load(t.Context())
 }
 
 func refresh(t *testing.T, v view, patrol bool) {

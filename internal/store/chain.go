@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"strconv"
 	"strings"
 
@@ -116,18 +117,34 @@ func lastAccepted(tx *Tx) (w chainWalk, err error) {
 
 // RecordsOf returns the authentic records of some rare actions that come after a number, oldest first.
 func RecordsOf(tx *Tx, after int64, actions ...string) (records []Record, err error) {
-	rows, err := auditTable.Select(tx, `WHERE seq > $1 AND action IN ('`+strings.Join(actions, "', '")+`') ORDER BY seq`, after)
-	for _, r := range rows {
-		if record, ok := authentic(r); ok {
-			records = append(records, record)
-		}
-	}
-	return records, err
+	return authenticRecords(tx, `WHERE seq > $1 AND action IN ('`+strings.Join(actions, "', '")+`') ORDER BY seq`, after)
+}
+
+// RecordsAbout returns the authentic records of some actions on one subject, oldest first.
+func RecordsAbout(tx *Tx, subject string, actions ...string) ([]Record, error) {
+	return authenticRecords(tx, `WHERE subject = $1 AND action IN ('`+strings.Join(actions, "', '")+`') ORDER BY seq`, subject)
+}
+
+// Every is a limit that leaves nothing out.
+const Every = math.MaxInt32
+
+// LatestBy returns the authentic ones among an actor's latest records of an action, newest first.
+func LatestBy(tx *Tx, actor, action string, limit int) ([]Record, error) {
+	return authenticRecords(tx, `WHERE actor = $1 AND action = '`+action+`' ORDER BY seq DESC LIMIT $2`, actor, limit)
+}
+
+// RecordsByName returns the authentic records of an action by actors of a name, oldest first.
+func RecordsByName(tx *Tx, name, action string) ([]Record, error) {
+	return authenticRecords(tx, `WHERE actor_name = $1 AND action = '`+action+`' ORDER BY seq`, name)
 }
 
 // RecordsIn returns the authentic records of a project and of the whole store, after one number and up to another.
-func RecordsIn(tx *Tx, project string, after, last int64) (records []Record, err error) {
-	rows, err := auditTable.Select(tx, `WHERE project IN ($1, '*') AND seq > $2 AND seq <= $3 ORDER BY seq`, project, after, last)
+func RecordsIn(tx *Tx, project string, after, last int64) ([]Record, error) {
+	return authenticRecords(tx, `WHERE project IN ($1, '*') AND seq > $2 AND seq <= $3 ORDER BY seq`, project, after, last)
+}
+
+func authenticRecords(tx *Tx, clause string, args ...any) (records []Record, err error) {
+	rows, err := auditTable.Select(tx, clause, args...)
 	for _, r := range rows {
 		if record, ok := authentic(r); ok {
 			records = append(records, record)

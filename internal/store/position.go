@@ -46,7 +46,7 @@ func AskPosition(tx *Tx, p *Position) { tx.Ask(p.scan, positionQuery) }
 // AtSerial is a condition in SQL, for seal.Table.Swap, that the latest change has the serial in its parameter.
 const AtSerial = `(SELECT serial FROM changes WHERE id = 1) = $?`
 
-// ChangedSince returns the serial at which each project and token was last written, if that is after a serial.
+// ChangedSince returns the serial at which each project and token was last written, and each person signed out, if that is after a serial.
 // It is not authenticated, and says only whose rows to check again.
 func ChangedSince(tx *Tx, after int64) (map[string]int64, error) {
 	// No refresh gets past a serial that is yet to come. The limit is read with the rows, since one from
@@ -61,8 +61,10 @@ func ChangedSince(tx *Tx, after int64) (map[string]int64, error) {
 		}
 		return nil
 	}, `SELECT name, changed_serial FROM projects`+between+` UNION ALL SELECT id, changed_serial FROM tokens`+between+
+		` UNION ALL SELECT actor, changed_serial FROM sessions`+between+` AND kind = 'person' AND ended_at > 0`+
 		` UNION ALL SELECT id, changed_serial FROM stopped_tokens`+between+
-		` UNION ALL SELECT id, changed_serial FROM (SELECT tokens.id, suspension.changed_serial FROM suspension CROSS JOIN tokens) AS suspended`+between, after)
+		` UNION ALL SELECT id, changed_serial FROM (SELECT actors.id, suspension.changed_serial FROM suspension
+			CROSS JOIN (SELECT id FROM tokens UNION ALL SELECT actor FROM sessions WHERE kind = 'person') AS actors) AS suspended`+between, after)
 }
 
 // follows reports whether the database got to p by going forwards from an earlier position.

@@ -24,6 +24,8 @@ const (
 	minSecretLength = 32
 	maxSecretLength = 512
 	maxRateLimit    = 1_000_000
+	// maxPersonsDays is the longest that a token lasts if a person made it.
+	maxPersonsDays = 366
 )
 
 // Spec asks for a token.
@@ -53,11 +55,11 @@ func CheckSecret(s secret.Value) error {
 // Create makes a token and returns its secret, which cannot be had again, and is empty for a token with
 // a trust. Only an admin creates tokens, and none reaches further, lives longer or has a higher rate limit than its maker.
 //
-// A Spec that names no project means the caller's own. For a caller that reaches all projects it
+// A Spec that names no project means the caller's own. For a caller that reaches several it
 // means fallback, so that such a token is never made by omission.
 func (ts *Tokens) Create(ctx context.Context, caller acl.Caller, spec Spec, fallback string) (Token, secret.Value, error) {
-	if caller.Project != acl.AllProjects {
-		fallback = caller.Project
+	if own := caller.Whole(acl.Admin); own != acl.AllProjects {
+		fallback = own
 	}
 	spec.Project = cmp.Or(spec.Project, fallback)
 	if err := caller.May(acl.Admin, spec.Project); err != nil {
@@ -149,6 +151,9 @@ func callersEnd(c *store.Change) (time.Time, error) {
 }
 
 func (ts *Tokens) boundExpiry(c *store.Change, wanted time.Time) (time.Time, error) {
+	if c.Caller.IsPerson() {
+		return wanted, checkPersonsExpiry(wanted, c.At)
+	}
 	end, err := callersEnd(c)
 	switch {
 	case err != nil || end.IsZero():
@@ -160,6 +165,15 @@ func (ts *Tokens) boundExpiry(c *store.Change, wanted time.Time) (time.Time, err
 			end.Format(time.RFC3339Nano))
 	}
 	return wanted, nil
+}
+
+// checkPersonsExpiry has a person say how long a token outlasts their session. Nothing tells the store when they leave.
+func checkPersonsExpiry(wanted, now time.Time) error {
+	if wanted.IsZero() || wanted.After(now.AddDate(0, 0, maxPersonsDays)) {
+		return acl.Invalid("expiresAt", "a token that a person creates goes on working if they lose their roles, so it must expire; "+
+			"give an expiresAt within %d days", maxPersonsDays)
+	}
+	return nil
 }
 
 func (ts *Tokens) insert(c *store.Change, spec Spec, s secret.Value) (Token, error) {

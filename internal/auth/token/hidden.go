@@ -18,7 +18,7 @@ func (ts *Tokens) AddHidden(ctx context.Context, caller acl.Caller, r *Revocatio
 	}
 	family := map[string]bool{r.Token.ID: true}
 	for _, record := range records { // a token's record comes after that of its maker
-		if !family[record.Actor] || !caller.Reaches(record.Project) {
+		if !family[record.Actor] || !caller.Can(acl.Admin, record.Project) {
 			continue
 		}
 		family[record.Subject] = true

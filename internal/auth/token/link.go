@@ -32,12 +32,13 @@ type Grant struct {
 	Project string      `json:"project"`
 	Tenant  string      `json:"tenant"`
 	Scopes  []acl.Scope `json:"scopes"`
-	Until   time.Time   `json:"until,omitzero"` // the end of the access token that made the link, if one did
+	Until   time.Time   `json:"until,omitzero"`   // the end of the access token that made the link, if one did
+	Session string      `json:"session,omitzero"` // of the person who made the link, if one did
 }
 
 // Caller returns whom the grant stands for. It does not check the token behind it.
 func (g Grant) Caller() acl.Caller {
-	return acl.Caller{ID: g.TokenID, Name: g.Tenant, Project: g.Project, Tenant: g.Tenant, Scopes: g.Scopes, Until: g.Until, Linked: true}
+	return acl.Caller{ID: g.TokenID, Name: g.Tenant, Project: g.Project, Tenant: g.Tenant, Scopes: g.Scopes, Until: g.Until, Session: g.Session, Linked: true}
 }
 
 // link is sealed under the store key, and not stored.
@@ -58,7 +59,7 @@ func (ts *Tokens) CreateLink(ctx context.Context, caller acl.Caller, name string
 	if err := checkTenant(name, spec.TenantID, spec.Scopes); err != nil {
 		return code, expires, err
 	}
-	l := link{Grant: Grant{caller.ID, name, spec.TenantID, inOrder(spec.Scopes), caller.Until}, Ticket: store.Ticket(rand.Text())}
+	l := link{Grant: Grant{caller.ID, name, spec.TenantID, inOrder(spec.Scopes), caller.Until, caller.Session}, Ticket: store.Ticket(rand.Text())}
 	err = ts.store.Change(ctx, caller, func(c *store.Change) error {
 		c.Record(name, "portal_link.created", l.Caller().Actor(), store.Detail{"scopes": scopeColumn(l.Scopes).String()})
 		end, err := callersEnd(c)

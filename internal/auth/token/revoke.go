@@ -32,7 +32,8 @@ type Tracer func(c *store.Change, r *Revocation, tokenID string, stop bool) erro
 
 // Revocation is a revoked token and what it made, directly or through tokens that it made.
 type Revocation struct {
-	Token     Token          `json:"token"`
+	Token     Token          `json:"token"`           // a person is described as one too
+	Roles     []acl.Role     `json:"roles,omitempty"` // all that a person has ever had
 	Created   []Creation     `json:"created"`
 	Published []Publications `json:"published"`
 }
@@ -45,7 +46,7 @@ func (r Revocation) HasLive() bool {
 // Revoke ends a token for good. With cascade it also stops what the token made. Revoking again is
 // harmless, so the operator can read the list first and cascade afterwards.
 func (ts *Tokens) Revoke(ctx context.Context, caller acl.Caller, id string, cascade bool) (Revocation, error) {
-	if err := caller.May(acl.Admin, caller.Project); err != nil {
+	if err := caller.MaySomewhere(acl.Admin); err != nil {
 		return Revocation{}, err
 	}
 	ctx = store.ForRevocation(ctx)
@@ -60,14 +61,14 @@ func (ts *Tokens) Revoke(ctx context.Context, caller acl.Caller, id string, casc
 			return err
 		}
 		result.Token = t
-		return ts.addCreations(c, &result, cascade)
+		return ts.AddCreations(c, &result, cascade)
 	})
 	return result, err
 }
 
 // Trace returns a token and what it made, as Revoke does, and changes nothing.
 func (ts *Tokens) Trace(ctx context.Context, caller acl.Caller, id string) (result Revocation, err error) {
-	if err := caller.May(acl.Admin, caller.Project); err != nil {
+	if err := caller.MaySomewhere(acl.Admin); err != nil {
 		return result, err
 	}
 	err = ts.store.Read(ctx, func(tx *store.Tx) error {
@@ -80,14 +81,14 @@ func (ts *Tokens) Trace(ctx context.Context, caller acl.Caller, id string) (resu
 			return err
 		}
 		result.Token = result.Token.under(suspension, ts.store.Now())
-		return ts.addCreations(&store.Change{Tx: tx, Caller: caller}, &result, false) // which, stopping nothing, only reads
+		return ts.AddCreations(&store.Change{Tx: tx, Caller: caller}, &result, false)
 	})
 	return result, err
 }
 
 func load(tx *store.Tx, caller acl.Caller, id string) (Token, error) {
 	t, found, err := table.One(tx, `WHERE id = $1`, id)
-	if err == nil && (!found || !caller.Reaches(t.Project)) {
+	if err == nil && (!found || !caller.Can(acl.Admin, t.Project)) {
 		// The id is not repeated: it may be a token's secret, pasted by mistake.
 		return Token{}, acl.Refuse(acl.TokenNotFound, "no token within your reach has this id; list the tokens to find it (ids start with tok_)")
 	}
@@ -103,7 +104,8 @@ func (ts *Tokens) revoke(c *store.Change, t *Token, detail store.Detail) error {
 	return table.Save(c.Tx, t)
 }
 
-func (ts *Tokens) addCreations(c *store.Change, r *Revocation, stop bool) error {
+// AddCreations adds to a revocation what its token or person made. With stop it also stops those things, and without it only reads.
+func (ts *Tokens) AddCreations(c *store.Change, r *Revocation, stop bool) error {
 	root := r.Token.ID
 	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
 		children, err := table.Select(c.Tx, `WHERE created_by = $1 ORDER BY created_serial`, queue[0])
@@ -112,7 +114,7 @@ func (ts *Tokens) addCreations(c *store.Change, r *Revocation, stop bool) error 
 		}
 		for _, child := range children {
 			t := child.Value
-			if t.ID == root || !c.Caller.Reaches(t.Project) { // only a damaged row leads to either
+			if t.ID == root || !c.Caller.Can(acl.Admin, t.Project) { // only a damaged row leads to either
 				continue
 			}
 			if child.Err != nil {

@@ -121,8 +121,8 @@ func (s *search) reaches(name string) bool {
 	if s.tokens == nil {
 		return s.Actor != "" // a token that is lost may have reached any
 	}
-	thief := acl.Caller{Project: s.tokens.Token.Project, Scopes: s.tokens.Token.Scopes}
-	return thief.Reaches(name) && (thief.Has(acl.Sign) || thief.Has(acl.Publish))
+	thief := acl.Caller{Project: s.tokens.Token.Project, Scopes: s.tokens.Token.Scopes, Roles: s.tokens.Roles}
+	return thief.Can(acl.Sign, name) || thief.Can(acl.Publish, name)
 }
 
 // findExceptions returns the keys that have an exception for the request's actor, or in one project for its snapshots.

@@ -23,6 +23,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
@@ -36,7 +37,7 @@ const maxSnapshots = 10_000
 
 // Request says what to withdraw: an actor's signatures since a time, some snapshots, or both.
 type Request struct {
-	Actor  string    `json:"actor,omitzero"` // a token's id; it counts in every project that the token reaches
+	Actor  string    `json:"actor,omitzero"` // a token's or a person's id; it counts in every project that they reach
 	Since  time.Time `json:"since,omitzero"`
 	SHA256 Digests   `json:"sha256,omitempty"` // these count in one project
 	Reason string    `json:"reason,omitzero"`  // published with each key that is revoked
@@ -85,6 +86,7 @@ type Key struct {
 // Withdrawals is those of one store.
 type Withdrawals struct {
 	Tokens   *token.Tokens
+	Sessions *session.Sessions
 	Projects *project.Projects
 	Ledger   *ledger.Ledger
 	Now      func() time.Time
@@ -120,7 +122,7 @@ func (r *Request) check() error {
 	r.Reason = cmp.Or(r.Reason, "some signatures were withdrawn")
 	switch {
 	case r.Actor == "" && len(r.SHA256) == 0:
-		return acl.Invalid("actor", "say what to withdraw: a token's id as the actor, or a snapshot's SHA-256")
+		return acl.Invalid("actor", "say what to withdraw: a token's or a person's id as the actor, or a snapshot's SHA-256")
 	case len(r.SHA256) > maxSnapshots:
 		return acl.Invalid("sha256", "a withdrawal takes up to %d snapshots; split it", maxSnapshots)
 	}
@@ -151,10 +153,10 @@ func (w Withdrawals) stopTokens(ctx context.Context, caller acl.Caller, r Reques
 		return nil, nil
 	}
 	if r.DryRun {
-		traced, err := w.Tokens.Trace(ctx, caller, r.Actor)
+		traced, err := w.Sessions.Trace(ctx, caller, r.Actor)
 		return &traced, err
 	}
-	revoked, err := w.Tokens.Revoke(ctx, caller, r.Actor, true)
+	revoked, err := w.Sessions.Revoke(ctx, caller, r.Actor, true)
 	return &revoked, err
 }
 

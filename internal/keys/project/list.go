@@ -19,11 +19,11 @@ func (ps *Projects) Get(ctx context.Context, caller acl.Caller, name string) (Pr
 
 // Reached returns every project within the caller's reach, and an error for each that fails authentication.
 func (ps *Projects) Reached(ctx context.Context, caller acl.Caller) (found []*Project, damage []error, err error) {
-	if err := caller.May(acl.Admin, caller.Project); err != nil {
+	if err := caller.MaySomewhere(acl.Admin); err != nil {
 		return nil, nil, err
 	}
 	rows, err := store.Get(ctx, ps.store, func(tx *store.Tx) ([]Row, error) {
-		return read(tx, `WHERE $1 IN ('*', name) ORDER BY name`, caller.Project)
+		return read(tx, `WHERE `+db.Among("name", "$1")+` ORDER BY name`, db.Projects(caller.Reach(acl.Admin)))
 	})
 	for _, row := range rows {
 		if row.Err != nil {
@@ -35,13 +35,14 @@ func (ps *Projects) Reached(ctx context.Context, caller acl.Caller) (found []*Pr
 
 // List returns the projects within the caller's reach. One that fails authentication is logged and left out.
 func (ps *Projects) List(ctx context.Context, caller acl.Caller, page db.Page) (db.List[Summary], error) {
-	if err := caller.May(acl.Admin, caller.Project); err != nil {
+	if err := caller.MaySomewhere(acl.Admin); err != nil {
 		return db.List[Summary]{}, err
 	}
 	rows, err := db.Paginate(page, func(r Row) int64 { return r.Value.created }, func(before int64, limit int) ([]Row, error) {
 		return store.Get(ctx, ps.store, func(tx *store.Tx) ([]Row, error) {
 			return read(tx,
-				`WHERE created_serial < $1 AND $2 IN ('*', name) ORDER BY created_serial DESC LIMIT $3`, before, caller.Project, limit)
+				`WHERE created_serial < $1 AND `+db.Among("name", "$2")+` ORDER BY created_serial DESC LIMIT $3`,
+				before, db.Projects(caller.Reach(acl.Admin)), limit)
 		})
 	})
 	now := ps.store.Now()

@@ -70,7 +70,7 @@ func rotateNow(r keyring.Ring, now time.Time) keyring.Outcome {
 // RotateAllDue runs the due check on every project within the caller's reach. One project's failure does not keep
 // the others from their rotation, so there may be results beside an error.
 func (ps *Projects) RotateAllDue(ctx context.Context, caller acl.Caller) (results []Result, err error) {
-	if err := caller.May(acl.Rotate, caller.Project); err != nil {
+	if err := caller.MaySomewhere(acl.Rotate); err != nil {
 		return nil, err
 	}
 	rows, err := store.Get(ctx, ps.store, func(tx *store.Tx) ([]Row, error) { return projects.Unverified(tx, `ORDER BY name`) })
@@ -79,7 +79,7 @@ func (ps *Projects) RotateAllDue(ctx context.Context, caller acl.Caller) (result
 	}
 	var failures []error
 	for _, row := range rows {
-		if !caller.Reaches(row.Value.Name()) {
+		if !caller.Can(acl.Rotate, row.Value.Name()) {
 			continue
 		}
 		result, err := ps.Rotate(ctx, caller, row.Value.Name(), IfDue)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
@@ -106,7 +107,7 @@ func DamagedRows(ctx context.Context, s *store.Store) (found []error) {
 	ctx, cancel := db.WithLongTimeout(ctx)
 	defer cancel()
 	for _, check := range []func(*store.Tx) ([]error, error){
-		project.Damage, token.Damage, queue.Damage, ledger.CosignatureDamage, ledger.KeyListDamage, store.SuspensionDamage, store.AuditDamage,
+		project.Damage, token.Damage, session.Damage, queue.Damage, ledger.CosignatureDamage, ledger.KeyListDamage, store.SuspensionDamage, store.AuditDamage,
 	} {
 		more, err := store.Get(ctx, s, check)
 		found = append(found, more...)

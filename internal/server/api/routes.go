@@ -73,10 +73,10 @@ func routes() (all []route) {
 		if d.NamesProject() {
 			add(d.Path, namedProject)
 		} else {
-			add(d.Path, ownProject)
+			add(d.Path, func(c *call) string { return c.Caller.Home(d.Scope) })
 		}
 		add(d.DefaultPath, defaultProject)
-		add(d.OwnPath, ownProject)
+		add(d.OwnPath, func(c *call) string { return c.Caller.Whole(d.Scope) })
 	}
 	return append(all, plainRoutes...)
 }

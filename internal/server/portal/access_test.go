@@ -18,7 +18,7 @@ import (
 var (
 	postTarget = regexp.MustCompile(`method="post" action="([^"]*)"`)
 	pageLink   = regexp.MustCompile(`href="(/portal/projects/[^"?]*)`)
-	actionPage = regexp.MustCompile(`/(new|edit|rotate|revoke|withdraw|tokens|body|tokens/[^/]+)$`)
+	actionPage = regexp.MustCompile(`/(new|edit|rotate|revoke|withdraw|tokens|sessions|body|tokens/[^/]+)$`)
 )
 
 func TestReadTokenSeesNoActionAndCanPerformNone(t *testing.T) {

@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/store"
 )
@@ -8,7 +9,7 @@ import (
 func showAudit(c *call) error {
 	var f store.AuditFilter
 	if c.form.Has("everywhere") {
-		c.op.Project = c.caller.Project
+		c.op.Project = c.caller.Whole(acl.Read)
 	}
 	fields := filters{"actor": &f.ActorOrName, "action": &f.Action, "subject": &f.Subject, "since": &f.Since, "until": through{&f.Until}}
 	list, err := filtered(c, ops.ListAudit, &f, fields)

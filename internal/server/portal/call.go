@@ -104,7 +104,7 @@ func (c *call) admit(rt route) (err error) {
 	}
 	name := c.r.PathValue("project")
 	c.op.Backend, c.op.Request = &c.Backend.Backend, c.r
-	c.op.Caller, c.op.Project = c.caller, cmp.Or(name, c.caller.Project)
+	c.op.Caller, c.op.Project = c.caller, cmp.Or(name, c.caller.Home(rt.op.Scope))
 	if name == "" {
 		return nil
 	}

@@ -139,12 +139,19 @@ func (c *call) actorID(field string) (string, error) {
 	if text == "" || c.Tokens.CachedByID(text) != nil {
 		return text, nil
 	}
-	switch ids := c.Tokens.Named(c.project, text); len(ids) {
+	if err := acl.CheckText(field, text, maxForm); err != nil {
+		return "", err
+	}
+	people, err := c.Sessions.Named(c.ctx(), text)
+	if err != nil {
+		return "", err
+	}
+	switch ids := append(people, c.Tokens.Named(c.project, text)...); len(ids) {
 	case 0:
 		return text, nil
 	case 1:
 		return ids[0], nil
 	default:
-		return "", acl.Invalid(field, "%d tokens have this name; give the id of one, such as the newest, %s", len(ids), ids[len(ids)-1])
+		return "", acl.Invalid(field, "%d tokens or people have this name; give the id of one, such as the newest, %s", len(ids), ids[len(ids)-1])
 	}
 }

@@ -28,17 +28,14 @@ func followLink(c *call) error {
 	if err != nil {
 		return err
 	}
-	if end := c.View.Now().Add(sessionLife); grant.Until.IsZero() || end.Before(grant.Until) {
-		grant.Until = end
+	s, made, err := c.Sessions.StartLink(c.ctx(), grant)
+	if acl.CodeOf(err) == acl.InvalidToken { // when and why is none of the tenant's business
+		return acl.Refuse(acl.InvalidToken, "this link has been withdrawn; go back for a new one")
 	}
-	if _, err := c.View.AuthenticateGrant(c.ctx(), grant); err != nil {
-		if acl.CodeOf(err) == acl.InvalidToken { // when and why is none of the tenant's business
-			err = acl.Refuse(acl.InvalidToken, "this link has been withdrawn; go back for a new one")
-		}
+	if err != nil {
 		return err
 	}
-	c.useTenantCookie(session{grant: &grant})
-	c.setSealed(c.sessionCookie(), encode(grant), byLink, sessionLife)
+	c.keepSession(s, made)
 	c.redirect(c.root() + "/")
 	return nil
 }

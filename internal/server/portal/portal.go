@@ -6,8 +6,8 @@
 // A page only shows. A form is an action, which returns an outcome and never a page: submit.go runs it
 // once however often it is sent, and redirects to the page that shows the outcome, once.
 //
-// A session is a cookie that is sealed under the store key, so it works on every replica and is stored
-// on none. Its token is checked again at each request. tabs.go keeps apart the sessions of one browser.
+// A session's secret is in a cookie that is sealed under the store key, so it works on every replica. The session
+// and its token are checked again at each request. tabs.go keeps apart the sessions of one browser.
 package portal
 
 import (

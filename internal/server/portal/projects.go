@@ -10,10 +10,10 @@ import (
 // inSwitcher is how many projects the switcher lists. The rest are on a page of their own.
 const inSwitcher = 12
 
-// reachable returns the names of the projects that the token reaches, in order.
+// reachable returns the names of the projects that the caller reaches, in order.
 func (c *call) reachable() (names []string) {
-	if c.caller.Project != acl.AllProjects {
-		return []string{c.caller.Project}
+	if !c.caller.Reaches(acl.AllProjects) {
+		return acl.ProjectsOf(c.caller.AllRoles())
 	}
 	for p := range c.View.Projects() {
 		names = append(names, p.Name())
@@ -36,7 +36,7 @@ func (c *call) switcher() (names []string, more bool) {
 }
 
 func goHome(c *call) error {
-	c.project = c.caller.Project
+	c.project = acl.ProjectsOf(c.caller.AllRoles())[0]
 	if c.project == acl.AllProjects {
 		c.project = project.Default
 	}

@@ -113,7 +113,9 @@ func (r *replica) fill() *strings.Replacer {
 	}
 	bintest.Eventually(r.t, "a failed delivery", func() bool { return len(r.deliveries(queue.Failed)) == 1 })
 	other, _ := r.Token(acl.Operator, "void", acl.Sign)
-	return strings.NewReplacer("{project}", "void", "keys/{id}", "keys/"+r.activeKey(), "endpoints/{id}", "endpoints/"+e.ID,
+	open, _, err := r.Sessions.StartToken(r.t.Context(), other)
+	Must(0, err)
+	return strings.NewReplacer("{project}", "void", "sessions/{id}", "sessions/"+open.ID, "keys/{id}", "keys/"+r.activeKey(), "endpoints/{id}", "endpoints/"+e.ID,
 		"deliveries/{id}", "deliveries/"+r.deliveries(queue.Failed)[0].ID, "tokens/{id}", "tokens/"+other.ID,
 		"/receipt", "/receipt?signature="+url.QueryEscape(r.sign(acl.Operator, "another")))
 }

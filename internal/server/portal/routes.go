@@ -31,8 +31,8 @@ func (r route) startsSession() bool { return r.path == signInPage || r.path == l
 // leadsToRevocation reports whether this is one of the pages that take an admin to a revocation. No limit holds those up.
 func (r route) leadsToRevocation(caller acl.Caller) bool {
 	switch r.path {
-	case "/{$}", "/projects", inProject + "/keys", inProject + "/tokens", inToken:
-		return caller.May(acl.Admin, caller.Project) == nil
+	case "/{$}", "/projects", inProject + "/keys", inProject + "/tokens", inToken, inProject + "/sessions":
+		return caller.Has(acl.Admin)
 	}
 	return false
 }
@@ -108,6 +108,9 @@ var routes = []route{
 	post(inToken+"/revoke", ops.RevokeToken, revokeToken, inProject+"/tokens"),
 	get(inToken+"/withdraw", ops.Withdraw, showWithdraw),
 	post(inToken+"/withdraw", ops.Withdraw, withdraw, inToken+"/withdraw"),
+
+	get(inProject+"/sessions", ops.ListSessions, showSessions),
+	post(inProject+"/sessions/{id}/end", ops.EndSession, endSession, inProject+"/sessions"),
 
 	get(inProject+"/audit", ops.ListAudit, showAudit),
 }

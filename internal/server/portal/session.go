@@ -2,7 +2,6 @@ package portal
 
 import (
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -12,57 +11,69 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
-// A session is a sealed cookie, which is of no use at the API. It is of one of two kinds.
 const (
-	byToken = "voidkeys_session" // a token's digest, then the session's end in 8 bytes
-	byLink  = "link"             // a token.Grant
-
-	sessionLife = 12 * time.Hour
+	// ofSession is the kind of the sealed cookie that holds a session.
+	ofSession = "session"
 	// unsentMark, in the address of the sign-in page, says that a form was dropped on the way there.
 	unsentMark = "unsent"
 )
 
 var (
 	errNoSession = acl.Refuse(acl.InvalidToken, "sign in first")
-	errEnded     = acl.Refuse(acl.InvalidToken, "the session has ended; sign in again")
+	errStillIn   = acl.Refuse(acl.StoreUnavailable, "you are still signed in, because the database is full or not answering; try again shortly")
 	// errNotATenant is also what an unknown token gets, so the public listener confirms no other token.
 	errNotATenant = acl.Refuse(acl.InvalidToken, "this is not a tenant's token, or it has ended; check that it is whole, or ask for a new one")
 )
 
-// session is what a cookie of either kind holds.
-type session struct {
-	grant  *token.Grant // nil unless it came by link
-	digest token.Digest
-	end    time.Time
+// heldSession is what a session's cookie holds. It is sealed, so the cookie is of no use at the API.
+type heldSession struct {
+	Secret []byte    `json:"secret"`
+	Actor  string    `json:"actor"`
+	Mark   string    `json:"mark"`
+	End    time.Time `json:"end"`
 }
 
-// mark tells one caller's sessions from another's. It is no secret, and admits nobody.
-func (s session) mark() string {
-	whose := s.digest[:]
-	if g := s.grant; g != nil {
-		whose = fmt.Appendf(nil, "%q %q %q %q", g.TokenID, g.Project, g.Tenant, g.Scopes)
-	}
-	sum := sha256.Sum256(whose)
+// markOf tells one caller's sessions from another's. It is no secret, and admits nobody.
+func markOf(s session.Session) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", s.Actor, s.TenantID, s.Roles))
 	return hex.EncodeToString(sum[:12])
 }
 
-func (c *call) sessionIn(cookie string) (s session, found bool) {
-	if plain, found := c.sealed(cookie, byLink); found {
-		var grant token.Grant
-		err := decode(plain, &grant)
-		return session{grant: &grant, end: grant.Until}, err == nil
+func (c *call) sessionIn(cookie string) (s heldSession, found bool) {
+	plain, found := c.sealed(cookie, ofSession)
+	found = found && decode(plain, &s) == nil
+	return s, found
+}
+
+// keepSession gives the browser a session that has just begun.
+func (c *call) keepSession(s session.Session, made secret.Value) {
+	held := heldSession{Secret: made.Reveal(), Actor: s.Actor, Mark: markOf(s), End: s.ExpiresAt}
+	if s.TenantID != "" {
+		c.useTenantCookie(held.Mark)
 	}
-	plain, found := c.sealed(cookie, byToken)
+	_ = c.endSessionIn(c.sessionCookie()) // the one that it replaces; if that fails, it still runs out
+	c.setSealed(c.sessionCookie(), encode(held), ofSession, session.Life)
+}
+
+// endSessionIn ends a cookie's session on every replica, so that no copy of the cookie works either.
+func (c *call) endSessionIn(cookie string) error {
+	held, found := c.sessionIn(cookie)
 	if !found {
-		return s, false
+		return nil
 	}
-	n := copy(s.digest[:], plain.Reveal())
-	s.end = time.Unix(int64(binary.BigEndian.Uint64(plain.Reveal()[n:])), 0)
-	return s, true
+	s, err := c.Sessions.Find(c.ctx(), held.Secret)
+	if errors.Is(err, session.ErrEnded) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return c.Sessions.SignOut(c.ctx(), s.Caller())
 }
 
 // authenticate returns whom the session stands for at this moment.
@@ -71,27 +82,24 @@ func (c *call) authenticate() (acl.Caller, error) {
 		return acl.Caller{}, errNoSession
 	}
 	s, found := c.sessionIn(c.sessionCookie())
-	switch {
-	case !found || !c.View.Now().Before(s.end):
-		return acl.Caller{}, errEnded
-	case s.grant != nil:
-		return c.View.AuthenticateGrant(c.ctx(), *s.grant)
+	if !found || !c.View.Now().Before(s.End) {
+		return acl.Caller{}, session.ErrEnded
 	}
-	return c.holderOf(s.digest)
+	return c.onThisListener(c.View.AuthenticateSession(c.ctx(), s.Secret))
 }
 
 // isOwnRevokedToken reports whether the id in the address is that of the session's token, and that is revoked.
 func (c *call) isOwnRevokedToken() bool {
 	s, found := c.sessionIn(c.sessionCookie())
-	if !found || s.grant != nil || c.Store.CatchUp(c.ctx()) != nil {
+	if !found || s.Actor != c.id || c.mark != "" || c.Store.CatchUp(c.ctx()) != nil {
 		return false
 	}
-	t := c.Tokens.Cached(s.digest)
-	return t != nil && t.ID == c.id && !t.RevokedAt.IsZero()
+	t := c.Tokens.CachedByID(s.Actor)
+	return t != nil && !t.RevokedAt.IsZero()
 }
 
-func (c *call) holderOf(digest token.Digest) (acl.Caller, error) {
-	caller, err := c.View.AuthenticateDigest(c.ctx(), digest)
+// onThisListener passes on the result of an authentication, unless the portal is for tenants and the caller is none.
+func (c *call) onThisListener(caller acl.Caller, err error) (acl.Caller, error) {
 	if c.portal.public != "" && !caller.IsTenant() && (err == nil || acl.CodeOf(err) == acl.InvalidToken) {
 		return acl.Caller{}, errNotATenant
 	}
@@ -110,16 +118,15 @@ func signIn(c *call) (outcome, error) {
 	if _, isAccess := c.Tokens.OpenAccess([]byte(presented)); isAccess && c.portal.public == "" {
 		return outcome{}, acl.Invalid("token", "this is a workload's access token, which a session would outlast; sign in with a token's secret")
 	}
-	digest := token.DigestOf([]byte(presented))
-	caller, err := c.holderOf(digest)
+	caller, err := c.onThisListener(c.View.AuthenticateDigest(c.ctx(), token.DigestOf([]byte(presented))))
 	if err != nil {
 		return outcome{}, acl.InField("token", err)
 	}
-	if caller.IsTenant() {
-		c.useTenantCookie(session{digest: digest})
+	s, made, err := c.Sessions.StartToken(c.ctx(), caller)
+	if err != nil {
+		return outcome{}, err
 	}
-	plain := binary.BigEndian.AppendUint64(digest[:], uint64(c.View.Now().Add(sessionLife).Unix()))
-	c.setSealed(c.sessionCookie(), secret.New(plain), byToken, sessionLife)
+	c.keepSession(s, made)
 
 	query := c.r.URL.Query()
 	o := outcome{Page: c.ownPage(query.Get("next"))}
@@ -148,6 +155,9 @@ func signOut(c *call) (outcome, error) {
 			return outcome{}, err
 		}
 	}
+	if err := c.endSessionIn(c.sessionCookie()); err != nil {
+		return outcome{}, errStillIn.Because(err)
+	}
 	c.dropCookie(c.sessionCookie())
 	return outcome{Page: Path + signInPage, Notice: good("You are signed out.")}, nil
 }
@@ -165,7 +175,7 @@ func (c *call) askToSignIn(cause error) {
 	o := outcome{Page: signInAt(c.r.URL.RequestURI())}
 	if !errors.Is(cause, errNoSession) {
 		c.dropCookie(c.sessionCookie())
-		o.Notice = warn("Your session has ended: it ran out, or its token expired or was revoked.")
+		o.Notice = warn("Your session has ended: it ran out, it was signed out, or its token expired or was revoked.")
 	}
 	c.redirectWith(o)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
@@ -88,7 +89,7 @@ func (c *call) once(rt route) (outcome, error) {
 	// A second click cancels the first request. The action must finish all the same, since the second waits for its outcome.
 	c.r = c.r.WithContext(context.WithoutCancel(waiting))
 	if !rt.op.Urgent {
-		first, err := c.Store.Use(c.ctx(), ticket, sessionLife)
+		first, err := c.Store.Use(c.ctx(), ticket, session.Life)
 		if err != nil {
 			return outcome{}, errNoTicket.Because(err)
 		}
@@ -105,7 +106,7 @@ func (c *call) once(rt route) (outcome, error) {
 	case rt.op.Urgent:
 		return o, nil
 	}
-	return c.saved(ticket, o, sessionLife), nil
+	return c.saved(ticket, o, session.Life), nil
 }
 
 // refused saves the outcome of an action that failed.
@@ -117,7 +118,7 @@ func (c *call) refused(ticket store.Ticket, err error) outcome {
 		o.Typed = nil
 	}
 	if acl.Statuses[refusal.Code] >= http.StatusInternalServerError { // the change may have been made all the same
-		return c.saved(ticket, o, sessionLife)
+		return c.saved(ticket, o, session.Life)
 	}
 	return c.saved(ticket, o, outcomeLife)
 }

@@ -55,22 +55,24 @@ func (c *call) cookieOf(mark string) string {
 func (c *call) sessionCookie() string { return c.cookieOf(c.mark) }
 
 // tenantSessions returns those that the browser has, with the first to end first.
-func (c *call) tenantSessions() (sessions []session) {
+func (c *call) tenantSessions() (sessions []heldSession) {
 	for _, cookie := range c.r.Cookies() {
-		if s, found := c.sessionIn(cookie.Name); found && cookie.Name == c.cookieOf(s.mark()) {
+		if s, found := c.sessionIn(cookie.Name); found && cookie.Name == c.cookieOf(s.Mark) {
 			sessions = append(sessions, s)
 		}
 	}
-	slices.SortStableFunc(sessions, func(a, b session) int { return a.end.Compare(b.end) })
+	slices.SortStableFunc(sessions, func(a, b heldSession) int { return a.End.Compare(b.End) })
 	return sessions
 }
 
 // useTenantCookie gives a tenant's new session a cookie of its own, and ends others to make room for it.
-func (c *call) useTenantCookie(s session) {
-	c.mark = s.mark()
-	others := slices.DeleteFunc(c.tenantSessions(), func(other session) bool { return other.mark() == c.mark })
+func (c *call) useTenantCookie(mark string) {
+	c.mark = mark
+	others := slices.DeleteFunc(c.tenantSessions(), func(other heldSession) bool { return other.Mark == c.mark })
 	for ; len(others) >= maxTenants; others = others[1:] {
-		c.dropCookie(c.cookieOf(others[0].mark()))
+		oldest := c.cookieOf(others[0].Mark)
+		_ = c.endSessionIn(oldest) // if that fails, it still runs out
+		c.dropCookie(oldest)
 	}
 }
 
@@ -83,7 +85,7 @@ func (c *call) leadToTenant() (redirected bool) {
 	if len(sessions) == 0 {
 		return false
 	}
-	c.mark = sessions[len(sessions)-1].mark()
+	c.mark = sessions[len(sessions)-1].Mark
 	_, page := splitPath(c.r.URL.Path)
 	http.Redirect(c.w, c.r, withQuery(c.root()+page, c.r.URL.Query()), http.StatusTemporaryRedirect)
 	return true
@@ -92,7 +94,7 @@ func (c *call) leadToTenant() (redirected bool) {
 // shownTo returns the mark of the request's session, which each form of its pages carries, or "" without one.
 func (c *call) shownTo() string {
 	if s, found := c.sessionIn(c.sessionCookie()); found {
-		return s.mark()
+		return s.Mark
 	}
 	return ""
 }

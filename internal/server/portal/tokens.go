@@ -21,7 +21,9 @@ func showToken(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.show("token", traced.Token.Name, data{"Token": traced.Token, "Created": traced.Created, "Published": traced.Published, "Live": traced.HasLive()})
+	return c.show("token", traced.Token.Name, data{
+		"Token": traced.Token, "Roles": traced.Roles, "Created": traced.Created, "Published": traced.Published, "Live": traced.HasLive(),
+	})
 }
 
 // tokenKinds are the forms for a token, by the "kind" in their address.
@@ -77,12 +79,20 @@ func revokeToken(c *call) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	o := outcome{Page: c.in("/tokens/" + c.id), Notice: good("The token is revoked.")}
+	o := outcome{Page: c.in("/tokens/" + c.id), Notice: good("%s.", revoked(c.id))}
 	if cascade {
-		o.Notice = good("The token is revoked, and the tokens, endpoints and queued deliveries that it made are stopped.")
+		o.Notice = good("%s, and the tokens, endpoints and queued deliveries that it made are stopped.", revoked(c.id))
 	}
 	c.endsSession(&o)
 	return o, nil
+}
+
+// revoked says what a revocation did to an actor.
+func revoked(id string) string {
+	if acl.IsPerson(id) {
+		return "The person's account is signed out everywhere"
+	}
+	return "The token is revoked"
 }
 
 // endsSession leads an outcome to the sign-in page if the action revoked the session's own token, or the one that made it.

@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"cmp"
 	"crypto/rand"
 	"maps"
 	"net/url"
@@ -31,9 +32,10 @@ type view struct {
 	Once, For      string
 	Data           data
 
-	call  *call
-	now   time.Time
-	named map[string][]string // the ids of the tokens of each name that the page has shown
+	call   *call
+	now    time.Time
+	named  map[string][]string    // the ids of the tokens of each name that the page has shown
+	nameOf func(id string) string // of a person
 }
 
 func (c *call) view(title string, d data) view {
@@ -48,13 +50,18 @@ func (c *call) view(title string, d data) view {
 	if rest, ok := strings.CutPrefix(c.r.URL.Path, v.Base+"/"); ok && c.project != "" {
 		v.Section, _, _ = strings.Cut(rest, "/")
 	}
-	v.For = c.shownTo()
+	v.For, v.nameOf = c.shownTo(), c.Sessions.Names(c.ctx())
 	v.Projects, v.MoreProjects = c.switcher()
 	return v
 }
 
-// Can reports whether the session's token may use a scope.
-func (v view) Can(scope acl.Scope) bool { return v.Caller.May(scope, v.Caller.Project) == nil }
+// Can reports whether the caller may use a scope in the page's project.
+func (v view) Can(scope acl.Scope) bool {
+	return v.Caller.Can(scope, cmp.Or(v.Project, v.Caller.Home(scope)))
+}
+
+// CanEverywhere reports whether the caller may use a scope in every project.
+func (v view) CanEverywhere(scope acl.Scope) bool { return v.Caller.Can(scope, acl.AllProjects) }
 
 // field is one control of a form.
 type field struct{ Name, Value, Problem string }
@@ -87,11 +94,13 @@ func withQuery(path string, query url.Values) string {
 // Filtered reports whether the address narrows the list.
 func (v view) Filtered() bool { return v.With("cursor", "") != withQuery(v.call.r.URL.Path, nil) }
 
-// Who returns the name of a token or a built-in caller, or the id if it has none.
+// Who returns the name of a token, a person or a built-in caller, or the id if it has none.
 func (v view) Who(id string) string {
 	switch t := v.call.Tokens.CachedByID(id); {
 	case t != nil:
 		return v.Apart(id, t.Name)
+	case acl.IsPerson(id):
+		return cmp.Or(v.nameOf(id), id)
 	case id == acl.Operator.ID:
 		return acl.Operator.Name
 	case id == acl.System.ID:
@@ -99,6 +108,9 @@ func (v view) Who(id string) string {
 	}
 	return id
 }
+
+// IsPerson reports whether an actor is one.
+func (v view) IsPerson(id string) bool { return acl.IsPerson(id) }
 
 // Apart adds the end of a token's id to its name, if another token has that name too.
 func (v view) Apart(id, name string) string {
@@ -111,8 +123,11 @@ func (v view) Apart(id, name string) string {
 	return name + " (…" + id[max(len(id)-idEnd, 0):] + ")"
 }
 
-// CanWithdraw reports whether an actor is a token that the session may revoke.
+// CanWithdraw reports whether an actor is a person or a token that the session may revoke.
 func (v view) CanWithdraw(actor string) bool {
+	if acl.IsPerson(actor) {
+		return v.Can(acl.Admin) // their page says so if they reached further
+	}
 	t := v.call.Tokens.CachedByID(actor)
 	return t != nil && v.Caller.May(acl.Admin, t.Project) == nil
 }

@@ -34,6 +34,9 @@ func showWithdraw(c *call) error {
 			return err
 		}
 		title, question = "Withdraw a token's signatures", "since"
+		if acl.IsPerson(c.id) {
+			title = "Withdraw a person's signatures"
+		}
 		d = data{"Action": c.in("/tokens/" + c.id + "/withdraw"), "Token": traced.Token, "Created": traced.Created}
 		if !c.form.Has(question) {
 			c.form.Set(question, exact(traced.Token.CreatedAt))
@@ -101,7 +104,7 @@ func withdrawn(result withdrawal.Result) notice {
 		n = warn("The ledger has no such signature, so nothing was withdrawn and no key was revoked.")
 	}
 	if result.Tokens != nil {
-		n.Text = "The token is revoked, and all that it made is stopped. " + n.Text
+		n.Text = revoked(result.Tokens.Token.ID) + ", and all that it made is stopped. " + n.Text
 	}
 	if rescued > 0 {
 		n = n.but(count(rescued, "signature still stands", "signatures still stand") + ", because the same bytes were signed another time")

@@ -5,6 +5,7 @@
 package live
 
 import (
+	"bytes"
 	"context"
 	"iter"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
@@ -23,6 +25,7 @@ type View struct {
 	store    *store.Store
 	projects *project.Projects
 	tokens   *token.Tokens
+	sessions *session.Sessions
 	maxStale time.Duration // how long signing goes on without word from the database
 
 	built sync.Map // name → *Project, for the entry that was last asked for
@@ -35,15 +38,18 @@ type View struct {
 }
 
 // New returns the view of a store that follows its database.
-func New(s *store.Store, projects *project.Projects, tokens *token.Tokens, maxStale time.Duration) *View {
-	return &View{store: s, projects: projects, tokens: tokens, maxStale: maxStale}
+func New(s *store.Store, projects *project.Projects, tokens *token.Tokens, sessions *session.Sessions, maxStale time.Duration) *View {
+	return &View{store: s, projects: projects, tokens: tokens, sessions: sessions, maxStale: maxStale}
 }
 
 // Now reads the store's clock.
 func (v *View) Now() time.Time { return v.store.Now() }
 
-// Authenticate returns whom a presented secret or access token stands for.
+// Authenticate returns whom a token's secret, an access token or a person's session stands for.
 func (v *View) Authenticate(ctx context.Context, presented []byte) (acl.Caller, error) {
+	if bytes.HasPrefix(presented, []byte(session.Prefix)) {
+		return v.authenticatePerson(ctx, presented)
+	}
 	access, isAccess := v.tokens.OpenAccess(presented)
 	if !isAccess {
 		return v.AuthenticateDigest(ctx, token.DigestOf(presented))
@@ -63,26 +69,6 @@ func (v *View) AuthenticateID(ctx context.Context, id string) (acl.Caller, error
 		return acl.Caller{}, err
 	}
 	return t.Caller(v.Now())
-}
-
-// Recheck refuses a caller whose token has ended since it was authenticated.
-func (v *View) Recheck(ctx context.Context, caller acl.Caller) error {
-	if !caller.IsToken() {
-		return nil
-	}
-	_, err := v.AuthenticateID(ctx, caller.ID)
-	return err
-}
-
-// AuthenticateGrant returns the tenant that a portal link let in, while the token that made the link stands.
-func (v *View) AuthenticateGrant(ctx context.Context, g token.Grant) (acl.Caller, error) {
-	if !g.Until.IsZero() && !v.Now().Before(g.Until) {
-		return acl.Caller{}, token.ErrAccessEnded
-	}
-	if _, err := v.AuthenticateID(ctx, g.TokenID); err != nil {
-		return acl.Caller{}, err
-	}
-	return g.Caller(), nil
 }
 
 // AuthenticateDigest is Authenticate for a holder of the token's digest that has proved itself otherwise.

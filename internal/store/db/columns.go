@@ -59,3 +59,11 @@ func (l *lines) Scan(src any) error {
 	}
 	return nil
 }
+
+// Projects writes some projects' names, or "*" alone, as the parameter of Among.
+func Projects(names []string) string { return "," + strings.Join(names, ",") + "," }
+
+// Among is a condition in SQL, that a column names one of the Projects in a parameter.
+func Among(column, param string) string {
+	return fmt.Sprintf(`(%[2]s = ',*,' OR replace(%[2]s, ',' || %[1]s || ',', '') <> %[2]s)`, column, param)
+}

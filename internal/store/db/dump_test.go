@@ -12,6 +12,7 @@ func TestEveryTableIsBackedUpOrLeftOutOnPurpose(t *testing.T) {
 	leftOut := []string{
 		versionTable, "oldest_reader", "sqlite_sequence", // migrating the empty store makes these
 		"used_tickets",     // forms and links, which last hours at most
+		"sessions",         // a restore brings none back
 		"ledger_sightings", // what servers had seen of a ledger that a restore renames
 		"upgrade_due",      // a restore upgrades by itself
 		"announced",        // a restore sets it
@@ -38,7 +39,7 @@ func TestEveryTableIsMirroredOrLeftOutOnPurpose(t *testing.T) {
 	withoutSerial := []string{"store", "keys", "audit"} // package mirror has a rule for each
 	leftOut := []string{
 		"events", "event_summaries", "deliveries", "outbox", "lanes", // only a backup has events
-		"key_lists", // the mirror has them beside the entries
+		"key_lists",                                // the mirror has them beside the entries
 		"ledger", "ledger_tiles", "ledger_entries", // the mirror has the ledger in the open
 		"ledger_modes", "kept", // empty but for the loading of an older backup
 		"cosignatures", // witnesses give new ones

@@ -119,3 +119,8 @@ func (k *Key) LedgerSeed(salt []byte) secret.Value { return deriveSalted(k.root,
 func (k *Key) LedgerPQSeed(salt []byte) secret.Value {
 	return deriveSalted(k.root, salt, "ledger ML-DSA-44")
 }
+
+// Pseudonym returns a name for an issuer's subject, which says nothing about either to anyone without the key.
+func (k *Key) Pseudonym(issuer, subject string) []byte {
+	return k.sum("pseudonyms", []Column{Col("issuer", &issuer), Col("subject", &subject)})
+}
