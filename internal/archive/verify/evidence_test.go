@@ -150,7 +150,9 @@ func TestEvidenceIsCheckedHoweverItsFilesWereSaved(t *testing.T) {
 	verify(Genuine).Exits(1, "not the signature that was saved with it")
 
 	h.Run("sign", "--url", h.Server.URL, "--token", h.AdminToken(), "--manifest", "manifest", Genuine).OK()
-	l.expect(verify("--manifest", h.Path("manifest")), 0, `verified: 1 of 1 files`, `seal: .*`, `recorded: from .*`, listed, assumes)
+	verify("--manifest", h.Path("manifest")).Exits(1, "its last seal is not valid", "the evidence has no signature")
+	h.Gather("sealed.evidence", "--manifest", "manifest").OK()
+	l.expect(l.verify(h.Read("sealed.evidence"), "--ledger-key", h.Key, "--manifest", h.Path("manifest")), 0, `verified: 1 of 1 files`, `seal: .*`, `recorded: from .*`, listed, assumes)
 }
 
 func TestCosignatureCountsOnlyForAWitnessThatIsNamed(t *testing.T) {
