@@ -2957,6 +2957,14 @@ components:
         project: {type: string}
         actor: {$ref: "#/components/schemas/Actor"}
         actorName: {type: string}
+        origin:
+          type: object
+          description: Who was behind the actor, and where. It is absent for `system`, and from records of releases before 0.3.
+          properties:
+            user: {type: string, description: "The account that ran a command on the store, by that machine's own word."}
+            host: {type: string, description: That machine's name.}
+            workload: {type: string, description: "The subject of a workload's JWT, cut to 500 characters."}
+            address: {type: string, description: The IP address that a request came from.}
         action:
           type: string
           description: |
@@ -2967,6 +2975,7 @@ components:
             - `key.adopted` and `key.imported`: a key was taken from a list, with its private half or without.
             - `key.kept`: what a revoked key keeps was changed. `keeps` says it in words; `until`, `size` and `root` give `kept`,
               `laterSize` and `laterRoot` give `keptLater`, `exceptDigest` covers the exceptions, and `unfinished` marks a tree that will grow.
+              `keepsMore` is set if signatures that were void count again.
             - `key.erased`: a retired key's private half was deleted.
             - `ledger.adopted`.
             - `ledger.gap`, only in stores that release 0.2 wrote: `lost` counts the project's signatures that it did not record.
@@ -2982,6 +2991,7 @@ components:
           project: void
           actor: cli
           actorName: command line
+          origin: {user: ana, host: build-3}
           action: key.rotated
           subject: void-2026-06
           detail: {mode: with-notice, validFrom: "2026-06-15T13:00:00Z"}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -50,9 +51,9 @@ func (c *auditListCmd) Run(ctx context.Context, con *console, on *target) error 
 	if list.Next != nil {
 		defer con.note("For older records, add --cursor %s.", *list.Next)
 	}
-	header := []string{"SEQ", "TIME", "PROJECT", "ACTOR", "ACTION", "SUBJECT", "DETAIL"}
+	header := []string{"SEQ", "TIME", "PROJECT", "ACTOR", "ACTION", "SUBJECT", "ORIGIN", "DETAIL"}
 	return con.table(header, rowsOf(list.Items, func(r store.Record) []string {
-		return []string{number(r.Seq), stamp(r.At), r.Project, r.Actor, r.Action, r.Subject, describeDetail(r.Detail)}
+		return []string{number(r.Seq), stamp(r.At), r.Project, r.Actor, r.Action, r.Subject, cmp.Or(r.Origin.String(), "-"), describeDetail(r.Detail)}
 	}))
 }
 

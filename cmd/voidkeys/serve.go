@@ -31,18 +31,19 @@ type serveCmd struct {
 }
 
 type serverFlags struct {
-	Listen        address          `default:"${listen}" placeholder:"HOST:PORT" help:"Where to serve every route."`
-	PublicListen  address          `placeholder:"HOST:PORT" help:"A second port, with only the routes that need no token."`
-	PublicPortal  origin           `placeholder:"URL" help:"The address at which tenants reach --public-listen. It then serves the portal too, to tenants alone."`
-	MetricsListen address          `placeholder:"HOST:PORT" help:"A port for Prometheus, which serves /metrics without a token."`
-	TLSCert       string           `name:"tls-cert" placeholder:"FILE" help:"A PEM certificate chain. With --tls-key, it turns on TLS for every port."`
-	TLSKey        string           `name:"tls-key" placeholder:"FILE" help:"The certificate's PEM private key."`
-	AutoRotate    bool             `default:"${autoRotate}" help:"Rotate keys when due. Give --auto-rotate=false to leave that to a scheduled job."`
-	KMSRecheck    keyring.Duration `name:"kms-recheck" default:"${kmsRecheck}" placeholder:"DURATION" help:"How often to ask KMS whether signing may go on."`
-	MaxStale      keyring.Duration `default:"${maxStale}" placeholder:"DURATION" help:"How long signing goes on while KMS is unreachable, or the database if the ledger is off."`
-	OIDCNetworks  []network        `name:"oidc-networks" placeholder:"CIDR" help:"Private networks in which the issuers that tokens trust may be reached, such as 10.0.0.0/8."`
-	DrainDelay    keyring.Duration `default:"0s" placeholder:"DURATION" help:"How long /readyz fails after SIGTERM before the ports close."`
-	LogLevel      slog.Level       `default:"info" placeholder:"LEVEL" help:"One of debug, info, warn and error. Signatures and audit records are logged at every level."`
+	Listen         address          `default:"${listen}" placeholder:"HOST:PORT" help:"Where to serve every route."`
+	PublicListen   address          `placeholder:"HOST:PORT" help:"A second port, with only the routes that need no token."`
+	PublicPortal   origin           `placeholder:"URL" help:"The address at which tenants reach --public-listen. It then serves the portal too, to tenants alone."`
+	MetricsListen  address          `placeholder:"HOST:PORT" help:"A port for Prometheus, which serves /metrics without a token."`
+	TLSCert        string           `name:"tls-cert" placeholder:"FILE" help:"A PEM certificate chain. With --tls-key, it turns on TLS for every port."`
+	TLSKey         string           `name:"tls-key" placeholder:"FILE" help:"The certificate's PEM private key."`
+	AutoRotate     bool             `default:"${autoRotate}" help:"Rotate keys when due. Give --auto-rotate=false to leave that to a scheduled job."`
+	KMSRecheck     keyring.Duration `name:"kms-recheck" default:"${kmsRecheck}" placeholder:"DURATION" help:"How often to ask KMS whether signing may go on."`
+	MaxStale       keyring.Duration `default:"${maxStale}" placeholder:"DURATION" help:"How long signing goes on while KMS is unreachable, or the database if the ledger is off."`
+	OIDCNetworks   []network        `name:"oidc-networks" placeholder:"CIDR" help:"Private networks in which the issuers that tokens trust may be reached, such as 10.0.0.0/8."`
+	TrustedProxies []network        `placeholder:"CIDR" help:"The networks of your proxies or load balancers. Only their X-Forwarded-For is believed about a request's source."`
+	DrainDelay     keyring.Duration `default:"0s" placeholder:"DURATION" help:"How long /readyz fails after SIGTERM before the ports close."`
+	LogLevel       slog.Level       `default:"info" placeholder:"LEVEL" help:"One of debug, info, warn and error. Signatures and audit records are logged at every level."`
 }
 
 type limitFlags struct {
@@ -128,6 +129,7 @@ func (c *serveCmd) Run(ctx context.Context, con *console, store *storeFlags) err
 		},
 		Listen: string(s.Listen), PublicListen: string(s.PublicListen), MetricsListen: string(s.MetricsListen),
 		PublicPortal: string(s.PublicPortal), TLSCert: s.TLSCert, TLSKey: s.TLSKey,
+		Proxies:    prefixes(s.TrustedProxies),
 		Limits:     c.Limits.limits(),
 		DrainDelay: time.Duration(s.DrainDelay),
 		AdminToken: adminToken(),

@@ -241,3 +241,46 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.project }} has a paused endpoint, whose deliveries wait until it is resumed."
+
+  - name: voidkeys-access
+    rules:
+      # The second half catches a use that came before a new server's first scrape.
+      - alert: VoidkeysRevokedTokenUsed
+        expr: |
+          max without (instance, reason) (
+            increase(voidkeys_ended_token_uses_total{reason="revoked"}[30m]) > 0
+            or (voidkeys_ended_token_uses_total{reason="revoked"} > 0 unless last_over_time(voidkeys_ended_token_uses_total[1h] offset 30m))
+          )
+        labels: { severity: warning }
+        annotations:
+          summary: "Someone is using a revoked token. The log names it, and their address."
+
+      - alert: VoidkeysKeyRevoked
+        expr: min without (instance, change) (voidkeys_change_age_seconds{change="key_revoked"}) < 1800
+        labels: { severity: warning }
+        annotations:
+          summary: "A key was revoked."
+
+      - alert: VoidkeysTokenRevoked
+        expr: min without (instance, change) (voidkeys_change_age_seconds{change="token_revoked"}) < 1800
+        labels: { severity: warning }
+        annotations:
+          summary: "A token was revoked."
+
+      - alert: VoidkeysKeptMore
+        expr: min without (instance, change) (voidkeys_change_age_seconds{change="kept_more"}) < 1800
+        labels: { severity: critical }
+        annotations:
+          summary: "A revoked key keeps more, so void signatures count again."
+
+      - alert: VoidkeysLedgerTurnedOff
+        expr: min without (instance, change) (voidkeys_change_age_seconds{change="ledger_off"}) < 1800
+        labels: { severity: critical }
+        annotations:
+          summary: "A project's ledger was turned off, so its signatures are not recorded."
+
+      - alert: VoidkeysAdminTokenMade
+        expr: min without (instance, change) (voidkeys_change_age_seconds{change="admin_token"}) < 1800
+        labels: { severity: warning }
+        annotations:
+          summary: "An admin token was made."

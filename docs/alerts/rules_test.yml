@@ -357,3 +357,61 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, project: void }
             exp_annotations: { summary: "void has an endpoint that keeps asking for a rest, and its deliveries wait." }
+
+  - name: One use of a revoked token warns for half an hour, and an expired one's does not
+    interval: 1m
+    input_series:
+      - { series: 'voidkeys_ended_token_uses_total{instance="a",reason="revoked"}', values: 0x40 1x160 }
+      - { series: 'voidkeys_ended_token_uses_total{instance="a",reason="expired"}', values: 0+5x200 }
+      - { series: 'voidkeys_ended_token_uses_total{instance="new",reason="revoked"}', values: _x100 1x100 }
+    alert_rule_test:
+      - { eval_time: 39m, alertname: VoidkeysRevokedTokenUsed, exp_alerts: [] }
+      - eval_time: 42m
+        alertname: VoidkeysRevokedTokenUsed
+        exp_alerts: &revokedTokenUsed
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: "Someone is using a revoked token. The log names it, and their address." }
+      - { eval_time: 80m, alertname: VoidkeysRevokedTokenUsed, exp_alerts: [] }
+      - { eval_time: 102m, alertname: VoidkeysRevokedTokenUsed, exp_alerts: *revokedTokenUsed }
+      - { eval_time: 140m, alertname: VoidkeysRevokedTokenUsed, exp_alerts: [] }
+
+  - name: Each grave change raises one alert for half an hour, however many servers report it
+    interval: 1m
+    input_series:
+      - { series: 'voidkeys_change_age_seconds{instance="b",change="key_revoked"}', values: 0+60x60 }
+      - { series: 'voidkeys_change_age_seconds{instance="a",change="key_revoked"}', values: 0+60x200 }
+      - { series: 'voidkeys_change_age_seconds{instance="a",change="token_revoked"}', values: _x40 0+60x200 }
+      - { series: 'voidkeys_change_age_seconds{instance="a",change="kept_more"}', values: _x80 0+60x200 }
+      - { series: 'voidkeys_change_age_seconds{instance="a",change="ledger_off"}', values: _x120 0+60x200 }
+      - { series: 'voidkeys_change_age_seconds{instance="a",change="admin_token"}', values: _x160 0+60x200 }
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: VoidkeysKeyRevoked
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: "A key was revoked." }
+      - { eval_time: 42m, alertname: VoidkeysKeyRevoked, exp_alerts: [] }
+      - eval_time: 42m
+        alertname: VoidkeysTokenRevoked
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: "A token was revoked." }
+      - { eval_time: 82m, alertname: VoidkeysTokenRevoked, exp_alerts: [] }
+      - eval_time: 82m
+        alertname: VoidkeysKeptMore
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: "A revoked key keeps more, so void signatures count again." }
+      - { eval_time: 122m, alertname: VoidkeysKeptMore, exp_alerts: [] }
+      - eval_time: 122m
+        alertname: VoidkeysLedgerTurnedOff
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: "A project's ledger was turned off, so its signatures are not recorded." }
+      - { eval_time: 162m, alertname: VoidkeysLedgerTurnedOff, exp_alerts: [] }
+      - eval_time: 162m
+        alertname: VoidkeysAdminTokenMade
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: "An admin token was made." }
+      - { eval_time: 202m, alertname: VoidkeysAdminTokenMade, exp_alerts: [] }

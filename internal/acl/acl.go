@@ -48,6 +48,8 @@ type Caller struct {
 	Session string
 	// Until is when the access token that the caller presented ends, or zero. Nothing that it makes may last longer.
 	Until time.Time
+	// Workload is the subject of the JWT for which that access token was given.
+	Workload string
 	// RateLimit is the requests a second that each replica takes from the caller, or 0 for any number.
 	RateLimit int64
 	// Linked is set for a tenant who came through a portal link. ID is then that of the token that made the link.

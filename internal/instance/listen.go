@@ -64,7 +64,7 @@ func listen(opts ServeOptions, handlers *api.API, pages *portal.Portal, measured
 			ls.close()
 			return nil, fmt.Errorf("cannot listen; give %s a free HOST:PORT: %w", l.flag, err)
 		}
-		l.server = api.NewServer(l.handler, log)
+		l.server = api.NewServer(opts.Proxies.Handler(l.handler), log)
 		l.server.TLSConfig = l.tls.Clone()
 		l.socket = connections.Limit(l.server, l.socket)
 		ls.all = append(ls.all, l)

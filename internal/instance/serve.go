@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/host/source"
 	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/server/metrics"
@@ -28,6 +29,7 @@ type ServeOptions struct {
 	MetricsListen string // optional: /metrics for Prometheus
 	TLSCert       string // with TLSKey, turns on TLS for every listener
 	TLSKey        string
+	Proxies       source.Proxies // whose word on a request's source is taken
 	Limits        api.Limits
 	// DrainDelay is how long /readyz fails before the listeners close, for load balancers that poll it.
 	DrainDelay time.Duration

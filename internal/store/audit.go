@@ -22,6 +22,7 @@ type Record struct {
 	Project   string    `json:"project"` // acl.AllProjects for what concerns the whole store
 	Actor     string    `json:"actor"`
 	ActorName string    `json:"actorName"`
+	Origin    Origin    `json:"origin,omitzero"`
 	Action    string    `json:"action"`
 	Subject   string    `json:"subject"`
 	Detail    Detail    `json:"detail"`
@@ -45,6 +46,8 @@ var auditTable = seal.NewTable("audit", 1, func(r *auditRow) []seal.Column {
 		seal.Col("seq", &r.Seq), seal.Col("at", db.Time(&r.At)), seal.Col("project", &r.Project),
 		seal.Col("actor", &r.Actor), seal.Col("actor_name", &r.ActorName), seal.Col("action", &r.Action),
 		seal.Col("subject", &r.Subject), seal.Col("detail", &r.detail), seal.Col("previous", &r.previous),
+		seal.Added("origin_user", &r.Origin.User), seal.Added("origin_host", &r.Origin.Host),
+		seal.Added("origin_workload", &r.Origin.Workload), seal.Added("origin_address", &r.Origin.Address),
 	}
 })
 

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -118,6 +119,11 @@ func lastAccepted(tx *Tx) (w chainWalk, err error) {
 // RecordsOf returns the authentic records of some rare actions that come after a number, oldest first.
 func RecordsOf(tx *Tx, after int64, actions ...string) (records []Record, err error) {
 	return authenticRecords(tx, `WHERE seq > $1 AND action IN ('`+strings.Join(actions, "', '")+`') ORDER BY seq`, after)
+}
+
+// RecordsSince is RecordsOf for the records that are dated at a time or later.
+func RecordsSince(tx *Tx, after int64, since time.Time, actions ...string) ([]Record, error) {
+	return authenticRecords(tx, `WHERE seq > $1 AND at >= $2 AND action IN ('`+strings.Join(actions, "', '")+`') ORDER BY seq`, after, db.Millis(since))
 }
 
 // RecordsAbout returns the authentic records of some actions on one subject, oldest first.

@@ -21,6 +21,7 @@ type Change struct {
 	Serial int64     // grows with each change, in the order of commits
 
 	store   *Store
+	origin  Origin
 	records []Record
 }
 
@@ -28,7 +29,7 @@ type Change struct {
 func (c *Change) Record(project, action, subject string, detail Detail) {
 	c.records = append(c.records, Record{
 		At: c.At.Truncate(time.Millisecond), Project: project, Actor: c.Caller.Actor(), ActorName: c.Caller.Name,
-		Action: action, Subject: subject, Detail: detail,
+		Origin: c.origin, Action: action, Subject: subject, Detail: detail,
 	})
 }
 
@@ -44,7 +45,7 @@ func (s *Store) ChangeHolding(ctx context.Context, caller acl.Caller, lock func(
 	if err := s.checkBar(ctx); err != nil {
 		return err
 	}
-	change := &Change{Caller: caller, store: s}
+	change := &Change{Caller: caller, store: s, origin: OriginOf(ctx, caller)}
 	var head []byte
 	err := s.Write(ctx, func(tx *Tx) (err error) {
 		if err := lock(tx); err != nil {
@@ -72,6 +73,7 @@ func (s *Store) ChangeHolding(ctx context.Context, caller acl.Caller, lock func(
 	for _, r := range change.records {
 		line := slog.NewRecord(change.At, slog.LevelInfo, "audit", 0)
 		line.Add("seq", r.Seq, "project", r.Project, "actor", r.Actor, "action", r.Action, "subject", r.Subject, "head", hex.EncodeToString(head))
+		line.AddAttrs(r.Origin.Attr())
 		_ = s.log.Handler().Handle(ctx, line)
 	}
 	_ = s.Sync(ctx) // the change stands whether or not this works, and the next poll picks it up

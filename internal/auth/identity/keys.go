@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
@@ -21,6 +22,12 @@ const (
 
 var errSecretKey = errors.New("it holds a private or shared key")
 
+// lenient reads an issuer's documents as JOSE libraries do, so that a flaw in a member that is never used does no harm.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// toBase64URL mends a number that an issuer has padded, or written in the other alphabet.
+var toBase64URL = strings.NewReplacer("=", "", "+", "-", "/", "_")
+
 // keySet is public keys that may sign JWTs.
 type keySet []jose.JSONWebKey
 
@@ -29,11 +36,8 @@ func parseKeys(document []byte) (keys keySet, unusable, err error) {
 	var set struct {
 		Keys []jsontext.Value `json:"keys"`
 	}
-	if json.Unmarshal(document, &set) != nil || set.Keys == nil {
+	if json.Unmarshal(document, &set, lenient) != nil || set.Keys == nil {
 		return nil, nil, errors.New(`it is not a JSON object with a list named "keys"`)
-	}
-	if len(set.Keys) > maxKeys {
-		return nil, nil, fmt.Errorf("it has more than %d keys", maxKeys)
 	}
 	for _, text := range set.Keys {
 		key, err := parseKey(text)
@@ -44,15 +48,19 @@ func parseKeys(document []byte) (keys keySet, unusable, err error) {
 			unusable = err
 		}
 	}
+	if len(keys) > maxKeys {
+		return nil, nil, fmt.Errorf("it has more than %d keys for signatures", maxKeys)
+	}
 	return keys, unusable, nil
 }
 
 func parseKey(text jsontext.Value) (key jose.JSONWebKey, err error) {
 	var members map[string]any
-	if json.Unmarshal(text, &members) == nil && (members["d"] != nil || members["k"] != nil) {
+	if json.Unmarshal(text, &members, lenient) == nil && (members["d"] != nil || members["k"] != nil) {
 		return key, errSecretKey
 	}
-	if key.UnmarshalJSON(text) != nil {
+	text, err = json.Marshal(forVerifying(members))
+	if err != nil || key.UnmarshalJSON(text) != nil {
 		return key, errors.New("a key is malformed, or of an unknown type")
 	}
 	if key.Use != "" && key.Use != "sig" {
@@ -68,6 +76,21 @@ func parseKey(text jsontext.Value) (key jose.JSONWebKey, err error) {
 		return key, nil
 	}
 	return key, errors.New("a key is of an unknown type")
+}
+
+// forVerifying returns the members of a key that verifying uses. The JOSE library would refuse the key for a flaw in any other.
+func forVerifying(members map[string]any) map[string]string {
+	used := map[string]string{}
+	for name, value := range members {
+		text, _ := value.(string)
+		switch name {
+		case "kty", "crv", "kid", "alg", "use":
+			used[name] = text
+		case "n", "e", "x", "y":
+			used[name] = toBase64URL.Replace(text)
+		}
+	}
+	return used
 }
 
 // signed reports whether one of the keys made the signature. Not every issuer names its keys.

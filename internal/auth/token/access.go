@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/binary"
+	"strings"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/store/seal"
@@ -16,6 +17,7 @@ const (
 
 	accessPrefix = "vka_"
 	timeSize     = 8
+	idEnd        = "\x00"
 )
 
 var textEncoding = base64.RawURLEncoding.Strict()
@@ -23,8 +25,9 @@ var textEncoding = base64.RawURLEncoding.Strict()
 // Access is what an access token holds: the right to act as a token until a time. It is sealed under
 // the store key and not stored, so every replica can read it, and it is worth nothing once its token ends.
 type Access struct {
-	TokenID string
-	Until   time.Time
+	TokenID  string
+	Until    time.Time
+	Workload string // the subject of the JWT that was exchanged
 }
 
 // NewAccess returns the access that a workload gets now.
@@ -35,7 +38,7 @@ func (t Token) NewAccess(now time.Time) Access {
 // SealAccess makes an access token.
 func (ts *Tokens) SealAccess(a Access) secret.Value {
 	plain := binary.BigEndian.AppendUint64(nil, uint64(a.Until.UnixMilli()))
-	return sealText(ts.access, accessPrefix, append(plain, a.TokenID...))
+	return sealText(ts.access, accessPrefix, append(plain, a.TokenID+idEnd+a.Workload...))
 }
 
 // OpenAccess reports false for anything that SealAccess did not make. The access may have ended.
@@ -44,7 +47,8 @@ func (ts *Tokens) OpenAccess(presented []byte) (Access, bool) {
 	if !ok {
 		return Access{}, false
 	}
-	return Access{TokenID: string(plain[timeSize:]), Until: time.UnixMilli(int64(binary.BigEndian.Uint64(plain))).UTC()}, true
+	id, workload, _ := strings.Cut(string(plain[timeSize:]), idEnd)
+	return Access{TokenID: id, Workload: workload, Until: time.UnixMilli(int64(binary.BigEndian.Uint64(plain))).UTC()}, true
 }
 
 // sealText returns a secret that a header or a URL can carry. Its prefix says what it is, and is sealed with it.

@@ -43,6 +43,19 @@ func (k Keeping) Equal(other Keeping) bool {
 	return k.Kept.Equal(other.Kept) && k.Later.Equal(other.Later) && slices.Equal(k.Except, other.Except) && k.Unfinished == other.Unfinished
 }
 
+// MoreThan reports whether the key was asked to keep something that it did not keep before.
+// A tree that takes in the signatures that were still being recorded keeps only what was asked for already.
+func (k Keeping) MoreThan(before Keeping) bool {
+	tree, earlier := k.Tree(), before.Tree()
+	switch {
+	case !slices.Equal(Union(k.Except, before.Except), Union(k.Except, nil)):
+		return true
+	case tree == nil || before.Unfinished:
+		return false
+	}
+	return earlier == nil || tree.Size > earlier.Size && !tree.Until.Equal(earlier.Until)
+}
+
 // KeepingOf returns what a key of a published list keeps. A list does not date its later tree, which ends with the revocation.
 func KeepingOf(listed wire.Key) Keeping {
 	k := Keeping{Kept: listed.Kept}

@@ -118,7 +118,7 @@ func (ps *Projects) commit(ctx context.Context, caller acl.Caller, name string, 
 			}
 			outcome = outcome.Fill(m.public, m.wrapped)
 		}
-		recordChanges(c, outcome)
+		recordChanges(c, p.Ring, outcome)
 		recordRotation(c, op.rotation, p.Ring, outcome)
 		result = Result{Changes: outcome.Changes, At: c.At}
 		result.Project, err = save(c, p, outcome.Ring)

@@ -187,7 +187,7 @@ func (r *Restored) take(c *store.Change, outcome keyring.Outcome) (err error) {
 	if len(outcome.Changes) == 0 {
 		return nil
 	}
-	recordChanges(c, outcome)
+	recordChanges(c, r.Project.Ring, outcome)
 	r.Changes = append(r.Changes, outcome.Changes...)
 	r.Project, err = save(c, r.Project, outcome.Ring)
 	return err

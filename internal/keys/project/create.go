@@ -118,7 +118,7 @@ func (ps *Projects) Insert(c *store.Change, draft Draft) (Project, error) {
 		return Project{}, err
 	}
 	c.Record(ring.Project, "project.created", ring.Project, policyDetail(ring.Policy))
-	recordChanges(c, draft.outcome)
+	recordChanges(c, keyring.Ring{}, draft.outcome)
 	return save(c, p, ring)
 }
 
@@ -143,7 +143,11 @@ func (ps *Projects) Update(ctx context.Context, caller acl.Caller, name string, 
 		if err != nil {
 			return invalidPolicy(err)
 		}
-		c.Record(name, "project.updated", name, policyDetail(policy))
+		detail := policyDetail(policy)
+		if policy.Ledger == keyring.Off && p.Ring.Policy.Ledger != keyring.Off {
+			detail[LedgerTurnedOff] = "true"
+		}
+		c.Record(name, "project.updated", name, detail)
 		p, err = save(c, p, ring)
 		return err
 	})

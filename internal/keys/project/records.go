@@ -17,7 +17,13 @@ import (
 // WithRevocation is set in the detail of a key.kept record if the same change revoked the key.
 const WithRevocation = "withRevocation"
 
-func recordChanges(c *store.Change, outcome keyring.Outcome) {
+// KeepsMore is set in the detail of a key.kept record if a key that was revoked already keeps more than it did.
+const KeepsMore = "keepsMore"
+
+// LedgerTurnedOff is set in the detail of a project.updated record if the ledger was on before it.
+const LedgerTurnedOff = "ledgerTurnedOff"
+
+func recordChanges(c *store.Change, before keyring.Ring, outcome keyring.Outcome) {
 	for _, change := range outcome.Changes {
 		k := change.Key
 		detail := store.Detail{"validFrom": k.ValidFrom.Format(time.RFC3339), "validUntil": k.ValidUntil.Format(time.RFC3339)}
@@ -28,6 +34,9 @@ func recordChanges(c *store.Change, outcome keyring.Outcome) {
 			detail = keptDetail(k.Keeping)
 			if slices.ContainsFunc(outcome.Changes, func(other keyring.Change) bool { return other.Kind == keyring.Withdrawn && other.Key.ID == k.ID }) {
 				detail[WithRevocation] = "true"
+			}
+			if was, _ := before.Find(k.ID); !was.RevokedAt.IsZero() && k.MoreThan(was.Keeping) {
+				detail[KeepsMore] = "true"
 			}
 		} else if k.Reason != "" {
 			detail["reason"] = k.Reason

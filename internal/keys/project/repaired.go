@@ -54,7 +54,7 @@ func WidenExceptions(c *store.Change, fork int64, extends func(ledger.Tree) (boo
 		if len(outcome.Changes) == 0 {
 			continue
 		}
-		recordChanges(c, outcome)
+		recordChanges(c, p.Ring, outcome)
 		if _, err := save(c, *p, outcome.Ring); err != nil {
 			return nil, err
 		}

@@ -14,10 +14,12 @@ import (
 	"log/slog"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/host/logsink"
 	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
@@ -41,7 +43,7 @@ type API struct {
 // New returns an API under valid limits. Until Attach, every route that needs the store answers
 // 503, so the listeners can open while a cold start waits for KMS or the database.
 func New(limits Limits, log *slog.Logger) *API {
-	a := &API{limits: limits, log: log, budget: newBudget(limits.MemoryBudget), bodies: newPool(), replies: newPool()}
+	a := &API{limits: limits, log: logsink.Bounded(log, time.Now), budget: newBudget(limits.MemoryBudget), bodies: newPool(), replies: newPool()}
 	a.main = a.newRouter("no route has this path; most begin with /api/projects/{project}, GET /openapi.yaml lists them, " +
 		"and the portal is at /portal")
 	a.public = a.newRouter("no open route has this path; routes that need a token are on the main listener, not this one")

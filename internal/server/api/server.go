@@ -1,9 +1,13 @@
 package api
 
 import (
+	"bytes"
+	stdlog "log"
 	"log/slog"
 	"net/http"
 	"time"
+
+	"github.com/voidkeys/voidkeys/internal/host/logsink"
 )
 
 const (
@@ -17,6 +21,8 @@ const (
 	idleTimeout = 2 * time.Minute
 
 	maxHeaderBytes = 32 * kib
+	// maxComplaint leaves room for the stack of a panic.
+	maxComplaint = 4 * kib
 )
 
 // NewServer returns a server for h with the timeouts and header limit that the handlers rely on.
@@ -28,6 +34,14 @@ func NewServer(h http.Handler, log *slog.Logger) *http.Server {
 		WriteTimeout:      writeTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ErrorLog:          stdlog.New(connectionLog{logsink.Bounded(log, time.Now)}, "", 0),
 	}
+}
+
+// connectionLog takes the complaints of net/http. Anyone can cause one, as with a bad TLS handshake, and choose some of its text.
+type connectionLog struct{ log *slog.Logger }
+
+func (c connectionLog) Write(complaint []byte) (int, error) {
+	c.log.Warn("connection failed", "error", string(bytes.TrimSpace(complaint[:min(len(complaint), maxComplaint)])))
+	return len(complaint), nil
 }

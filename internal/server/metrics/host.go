@@ -17,6 +17,7 @@ var (
 	tokenSlowed    = describe("voidkeys_storage_token_slowed", "1 for a token that was lately refused for filling a store near its limit.", "token", "project")
 	rateLimited    = describe("voidkeys_rate_limited_total", "Requests refused because their token was past its rateLimit.")
 	exchanges      = describe("voidkeys_token_exchanges_total", "JWTs presented for an access token, by result.", "result")
+	endedUses      = describe("voidkeys_ended_token_uses_total", "Times that a token was presented after it had ended.", "reason")
 	issuerFailures = describe("voidkeys_issuer_fetch_failures_total", "Times that an issuer's keys could not be fetched.")
 )
 
@@ -36,6 +37,12 @@ func collectExchanges(out samples, counts live.ExchangeCounts) {
 	out.count(exchanges, float64(counts.Refused), "refused")
 	out.count(exchanges, float64(counts.Unavailable), "unavailable")
 	out.count(issuerFailures, float64(counts.FailedFetches))
+}
+
+func collectEndedUses(out samples, view *live.View) {
+	revoked, expired := view.EndedUses()
+	out.count(endedUses, float64(revoked), "revoked")
+	out.count(endedUses, float64(expired), "expired")
 }
 
 // WatchProcess adds what is known before the store is open. busy counts the requests refused as busy.

@@ -48,7 +48,10 @@ var (
 )
 
 // state is the prometheus.Collector of a Replica.
-type state struct{ replica atomic.Pointer[Replica] }
+type state struct {
+	replica atomic.Pointer[Replica]
+	changes changes
+}
 
 // Describe sends nothing, which lets the set of metrics grow when the store opens.
 func (*state) Describe(chan<- *prometheus.Desc) {}
@@ -86,6 +89,8 @@ func (s *state) Collect(metrics chan<- prometheus.Metric) {
 	collectLedger(out, r.Ledger)
 	collectLimits(out, r)
 	collectExchanges(out, r.View.Exchanges())
+	collectEndedUses(out, r.View)
+	s.changes.collect(out, r.Store)
 	collectOutside(out, r.Mirror, r.Witnesses)
 	collectDelivery(out, r.Queue)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/server/portal"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -174,4 +175,20 @@ func TestRefusedFormsCannotFillTheStore(t *testing.T) {
 			t.Errorf("two refusals take %d bytes", stored)
 		}
 	})
+}
+
+func TestWhatWasTypedIsKeptForOnlySoManyRefusedForms(t *testing.T) {
+	t.Parallel()
+	s := New(t, instance.Config{DataDir: t.TempDir()})
+	v := start(t, s).as("void", acl.Endpoints)
+	s.Freeze()
+	for i := range 210 {
+		v.post(void+"/endpoints/new", "description", strings.Repeat("x", 8000+i))
+	}
+	large := Must(store.Get(t.Context(), s.Store, func(tx *store.Tx) (int64, error) {
+		return db.Value[int64](tx, `SELECT count(*) FROM used_tickets WHERE length(result) > 8000`)
+	}))
+	if large != 200 {
+		t.Errorf("%d forms are kept", large)
+	}
 }

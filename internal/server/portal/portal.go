@@ -15,8 +15,11 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/voidkeys/voidkeys/internal/host/logsink"
 	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
@@ -38,7 +41,8 @@ type Backend struct {
 
 type opened struct {
 	Backend
-	cookies seal.Box
+	cookies      seal.Box
+	refusedForms sync.Map // actor → *rate.Limiter
 }
 
 // Portal is the handler of Path and everything below it.
@@ -51,7 +55,7 @@ type Portal struct {
 
 // New returns a portal whose pages answer 503 until Attach.
 func New(log *slog.Logger) *Portal {
-	return (&Portal{log: log, store: new(atomic.Pointer[opened])}).routed()
+	return (&Portal{log: logsink.Bounded(log, time.Now), store: new(atomic.Pointer[opened])}).routed()
 }
 
 // ForTenants returns a portal on the same store that lets in nobody but tenants, who reach it at an origin.

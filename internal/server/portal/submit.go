@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
@@ -28,6 +30,8 @@ const (
 	outcomePause = 50 * time.Millisecond
 	// maxOutcome bounds an outcome that holds what was typed, so that refused forms cannot fill the store.
 	maxOutcome = 16 << 10
+	// What a caller typed is kept for typedBurst refused forms at once, and then for one a second.
+	typedBurst = 200
 )
 
 var errNoTicket = acl.Refuse(acl.StoreUnavailable, "nothing was done, because the database is full or not answering; try again shortly")
@@ -114,13 +118,18 @@ func (c *call) refused(ticket store.Ticket, err error) outcome {
 	refusal := c.refusal(err)
 	o := outcome{Problems: problemsOf(refusal), Typed: c.form}
 	stale := errors.Is(err, webhook.ErrChanged) || errors.Is(err, project.ErrKeyMoved)
-	if stale || len(encode(o).Reveal()) > maxOutcome {
+	if stale || len(encode(o).Reveal()) > maxOutcome || !c.mayKeepTyped() {
 		o.Typed = nil
 	}
 	if acl.Statuses[refusal.Code] >= http.StatusInternalServerError { // the change may have been made all the same
 		return c.saved(ticket, o, session.Life)
 	}
 	return c.saved(ticket, o, outcomeLife)
+}
+
+func (c *call) mayKeepTyped() bool {
+	forms, _ := c.refusedForms.LoadOrStore(c.caller.Actor(), rate.NewLimiter(1, typedBurst))
+	return forms.(*rate.Limiter).AllowN(c.View.Now(), 1)
 }
 
 // saved puts an outcome in the store, and returns one that points to it. If that fails, the outcome

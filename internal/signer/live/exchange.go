@@ -4,22 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/identity"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/host/source"
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
-)
-
-// Anyone can fail an exchange, so each token's failures get logBurst lines at once, and then one in logEvery.
-const (
-	logBurst = 10
-	logEvery = 10 * time.Second
 )
 
 // Whoever fails an exchange has proved nothing, and is told the same whatever the cause.
@@ -31,7 +24,6 @@ var (
 // exchanges is what a View keeps to exchange JWTs for access tokens.
 type exchanges struct {
 	verifier                      *identity.Verifier
-	logLimits                     sync.Map // token id, or "" for all unknown ones → *rate.Limiter
 	granted, refused, unavailable atomic.Int64
 }
 
@@ -52,14 +44,14 @@ func (v *View) Exchange(ctx context.Context, tokenID, jwt string) (secret.Value,
 	t, err := v.tokenByID(ctx, tokenID)
 	if errors.Is(err, token.ErrUnknown) {
 		// The id is not logged: it may be a secret, pasted by mistake.
-		return secret.Value{}, 0, v.failExchange("", errors.New("no token has the id in client_id"))
+		return secret.Value{}, 0, v.failExchange(ctx, "", errors.New("no token has the id in client_id"))
 	}
 	if err != nil {
-		return secret.Value{}, 0, v.failExchange("", fmt.Errorf("%w: %w", identity.ErrUnavailable, err))
+		return secret.Value{}, 0, v.failExchange(ctx, "", fmt.Errorf("%w: %w", identity.ErrUnavailable, err))
 	}
 	caller, subject, err := v.identify(ctx, t, jwt)
 	if err != nil {
-		return secret.Value{}, 0, v.failExchange(t.ID, err)
+		return secret.Value{}, 0, v.failExchange(ctx, t.ID, err)
 	}
 	if t.Suspended { // the workload has proved itself, so it may know the cause
 		v.exchanges.refused.Add(1)
@@ -72,8 +64,10 @@ func (v *View) Exchange(ctx context.Context, tokenID, jwt string) (secret.Value,
 	}
 	now := v.Now()
 	access := t.NewAccess(now)
+	access.Workload = subject
 	v.exchanges.granted.Add(1)
-	v.store.Log().Info("token exchanged", "token", t.ID, "issuer", t.OIDC.Issuer, "subject", subject, "until", access.Until)
+	v.store.Log().Info("token exchanged", "token", t.ID, "issuer", t.OIDC.Issuer, "subject", subject, "until", access.Until,
+		store.Origin{Address: source.Address(ctx)}.Attr())
 	return v.tokens.SealAccess(access), access.Until.Sub(now), nil
 }
 
@@ -81,20 +75,21 @@ func (v *View) identify(ctx context.Context, t *token.Token, jwt string) (caller
 	if t.OIDC == nil {
 		return caller, "", errors.New("the token has a secret, and trusts no issuer")
 	}
-	caller, err = t.Caller(v.Now())
-	if err != nil && !t.Suspended {
-		return caller, "", err
-	}
 	subject, err = v.exchanges.verifier.Verify(ctx, t.OIDC, t.ID, jwt)
-	return caller, subject, err
+	subject = store.OriginText(subject)
+	caller, ended := t.Caller(v.Now())
+	if ended == nil || errors.Is(ended, token.ErrSuspended) {
+		return caller, subject, err
+	}
+	if err == nil { // a token's id is no secret, so only a good JWT makes this a use
+		v.noteEndedUse(ctx, t, subject)
+	}
+	return caller, "", ended
 }
 
 // failExchange counts and logs a failure, and returns what the caller may know of it.
-func (v *View) failExchange(tokenID string, cause error) error {
-	limit, _ := v.exchanges.logLimits.LoadOrStore(tokenID, rate.NewLimiter(rate.Every(logEvery), logBurst))
-	if limit.(*rate.Limiter).AllowN(v.Now(), 1) {
-		v.store.Log().Warn("token exchange failed", "token", tokenID, "cause", cause)
-	}
+func (v *View) failExchange(ctx context.Context, tokenID string, cause error) error {
+	v.refusals.Warn("token exchange failed", "token", tokenID, "cause", cause, store.Origin{Address: source.Address(ctx)}.Attr())
 	if errors.Is(cause, identity.ErrUnavailable) {
 		v.exchanges.unavailable.Add(1)
 		return errExchangeLater

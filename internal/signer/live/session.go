@@ -14,6 +14,11 @@ func (v *View) AuthenticateSession(ctx context.Context, presented []byte) (acl.C
 		return acl.Caller{}, err
 	}
 	caller := s.Caller()
+	if !caller.IsPerson() {
+		if _, err := v.AuthenticateID(ctx, caller.ID); err != nil {
+			return acl.Caller{}, err
+		}
+	}
 	if err := v.Recheck(ctx, caller); err != nil {
 		return acl.Caller{}, err
 	}
@@ -39,6 +44,10 @@ func (v *View) Recheck(ctx context.Context, caller acl.Caller) error {
 			return err
 		}
 	}
-	_, err := v.AuthenticateID(ctx, caller.ID)
+	t, err := v.tokenByID(ctx, caller.ID)
+	if err != nil {
+		return err
+	}
+	_, err = t.Caller(v.Now()) // not callerOf, since the token was good when it was presented
 	return err
 }

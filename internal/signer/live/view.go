@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"context"
 	"iter"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
+	"github.com/voidkeys/voidkeys/internal/host/logsink"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -33,13 +35,15 @@ type View struct {
 	rates       sync.Map // token id → *rate.Limiter
 	rateLimited atomic.Int64
 
+	refusals  *slog.Logger // for the lines that a refused caller causes
+	ended     endedUses
 	exchanges exchanges
 	footing   atomic.Pointer[footing]
 }
 
 // New returns the view of a store that follows its database.
 func New(s *store.Store, projects *project.Projects, tokens *token.Tokens, sessions *session.Sessions, maxStale time.Duration) *View {
-	return &View{store: s, projects: projects, tokens: tokens, sessions: sessions, maxStale: maxStale}
+	return &View{store: s, projects: projects, tokens: tokens, sessions: sessions, maxStale: maxStale, refusals: logsink.Bounded(s.Log(), s.Now)}
 }
 
 // Now reads the store's clock.
@@ -54,12 +58,7 @@ func (v *View) Authenticate(ctx context.Context, presented []byte) (acl.Caller, 
 	if !isAccess {
 		return v.AuthenticateDigest(ctx, token.DigestOf(presented))
 	}
-	if !v.Now().Before(access.Until) {
-		return acl.Caller{}, token.ErrAccessEnded
-	}
-	caller, err := v.AuthenticateID(ctx, access.TokenID)
-	caller.Until = access.Until
-	return caller, err
+	return v.callerOfAccess(ctx, access)
 }
 
 // AuthenticateID returns whom a token stands for, to a holder of something sealed that names its id.
@@ -68,7 +67,7 @@ func (v *View) AuthenticateID(ctx context.Context, id string) (acl.Caller, error
 	if err != nil {
 		return acl.Caller{}, err
 	}
-	return t.Caller(v.Now())
+	return v.callerOf(ctx, t)
 }
 
 // AuthenticateDigest is Authenticate for a holder of the token's digest that has proved itself otherwise.
@@ -77,7 +76,7 @@ func (v *View) AuthenticateDigest(ctx context.Context, digest token.Digest) (acl
 	if err != nil {
 		return acl.Caller{}, err
 	}
-	return t.Caller(v.Now())
+	return v.callerOf(ctx, t)
 }
 
 func (v *View) tokenByID(ctx context.Context, id string) (*token.Token, error) {

@@ -35,7 +35,7 @@ type Options struct {
 	// TokenID names a token that trusts a workload's identity in place of a secret.
 	TokenID string
 	// JWT gives a current JWT that proves that identity, and must return when its context ends. The client
-	// exchanges the JWT for an access token, and asks again only to renew that.
+	// exchanges the JWT for an access token, and asks again only to renew that. An error is retried, unless it is [Permanent].
 	JWT func(ctx context.Context) (string, error)
 	// Timeout bounds one attempt, by default to 30 seconds. A call's context bounds all of its attempts.
 	Timeout time.Duration

@@ -47,6 +47,33 @@ func (e *Error) Temporary() bool {
 	case http.StatusBadGateway, http.StatusGatewayTimeout: // a proxy lost its connection to the server
 		return true
 	}
+	if e.Code == "temporarily_unavailable" { // from the exchange of a JWT
+		return true
+	}
 	// The request or its reply was damaged on the way.
 	return e.Code == "digest_mismatch" || e.Code == "incomplete_body"
+}
+
+// noJWT is a failure of [Options.JWT].
+type noJWT struct {
+	error
+	permanent bool
+}
+
+func (e noJWT) Unwrap() error { return e.error }
+
+// Permanent marks an error of [Options.JWT] that asking again cannot mend, so that it ends the call at once.
+func Permanent(err error) error { return noJWT{error: err, permanent: true} }
+
+// mayPass reports whether a failure is worth another attempt, and how long the server asked to be left alone.
+func mayPass(err error) (worth bool, wait time.Duration) {
+	var source noJWT
+	if errors.As(err, &source) {
+		return !source.permanent, 0
+	}
+	var failed *Error
+	if !errors.As(err, &failed) {
+		return false, 0
+	}
+	return failed.Temporary() && failed.RetryAfter <= longestRetryAfter, failed.RetryAfter
 }

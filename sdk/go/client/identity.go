@@ -86,11 +86,11 @@ func (i *identity) exchange(ctx context.Context, timeout time.Duration) (accessT
 	defer cancel()
 	jwt, err := i.jwt(timed)
 	if err != nil {
-		return accessToken{}, err
+		return accessToken{}, noJWT{error: err, permanent: errors.As(err, new(noJWT))}
 	}
 	jwt = strings.TrimSpace(strings.TrimPrefix(jwt, "\ufeff"))
-	if !isToken(jwt) {
-		return accessToken{}, errors.New("the JWT is empty, or holds a space, a line break or a character outside ASCII")
+	if !isToken(jwt) { // its file may be half written
+		return accessToken{}, noJWT{error: errors.New("the JWT is empty, or holds a space, a line break or a character outside ASCII")}
 	}
 	form := url.Values{
 		"grant_type":         {"urn:ietf:params:oauth:grant-type:token-exchange"},

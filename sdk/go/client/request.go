@@ -68,12 +68,12 @@ func (c *Client) retry(ctx context.Context, try func() error) error {
 	backoff := firstPause
 	for attempt := 1; ; attempt++ {
 		err := try()
-		var failed *Error
-		if !errors.As(err, &failed) || !failed.Temporary() || attempt == c.attempts || failed.RetryAfter > longestRetryAfter {
+		worth, wait := mayPass(err)
+		if !worth || attempt == c.attempts {
 			return err
 		}
 		// The random part keeps clients that failed together from returning together.
-		pause := failed.RetryAfter + backoff/2 + rand.N(backoff/2)
+		pause := wait + backoff/2 + rand.N(backoff/2)
 		backoff = min(2*backoff, longestPause)
 		select {
 		case <-time.After(pause):

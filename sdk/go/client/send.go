@@ -31,8 +31,17 @@ func (c *Client) Send(ctx context.Context, r Request) (reply []byte, err error) 
 	}
 	if r.Method == http.MethodGet {
 		err = c.do(ctx, call)
-	} else {
-		err = c.doOnce(ctx, call)
+		return reply, err
 	}
+	if c.identity != nil && !r.Open { // getting an access token is safe to repeat
+		err = c.retry(ctx, func() error {
+			_, err := c.bearer(ctx)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	err = c.doOnce(ctx, call)
 	return reply, err
 }

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ClientError } from "./errors.js";
 import { read, reason } from "./fetch.js";
-import { Identity } from "./identity.js";
+import { Identity, NoJwt } from "./identity.js";
 import { parseObject } from "./input.js";
 import { fetchByEnvironment, LOOPBACK } from "./proxy.js";
 
@@ -24,7 +24,13 @@ const MAX_RETRY_AFTER = 60;
 
 // 502 and 504 are how a load balancer reports a lost connection.
 const RETRIED_STATUSES = new Set([429, 502, 503, 504]);
-const RETRIED_CODES = new Set(["unreachable", "timeout", "digest_mismatch", "incomplete_body"]);
+const RETRIED_CODES = new Set([
+  "unreachable",
+  "timeout",
+  "digest_mismatch",
+  "incomplete_body",
+  "temporarily_unavailable",
+]);
 
 export class Connection {
   #base;
@@ -76,9 +82,10 @@ export class Connection {
         return await accept(await (request.body ? this.#sendWithToken(request) : this.#send(request)), parse);
       } catch (error) {
         signal?.throwIfAborted();
-        if (attempt === this.#attempts || !isWorthRetrying(error)) throw error;
+        if (attempt === this.#attempts || !isWorthRetrying(error)) throw error instanceof NoJwt ? error.cause : error;
         const backoff = Math.min(FIRST_WAIT * 2 ** (attempt - 1), MAX_WAIT);
-        const wait = (error.retryAfterSeconds ?? 0) + backoff * (0.5 + Math.random() / 2);
+        const asked = error instanceof ClientError ? error.retryAfterSeconds : null;
+        const wait = (asked ?? 0) + backoff * (0.5 + Math.random() / 2);
         await sleep(wait * 1000, undefined, { signal }).catch(() => signal?.throwIfAborted());
       }
     }
@@ -226,11 +233,9 @@ function readRetryAfter(text) {
   return Number.isNaN(seconds) ? null : Math.max(seconds, 0);
 }
 
-/**
- * @param {unknown} error
- * @returns {error is ClientError}
- */
+/** @param {unknown} error */
 function isWorthRetrying(error) {
+  if (error instanceof NoJwt) return true;
   if (!(error instanceof ClientError) || (error.retryAfterSeconds ?? 0) > MAX_RETRY_AFTER) return false;
   return RETRIED_CODES.has(error.code) || RETRIED_STATUSES.has(error.status ?? 0);
 }

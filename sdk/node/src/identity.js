@@ -9,6 +9,9 @@ const TOKEN = /^[!-~]+$/;
 
 /** @typedef {<T>(form: URLSearchParams, parse: (body: Buffer) => T) => Promise<T>} Send */
 
+/** The jwt function failed, which may pass. If it never does, the caller gets the cause. */
+export class NoJwt extends Error {}
+
 export class Identity {
   #tokenId;
   #jwt;
@@ -83,13 +86,17 @@ export class Identity {
     const limit = new AbortController();
     const late = new ClientError("timeout", `the jwt function gave nothing in ${this.#timeoutSeconds} s`);
     const timer = setTimeout(() => limit.abort(late), this.#timeoutSeconds * 1000);
+    let jwt;
     try {
-      const jwt = await until(Promise.resolve(this.#jwt()), limit.signal);
-      if (typeof jwt === "string" && TOKEN.test(jwt.trim())) return jwt.trim();
-      throw new ClientError("invalid_option", "the JWT is not text, is blank, or holds a character that no JWT has");
+      jwt = await until(Promise.resolve(this.#jwt()), limit.signal);
+    } catch (cause) {
+      throw cause instanceof ClientError ? cause : new NoJwt("the jwt function failed", { cause });
     } finally {
       clearTimeout(timer);
     }
+    if (typeof jwt === "string" && TOKEN.test(jwt.trim())) return jwt.trim();
+    const message = "the JWT is not text, is blank, or holds a character that no JWT has";
+    throw new NoJwt(message, { cause: new ClientError("invalid_option", message) }); // its file may be half written
   }
 }
 

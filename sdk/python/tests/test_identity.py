@@ -1,6 +1,7 @@
 import unittest
 from unittest import mock
 
+from voidkeys_receiver import Client, ClientError
 from voidkeys_receiver._identity import Identity
 
 
@@ -14,3 +15,14 @@ class IdentityTest(unittest.TestCase):
                 self.assertEqual((identity.token(), send.call_count), (token, exchanges), f"second {second}")
         with mock.patch("time.time", return_value=175), self.assertRaises(OSError):
             identity.token()
+
+    def test_jwt_function_is_asked_again_and_its_last_error_is_the_callers(self):
+        for failures, asked, last in [
+            ([OSError(), "", KeyError()], 3, KeyError),
+            ([ClientError("forbidden", "for good")], 1, ClientError),
+        ]:
+            jwt = mock.Mock(side_effect=failures)
+            client = Client("https://keys.invalid", token_id="id", jwt=jwt, attempts=3)
+            with mock.patch("time.sleep"), self.assertRaises(last):
+                client.sign(b"snapshot")
+            self.assertEqual(jwt.call_count, asked)

@@ -14,7 +14,7 @@ from urllib.request import OpenerDirector
 
 from ._errors import ClientError
 from ._fetch import Fetcher, Reply, is_loopback
-from ._identity import Identity, read_access_token
+from ._identity import Identity, NoJwtError, read_access_token
 from ._input import parse_object
 from ._receipt import UnprovedError
 
@@ -28,7 +28,7 @@ _MAX_RETRY_AFTER = 60
 
 # 502 and 504 are how a load balancer reports a lost connection.
 _RETRIED_STATUSES = {429, 502, 503, 504}
-_RETRIED_CODES = {"unreachable", "timeout", "digest_mismatch", "incomplete_body"}
+_RETRIED_CODES = {"unreachable", "timeout", "digest_mismatch", "incomplete_body", "temporarily_unavailable"}
 
 
 class Connection:
@@ -97,12 +97,19 @@ class Connection:
         for _ in range(self._attempts - 1):
             try:
                 return attempt()
+            except NoJwtError:
+                asked = 0.0
             except ClientError as error:
                 if not _is_worth_retrying(error):
                     raise
-                time.sleep((error.retry_after_seconds or 0) + backoff * random.uniform(0.5, 1))
+                asked = error.retry_after_seconds or 0
+            time.sleep(asked + backoff * random.uniform(0.5, 1))
             backoff = min(2 * backoff, _MAX_WAIT)
-        return attempt()
+        try:
+            return attempt()
+        except NoJwtError as error:
+            failure = error.failure
+        raise failure
 
     def _read_token(self) -> str:
         token = self._token() if callable(self._token) else self._token

@@ -15,6 +15,14 @@ _RENEW_AT = 0.75
 _TOKEN = re.compile(r"[!-~]+")
 
 
+class NoJwtError(Exception):
+    """The jwt function failed, which may pass. If it never does, the caller gets the failure."""
+
+    def __init__(self, failure: Exception) -> None:
+        super().__init__(failure)
+        self.failure = failure
+
+
 class Identity:
     def __init__(self, token_id: str, jwt: Callable[[], str], send: Callable[[bytes], tuple[str, int]]) -> None:
         self._token_id = token_id
@@ -65,15 +73,24 @@ class Identity:
             self._held, self._renew, self._end = token, asked + _RENEW_AT * life, asked + life
         return token
 
-    def _exchange(self) -> tuple[str, int]:
-        jwt = self._jwt()
+    def _read_jwt(self) -> str:
+        try:
+            jwt = self._jwt()
+        except ClientError:
+            raise
+        except Exception as error:
+            raise NoJwtError(error) from error
         jwt = jwt.lstrip("\ufeff").strip() if isinstance(jwt, str) else ""
-        if not _TOKEN.fullmatch(jwt):
-            raise ClientError("invalid_option", "the JWT is not text, is blank, or holds a character that no JWT has")
+        if not _TOKEN.fullmatch(jwt):  # its file may be half written
+            message = "the JWT is not text, is blank, or holds a character that no JWT has"
+            raise NoJwtError(ClientError("invalid_option", message))
+        return jwt
+
+    def _exchange(self) -> tuple[str, int]:
         form = {
             "grant_type": "urn:ietf:params:oauth:grant-type:token-exchange",
             "client_id": self._token_id,
-            "subject_token": jwt,
+            "subject_token": self._read_jwt(),
             "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
         }
         try:
