@@ -79,7 +79,7 @@ func TestAuditSaysWhoDidItAndTheMirrorCarriesThat(t *testing.T) {
 	server.Stop()
 
 	site.Run("backup", "saved").OK()
-	for folder, from := range map[string][]string{"from-backup": {"saved"}, "from-mirror": {"--ledger", "mirror"}} {
+	for folder, from := range map[string][]string{"from-backup": {"saved", "--current"}, "from-mirror": {"--ledger", "mirror"}} {
 		restored := site.With("VOIDKEYS_DATA_DIR="+folder, "VOIDKEYS_KMS_KEY=file:"+site.Data("wrap.key"))
 		restored.Run(append([]string{"restore"}, from...)...).OK()
 		restored.Run("audit", "verify").OK()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -128,6 +129,30 @@ func TestTreeIsTakenOnlyFromAListThatIsShownToBeNewer(t *testing.T) {
 			if keeps := cmp.Or(key.Tree(), &keyring.Kept{}).Size; err != nil || key.RevokedAt.IsZero() || keeps != c.keeps || len(disputes) != c.disputes {
 				t.Errorf("%s: the key is %+v and keeps %d, with the disputes %v (%v)", name, key, keeps, disputes, err)
 			}
+		}
+	}
+}
+
+func TestOnlyAKeepingThatBringsSignaturesBackIsMore(t *testing.T) {
+	t.Parallel()
+	tree := func(second, size int64) *keyring.Kept { return &keyring.Kept{Until: time.Unix(second, 0), Size: size} }
+	actor := func(from int64) []wire.Exception { return []wire.Exception{{Actor: "tok_1", From: from}} }
+	type keeping = keyring.Keeping
+	for name, c := range map[string]struct {
+		before, after keeping
+		more          bool
+	}{
+		"a first tree":                   {keeping{}, keeping{Kept: tree(1, 5)}, true},
+		"a later tree":                   {keeping{Kept: tree(1, 5)}, keeping{Kept: tree(2, 9)}, true},
+		"an exception undone":            {keeping{Later: tree(1, 5), Except: actor(2)}, keeping{Kept: tree(1, 5)}, true},
+		"an exception from earlier":      {keeping{Later: tree(1, 5), Except: actor(2)}, keeping{Later: tree(1, 5), Except: actor(1)}, false},
+		"an earlier tree":                {keeping{Kept: tree(2, 9)}, keeping{Kept: tree(1, 5)}, false},
+		"nothing":                        {keeping{Kept: tree(1, 5)}, keeping{}, false},
+		"a tree that is finished":        {keeping{Kept: tree(1, 5), Unfinished: true}, keeping{Kept: tree(2, 9)}, false},
+		"late entries for the same time": {keeping{Kept: tree(1, 5)}, keeping{Kept: tree(1, 9)}, false},
+	} {
+		if c.after.MoreThan(c.before) != c.more {
+			t.Errorf("%s: want %v", name, c.more)
 		}
 	}
 }
