@@ -2980,6 +2980,7 @@ components:
             - `ledger.adopted`.
             - `ledger.gap`, only in stores that release 0.2 wrote: `lost` counts the project's signatures that it did not record.
             - `token.created`, `token.revoked`; `portal_link.created`, whose subject is `tenant:ID`.
+            - `session.started`, with the `roles` and, for a person, the `issuer` and `subject`; `session.ended`; `person.revoked`.
             - `endpoint.created`, `endpoint.updated`, `endpoint.deleted`, `endpoint.paused`, `endpoint.resumed`,
               `endpoint.tested`, `endpoint.replayed`, `endpoint.secret_rotated`.
             - `delivery.retried`; `deliveries.cancelled`, whose subject is the token whose revocation cancelled them.

@@ -34,7 +34,7 @@ func TestSuspendedTokenAndAllThatCameOfItWaitForResume(t *testing.T) {
 		uses := func() []error {
 			_, bySecret := replica.View.Authenticate(ctx, presented)
 			_, byAccess := replica.View.Authenticate(ctx, access.Reveal())
-			_, byLink := replica.View.AuthenticateGrant(ctx, token.Grant{TokenID: admin.ID})
+			_, _, byLink := replica.Sessions.StartLink(ctx, token.Grant{TokenID: admin.ID, Project: "void", Tenant: "acme", Scopes: []acl.Scope{acl.Read}})
 			return []error{bySecret, byAccess, byLink, replica.Store.Change(ctx, admin, func(*store.Change) error { return nil })}
 		}
 		check(t, errors.Join(uses()...))

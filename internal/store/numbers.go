@@ -20,6 +20,7 @@ func nextSerial(tx *Tx) (int64, error) {
 		INSERT INTO changes (id, serial)
 		SELECT 1, coalesce(max(changed_serial), 0) FROM (
 			SELECT changed_serial FROM projects UNION ALL SELECT changed_serial FROM tokens UNION ALL SELECT changed_serial FROM endpoints
+			UNION ALL SELECT changed_serial FROM suspension
 		) AS stamped WHERE changed_serial BETWEEN 0 AND ` + maxNumber + `
 		ON CONFLICT (id) DO UPDATE SET serial = excluded.serial WHERE changes.serial NOT BETWEEN 0 AND ` + maxNumber)
 	if err != nil {

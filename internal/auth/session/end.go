@@ -20,6 +20,9 @@ func (ss *Sessions) SignOut(ctx context.Context, caller acl.Caller) error {
 	if err := caller.MaySomewhere(acl.SignedIn); err != nil {
 		return err
 	}
+	if caller.Has(acl.Admin) { // nobody else may spend the room that is kept for revocations
+		ctx = ss.urgently(ctx)
+	}
 	return ss.store.Change(store.ForRevocation(ctx), caller.Admitted(), func(c *store.Change) error {
 		rows, err := table.Select(c.Tx, `WHERE id = $1`, caller.Session)
 		if good := seal.Good(rows); len(good) > 0 { // any other row admits nobody

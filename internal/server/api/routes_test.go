@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/server/api"
 )
@@ -93,6 +94,19 @@ var samples = map[string]sample{
 		id, _ := s.newToken(t, "void", acl.Sign)
 		return id
 	}},
+	"GET /api/sessions": {own: true},
+	"DELETE /api/sessions/:id": {own: true, id: func(t testing.TB, s *store) string {
+		id, _ := s.newSession(t, "void")
+		return id
+	}},
+	"DELETE /api/session": {status: 204},
+}
+
+func (s *store) newSession(t testing.TB, project string) (id, secret string) {
+	person := session.Person{Issuer: "https://id.test", Subject: "ada"}
+	started, made, err := s.Sessions.StartPerson(t.Context(), person, []acl.Role{{Scope: acl.Read, Project: project}}, time.Time{})
+	check(t, err)
+	return started.ID, string(made.Reveal())
 }
 
 // routeCase is a route and its good request, made with the first admin token.
@@ -161,7 +175,9 @@ func TestEveryRouteWorksWithItsScopeAlone(t *testing.T) {
 		}
 		for scope := range strings.SplitSeq(string(c.Scope), " or ") {
 			token := ""
-			if guarded(c) {
+			if c.Scope == acl.SignedIn {
+				_, token = s.newSession(t, project)
+			} else if guarded(c) {
 				_, token = s.newToken(t, project, acl.Scope(scope))
 			}
 			got := s.do(t, c.as(token))
@@ -210,10 +226,15 @@ func TestNoRouteLetsAnotherProjectsTokenIn(t *testing.T) {
 	s := start(t)
 	s.newProject(t, "other")
 	_, token := s.newToken(t, "other", acl.Admin)
+	s.newSession(t, "other")
 	s.do(t, post("/api/sign?receipt=true", s.admin, typeBytes, "hello")).is(200)
 	s.do(t, post("/api/projects/other/sign?receipt=true", token, typeBytes, "hello")).is(200)
 	eachRoute(t, s.store, guarded, func(t *testing.T, c routeCase) {
 		switch got := s.do(t, c.as(token)); {
+		case c.Scope == acl.SignedIn:
+			got.refuses(403, acl.MissingScope, "not a session")
+		case strings.HasPrefix(c.Path, "/api/sessions/"):
+			got.refuses(404, acl.SessionNotFound, "within your reach")
 		case !c.own:
 			got.refuses(403, acl.WrongProject, `"other"`)
 		case c.id != nil:

@@ -2,8 +2,11 @@ package portal
 
 import (
 	"net/http"
+	"net/http/httptest"
 
+	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/ops"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // ShownTo returns what the forms of a request's page would say of their caller.
@@ -28,4 +31,11 @@ func Guarded() map[string]*ops.Declaration {
 		}
 	}
 	return guarded
+}
+
+// CookieOf returns the cookie that a browser is given for a session.
+func (p *Portal) CookieOf(s session.Session, made secret.Value) *http.Cookie {
+	w := httptest.NewRecorder()
+	p.begin(w, httptest.NewRequest("GET", Path+"/", nil)).keepSession(s, made)
+	return w.Result().Cookies()[0]
 }
