@@ -64,7 +64,7 @@ func TestLinkWorksOnceOnAnyReplicaAndActsAsItsTenant(t *testing.T) {
 			leadsTo("only this once", "<dd>acme</dd>").lacks(maker.ID, "History")
 		v.get(void + "/audit").want(403)
 		records := Must(s.Store.ListAudit(t.Context(), acl.Operator, "void", store.AuditFilter{Actor: "tenant:acme"}, db.Page{})).Items
-		if len(records) != 1 || records[0].Action != "endpoint.created" {
+		if len(records) != 2 || records[0].Action != "endpoint.created" || records[1].Action != "session.started" {
 			t.Errorf("the tenant's records are %+v", records)
 		}
 		visitor{replica: one}.get(one.link(maker, acl.Read)).follow().to.get(void + "/endpoints/new").want(403)
