@@ -24,7 +24,8 @@ func decompressed(resp *http.Response) (body io.Reader, err error) {
 		return nil, errors.New("the reply is compressed too many times over")
 	}
 	body = resp.Body
-	for _, coding := range slices.Backward(codings) {
+	slices.Reverse(codings)
+	for _, coding := range codings {
 		switch coding { // Any other is "identity" or a slip such as "utf-8", which HTTP clients pass over.
 		case "gzip", "x-gzip":
 			body, err = gzip.NewReader(body)
