@@ -21,7 +21,7 @@ type auditCmd struct {
 
 type auditListCmd struct {
 	Project string `default:"*" placeholder:"NAME" help:"The project, or '*' for all."`
-	Actor   string `placeholder:"ID" help:"Only what this token id, cli or system did."`
+	Actor   string `placeholder:"ID" help:"Only what the token or person with this id, cli or system did."`
 	Action  string `placeholder:"ACTION" help:"Only this action, such as key.revoked."`
 	Subject string `placeholder:"ID" help:"Only what happened to this key, token, endpoint or project."`
 	Since   moment `placeholder:"TIME" help:"Only records since a time, a date, or a duration ago."`
@@ -53,7 +53,11 @@ func (c *auditListCmd) Run(ctx context.Context, con *console, on *target) error 
 	}
 	header := []string{"SEQ", "TIME", "PROJECT", "ACTOR", "ACTION", "SUBJECT", "ORIGIN", "DETAIL"}
 	return con.table(header, rowsOf(list.Items, func(r store.Record) []string {
-		return []string{number(r.Seq), stamp(r.At), r.Project, r.Actor, r.Action, r.Subject, cmp.Or(r.Origin.String(), "-"), describeDetail(r.Detail)}
+		actor := r.Actor
+		if acl.IsPerson(actor) {
+			actor += " (" + r.ActorName + ")"
+		}
+		return []string{number(r.Seq), stamp(r.At), r.Project, actor, r.Action, r.Subject, cmp.Or(r.Origin.String(), "-"), describeDetail(r.Detail)}
 	}))
 }
 

@@ -25,12 +25,17 @@ type tokenFlags struct {
 	OIDCAudience  string `group:"client" name:"oidc-audience" placeholder:"TEXT" help:"The audience that --oidc asks for, if the token's is not its id."`
 }
 
+var errNoToken = usagef(`this command needs a token; give --token-file or set VOIDKEYS_TOKEN, or run "voidkeys login"`)
+
 var platforms = map[string]func(ctx context.Context, audience string) (string, error){"github": workload.GitHub, "aws": workload.AWS}
 
-func (c *tokenFlags) hasCredentials() bool { return cmp.Or(c.Token, c.TokenFile, c.TokenID) != "" }
+func (c *remoteFlags) hasCredentials() bool {
+	login, _ := readLogin(c.URL) // one that cannot be read is none
+	return cmp.Or(c.Token, c.TokenFile, c.TokenID) != "" || isLive(login)
+}
 
-// credentials is the one place where a command learns how to prove who it is.
-func (c *tokenFlags) credentials(call *kong.Context) (client.Options, error) {
+// credentials is the one place where a command learns how to prove who it is to the server at an address.
+func (c *tokenFlags) credentials(call *kong.Context, address string) (client.Options, error) {
 	chosen, err := oneOf(call, map[string]string{"token": c.Token, "token-file": c.TokenFile, "token-id": c.TokenID})
 	switch {
 	case err != nil:
@@ -40,6 +45,9 @@ func (c *tokenFlags) credentials(call *kong.Context) (client.Options, error) {
 		return client.Options{TokenID: c.TokenID, JWT: jwt}, err
 	case typed(call, "oidc") || typed(call, "oidc-token-file"):
 		return client.Options{}, usagef(`a JWT needs --token-id, the id that "voidkeys token create --trust" printed`)
+	case chosen == "":
+		token, err := loginToken(call, address)
+		return client.Options{Token: token}, err
 	}
 	token, err := c.secretToken(chosen == "token-file")
 	return client.Options{Token: token}, err
@@ -59,7 +67,7 @@ func (c *tokenFlags) secretToken(fromFile bool) (string, error) {
 		token = string(text)
 	}
 	if token == "" {
-		return "", usagef("this command needs a token; give --token-file or set VOIDKEYS_TOKEN")
+		return "", errNoToken
 	}
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "", usagef("the token holds a space, a line break or a character outside ASCII; give the token alone")

@@ -57,7 +57,7 @@ func TestManualNamesOnlyFlagsThatExist(t *testing.T) {
 	}
 	for _, page := range []string{
 		"adoption", "archives", "configuration", "delivery", "evidence", "identity", "ledger", "limits", "mirror", "monitoring",
-		"operations", "producing", "rotation", "security", "tenants",
+		"operations", "people", "producing", "rotation", "security", "tenants",
 	} {
 		for _, name := range regexp.MustCompile(`--[a-z][a-z0-9-]+`).FindAllString(readDoc(t, "docs/"+page+".md"), -1) {
 			if !known[name] {

@@ -15,6 +15,7 @@ import (
 var configuration = []kong.Group{
 	{Key: "store", Title: "Store:"},
 	{Key: "server", Title: "Server:"},
+	{Key: "sso", Title: "Single sign-on:"},
 	{Key: "ledger", Title: "Ledger:"},
 	{Key: "delivery", Title: "Delivery:"},
 	{Key: "limits", Title: "Limits:"},

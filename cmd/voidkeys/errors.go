@@ -36,7 +36,7 @@ const (
 )
 
 var (
-	madeToken   = regexp.MustCompile(`vk_[A-Z2-7]{16,}`)
+	madeToken   = regexp.MustCompile(`vks?_[A-Z2-7]{16,}`)
 	urlPassword = regexp.MustCompile(`(:/+[^:/\s]*:)\S*@`)
 )
 

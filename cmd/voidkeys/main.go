@@ -42,6 +42,8 @@ type cli struct {
 	Doctor     doctorCmd     `cmd:"" help:"Say whether recovery would work, and name what is damaged."`
 	Rewrap     rewrapCmd     `cmd:"" changes:"" help:"Move the store to the first --kms-key."`
 	Health     healthCmd     `cmd:"" storeless:"" help:"Ask the server on this machine whether it is alive."`
+	Login      loginCmd      `cmd:"" storeless:"" help:"Sign in to a running server as yourself, through a browser."`
+	Logout     logoutCmd     `cmd:"" storeless:"" help:"End that sign-in."`
 	Sign       signCmd       `cmd:"" storeless:"" help:"Have a running server sign files."`
 	Receipt    receiptCmd    `cmd:"" storeless:"" help:"Get a signature's receipt from a running server."`
 	Evidence   evidenceCmd   `cmd:"" storeless:"" help:"Write one file that proves snapshots offline, years later."`

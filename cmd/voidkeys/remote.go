@@ -43,7 +43,7 @@ func (c *tokenFlags) server(call *kong.Context, address string) (ops.Server, err
 	}
 	base := url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: strings.TrimRight(parsed.Path, "/")}
 	caller := sync.OnceValues(func() (*client.Client, error) { // once, since a token's file may be a pipe
-		options, err := c.credentials(call)
+		options, err := c.credentials(call, base.String())
 		if err != nil {
 			return nil, err
 		}
@@ -71,7 +71,7 @@ func serverName(s ops.Server) string { return "the server at " + maskSecrets(s.U
 
 // client returns a client for the project, with the caller's credentials.
 func (c *remoteFlags) client(call *kong.Context) (*client.Client, error) {
-	options, err := c.credentials(call)
+	options, err := c.credentials(call, c.URL)
 	if err != nil {
 		return nil, err
 	}

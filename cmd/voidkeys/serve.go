@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/voidkeys/voidkeys/internal/host/logsink"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
@@ -25,6 +27,7 @@ import (
 
 type serveCmd struct {
 	Server   serverFlags        `embed:"" group:"server"`
+	SSO      ssoFlags           `embed:"" group:"sso"`
 	Ledger   outsideLedgerFlags `embed:"" group:"ledger"`
 	Delivery deliveryFlags      `embed:"" group:"delivery"`
 	Limits   limitFlags         `embed:"" group:"limits"`
@@ -40,7 +43,7 @@ type serverFlags struct {
 	AutoRotate     bool             `default:"${autoRotate}" help:"Rotate keys when due. Give --auto-rotate=false to leave that to a scheduled job."`
 	KMSRecheck     keyring.Duration `name:"kms-recheck" default:"${kmsRecheck}" placeholder:"DURATION" help:"How often to ask KMS whether signing may go on."`
 	MaxStale       keyring.Duration `default:"${maxStale}" placeholder:"DURATION" help:"How long signing goes on while KMS is unreachable, or the database if the ledger is off."`
-	OIDCNetworks   []network        `name:"oidc-networks" placeholder:"CIDR" help:"Private networks in which the issuers that tokens trust may be reached, such as 10.0.0.0/8."`
+	OIDCNetworks   []network        `name:"oidc-networks" placeholder:"CIDR" help:"Private networks in which the sign-in provider and the issuers that tokens trust may be reached, such as 10.0.0.0/8."`
 	TrustedProxies []network        `placeholder:"CIDR" help:"The networks of your proxies or load balancers. Only their X-Forwarded-For is believed about a request's source."`
 	DrainDelay     keyring.Duration `default:"0s" placeholder:"DURATION" help:"How long /readyz fails after SIGTERM before the ports close."`
 	LogLevel       slog.Level       `default:"info" placeholder:"LEVEL" help:"One of debug, info, warn and error. Signatures and audit records are logged at every level."`
@@ -111,11 +114,15 @@ func (c *serveCmd) Validate() error {
 	return cmp.Or(witness.CheckNames(c.Ledger.Witness), c.Delivery.options().Validate(), c.Limits.limits().Validate())
 }
 
-func (c *serveCmd) Run(ctx context.Context, con *console, store *storeFlags) error {
+func (c *serveCmd) Run(ctx context.Context, con *console, call *kong.Context, store *storeFlags) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process without waiting for the drain
 
+	signOn, err := c.SSO.config(call, prefixes(c.Server.OIDCNetworks))
+	if err != nil {
+		return err
+	}
 	place, err := c.Ledger.place(ctx)
 	if err != nil {
 		return err
@@ -131,6 +138,7 @@ func (c *serveCmd) Run(ctx context.Context, con *console, store *storeFlags) err
 		PublicPortal: string(s.PublicPortal), TLSCert: s.TLSCert, TLSKey: s.TLSKey,
 		Proxies:    prefixes(s.TrustedProxies),
 		Limits:     c.Limits.limits(),
+		SSO:        signOn,
 		DrainDelay: time.Duration(s.DrainDelay),
 		AdminToken: adminToken(),
 		Ready: func(ready instance.Ready) {

@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/sso"
 	"github.com/voidkeys/voidkeys/internal/host/source"
 	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/server/metrics"
 	"github.com/voidkeys/voidkeys/internal/server/portal"
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/store/wrap"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
@@ -31,6 +33,7 @@ type ServeOptions struct {
 	TLSKey        string
 	Proxies       source.Proxies // whose word on a request's source is taken
 	Limits        api.Limits
+	SSO           *sso.Config // nil without single sign-on
 	// DrainDelay is how long /readyz fails before the listeners close, for load balancers that poll it.
 	DrainDelay time.Duration
 	// AdminToken is the first token, if this start creates the store. Empty has one made and saved.
@@ -75,7 +78,9 @@ func Serve(ctx context.Context, c Config, opts ServeOptions) error {
 	defer r.stop()
 	r.backend.PortalLink = portal.LinksAt(opts.PublicPortal)
 	handlers.Attach(r.backend)
-	pages.Attach(ForPortal(r.backend, handlers))
+	forPortal := ForPortal(r.backend, handlers)
+	forPortal.SSO = c.provider(opts.SSO, r.Store)
+	pages.Attach(forPortal)
 	accept()
 	c.announce(r, servers.url(), opts)
 
@@ -168,6 +173,18 @@ func (c Config) announce(r replica, url string, opts ServeOptions) {
 	if opts.Ready != nil {
 		opts.Ready(ready)
 	}
+}
+
+// provider returns nil without single sign-on. Its metric is served either way.
+func (c Config) provider(config *sso.Config, s *store.Store) *sso.Provider {
+	observe := func(sso.Outcome) {}
+	if c.metrics != nil {
+		observe = c.metrics.CountSignIns()
+	}
+	if config == nil {
+		return nil
+	}
+	return sso.New(*config, s, observe)
 }
 
 // ForPortal returns what the portal needs. Its pages draw on the same memory as the API's replies.

@@ -27,9 +27,10 @@ const (
 
 // fetchedKeys is what is known of an issuer's keys. It is replaced, never changed.
 type fetchedKeys struct {
-	keys    keySet
-	at      time.Time // when the fetch that brought them began; zero if none has
-	failure error     // of the latest fetch
+	keys      keySet
+	discovery []byte    // the document that led to them
+	at        time.Time // when the fetch that brought them began; zero if none has
+	failure   error     // of the latest fetch
 }
 
 // issuer is the source of keys that all tokens with its URL share.
@@ -75,12 +76,12 @@ func (v *Verifier) refresh(ctx context.Context, from *issuer, seen *fetchedKeys)
 // update fetches an issuer's keys. After a failure the older ones stay.
 func (v *Verifier) update(ctx context.Context, from *issuer) {
 	next := fetchedKeys{at: v.now()}
-	next.keys, next.failure = v.fetch(ctx, from.url)
+	next.keys, next.discovery, next.failure = v.fetch(ctx, from.url)
 	if next.failure != nil {
 		v.failedFetches.Add(1)
 		v.log.Warn("cannot fetch an issuer's keys", "issuer", from.url, "error", next.failure)
 		older := from.held()
-		next.keys, next.at = older.keys, older.at
+		next.keys, next.discovery, next.at = older.keys, older.discovery, older.at
 	}
 	from.mu.Lock()
 	defer from.mu.Unlock()
@@ -89,12 +90,12 @@ func (v *Verifier) update(ctx context.Context, from *issuer) {
 }
 
 // fetch follows OpenID Connect Discovery from an issuer's URL to its keys.
-func (v *Verifier) fetch(ctx context.Context, url string) (keySet, error) {
+func (v *Verifier) fetch(ctx context.Context, url string) (keys keySet, document []byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	document, err := v.client.Get(ctx, strings.TrimSuffix(url, "/")+"/.well-known/openid-configuration", maxDocument)
+	document, err = v.client.Get(ctx, strings.TrimSuffix(url, "/")+"/.well-known/openid-configuration", maxDocument)
 	if err != nil {
-		return nil, fmt.Errorf("the discovery document: %w", err)
+		return nil, nil, fmt.Errorf("the discovery document: %w", err)
 	}
 	var discovery struct {
 		Issuer string `json:"issuer"`
@@ -102,22 +103,22 @@ func (v *Verifier) fetch(ctx context.Context, url string) (keySet, error) {
 	}
 	switch {
 	case json.Unmarshal(document, &discovery) != nil:
-		return nil, fmt.Errorf("the discovery document is malformed; it begins %.40q", document)
+		return nil, nil, fmt.Errorf("the discovery document is malformed; it begins %.40q", document)
 	case discovery.Issuer != url:
-		return nil, fmt.Errorf("the discovery document is that of another issuer, %.200q", discovery.Issuer)
+		return nil, nil, fmt.Errorf("the discovery document is that of another issuer, %.200q", discovery.Issuer)
 	case !isSecureURL(discovery.Keys):
-		return nil, fmt.Errorf("the discovery document's jwks_uri, %.200q, is not an https:// URL", discovery.Keys)
+		return nil, nil, fmt.Errorf("the discovery document's jwks_uri, %.200q, is not an https:// URL", discovery.Keys)
 	}
-	document, err = v.client.Get(ctx, discovery.Keys, maxDocument)
+	set, err := v.client.Get(ctx, discovery.Keys, maxDocument)
 	if err != nil {
-		return nil, fmt.Errorf("the key set at %.200q: %w", discovery.Keys, err)
+		return nil, nil, fmt.Errorf("the key set at %.200q: %w", discovery.Keys, err)
 	}
-	keys, unusable, err := parseKeys(document)
+	keys, unusable, err := parseKeys(set)
 	if err != nil {
-		return nil, fmt.Errorf("the key set at %.200q: %w", discovery.Keys, err)
+		return nil, nil, fmt.Errorf("the key set at %.200q: %w", discovery.Keys, err)
 	}
 	if len(keys) == 0 { // which is no failure: the older keys are withdrawn, and must not stay
 		v.log.Warn("an issuer publishes no usable key", "issuer", url, "error", unusable)
 	}
-	return keys, nil
+	return keys, document, nil
 }

@@ -18,6 +18,9 @@ import (
 // MaxJWT is the length of the longest JWT, in bytes.
 const MaxJWT = 16 << 10
 
+// ErrTooLong refuses a longer one.
+var ErrTooLong = fmt.Errorf("the JWT is longer than %d bytes", MaxJWT)
+
 // clockSkew is how far an issuer's clock may be ahead of ours.
 const clockSkew = time.Minute
 
@@ -35,7 +38,7 @@ type claims map[string]any
 // parse reads a JWT without checking its signature. Its errors never repeat the JWT, which is a secret.
 func parse(jwt string) (*jose.JSONWebSignature, claims, error) {
 	if len(jwt) > MaxJWT {
-		return nil, nil, fmt.Errorf("the JWT is longer than %d bytes", MaxJWT)
+		return nil, nil, ErrTooLong
 	}
 	first, _, _ := strings.Cut(jwt, ".")
 	decoded, err := base64.RawURLEncoding.DecodeString(first)

@@ -66,7 +66,7 @@ func (t *Trust) Check() error {
 	if len(t.JWKS) > 0 {
 		return checkInlineKeys(t.JWKS)
 	}
-	if !isSecureURL(t.Issuer) || strings.ContainsAny(t.Issuer, "?# ") {
+	if !IsIssuerURL(t.Issuer) {
 		return acl.Refuse(acl.InvalidRequest, "oidc.issuer must be the https:// URL in the JWTs' iss claim, with no user, query or fragment; "+
 			"for any other issuer, give its keys as oidc.jwks")
 	}

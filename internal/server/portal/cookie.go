@@ -21,7 +21,7 @@ func (c *call) setCookie(name, value string, life time.Duration) {
 	http.SetCookie(c.w, &http.Cookie{
 		Name: name, Value: value, Path: Path, MaxAge: int(life.Seconds()), HttpOnly: true,
 		SameSite: http.SameSiteLaxMode, // so that a link in an alert works; no page changes anything
-		Secure:   overTLS(c.r) || strings.HasPrefix(c.portal.public, "https:"),
+		Secure:   overTLS(c.r) || strings.HasPrefix(c.portal.public, "https:") || c.hasSSO() && c.SSO.URL() == "https://"+c.r.Host,
 	})
 }
 

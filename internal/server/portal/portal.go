@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/voidkeys/voidkeys/internal/auth/sso"
 	"github.com/voidkeys/voidkeys/internal/host/logsink"
 	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
@@ -33,6 +34,7 @@ const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; 
 // Backend is an opened store, as the pages need it.
 type Backend struct {
 	ops.Backend
+	SSO *sso.Provider // nil without single sign-on
 	// Draw charges one of a caller's requests to the memory that the API's replies share, or refuses it.
 	Draw func(ctx context.Context, caller string) (release func(), err error)
 	// Reserve is Draw for a large body.
@@ -72,6 +74,7 @@ func (p *Portal) routed() *Portal {
 			mux.Handle(r.method+" "+Path+markedPages+"{mark}"+r.path, p.serve(r))
 		}
 	}
+	p.routeSSO(mux)
 	mux.Handle(Path+"/", p.refuse(errNoPage))
 
 	origins := http.NewCrossOriginProtection()

@@ -107,7 +107,7 @@ func (c *call) onThisListener(caller acl.Caller, err error) (acl.Caller, error) 
 }
 
 func showSignIn(c *call) error {
-	return c.show("sign-in", "Sign in", data{"ForTenants": c.portal.public != ""})
+	return c.show("sign-in", "Sign in", data{"ForTenants": c.portal.public != "", "HasSSO": c.hasSSO(), "SSO": ssoAt(c.form.Get("next"))})
 }
 
 func signIn(c *call) (outcome, error) {
@@ -172,6 +172,9 @@ func signInAt(next string, marks ...string) string {
 }
 
 func (c *call) askToSignIn(cause error) {
+	if c.renewSSO() {
+		return
+	}
 	o := outcome{Page: signInAt(c.r.URL.RequestURI())}
 	if !errors.Is(cause, errNoSession) {
 		c.dropCookie(c.sessionCookie())

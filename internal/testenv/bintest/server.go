@@ -1,8 +1,10 @@
 package bintest
 
 import (
+	"net"
 	"net/http"
 	"strings"
+	"testing"
 
 	"github.com/go-json-experiment/json"
 )
@@ -85,3 +87,14 @@ func (s *Server) Ready() *Server {
 
 // Client returns a client of the main listener. An empty token is not sent.
 func (s *Server) Client(token string) *Client { return NewClient(s.t, s.URL, token) }
+
+// FreeAddress returns a loopback address for a server that must know its own before it starts.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	socket, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer socket.Close()
+	return socket.Addr().String()
+}
