@@ -66,7 +66,10 @@ func TestAuditSaysWhoDidItAndTheMirrorCarriesThat(t *testing.T) {
 
 	browser := http.Client{Jar: storetest.Must(cookiejar.New(nil))}
 	signIn := func() string {
-		reply := storetest.Must(browser.PostForm(proxy+"/portal/sign-in?next=/portal/projects/void/audit", url.Values{"token": {reader.Text("token")}}))
+		reply, err := browser.PostForm(proxy+"/portal/sign-in?next=/portal/projects/void/audit", url.Values{"token": {reader.Text("token")}})
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer reply.Body.Close()
 		return string(storetest.Must(io.ReadAll(reply.Body)))
 	}
