@@ -82,6 +82,11 @@ func (r resend) prepare(c *store.Change, all []*Delivery) (sent resent, err erro
 			sent.refused++
 			continue
 		}
+		if cascaded[d.publisher] || r.signAgain { // it would go in the caller's name
+			if err := RefuseStopped(c.Tx, r.caller); err != nil {
+				return resent{}, err
+			}
+		}
 		if d.Status != Pending {
 			d.requeue(c.At, r.once)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql"
 
+	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
@@ -56,6 +57,18 @@ func BacklogsOf(tx *store.Tx, tokenID string) (found []Backlog, err error) {
 func IsStopped(tx *store.Tx, tokenID string) (bool, error) {
 	rows, err := stoppedTokens.Select(tx, `WHERE id = $1`, tokenID)
 	return len(rows) > 0, err
+}
+
+// RefuseStopped refuses a person who has signed in again after a cascade, since that stops an actor's deliveries for good.
+func RefuseStopped(tx *store.Tx, caller acl.Caller) error {
+	if !caller.IsPerson() {
+		return nil
+	}
+	stopped, err := IsStopped(tx, caller.ID)
+	if stopped {
+		return acl.Refuse(acl.MissingScope, "a cascade has stopped all deliveries in your name, so this one would never be sent; use a token for it")
+	}
+	return err
 }
 
 // Stop keeps all that a token published from being sent, with one row: any number of deliveries, and

@@ -21,26 +21,17 @@ func (w *Webhooks) Publish(ctx context.Context, caller acl.Caller, project strin
 		return queue.Receipt{}, acl.Refuse(acl.MissingScope, `an event with a snapshot gets it signed, so it needs the "sign" scope as well as "publish"; use a token that has both`)
 	}
 	if caller.IsPerson() {
-		if err := w.store.Read(ctx, func(tx *store.Tx) error { return refuseStopped(tx, caller) }); err != nil {
+		if err := w.store.Read(ctx, func(tx *store.Tx) error { return queue.RefuseStopped(tx, caller) }); err != nil {
 			return queue.Receipt{}, err
 		}
 	}
 	return w.queue.Publish(ctx, caller, project, ev)
 }
 
-// refuseStopped is for a person who has signed in again after a cascade, which stops an actor's deliveries for good.
-func refuseStopped(tx *store.Tx, caller acl.Caller) error {
-	stopped, err := queue.IsStopped(tx, caller.ID)
-	if stopped {
-		return acl.Refuse(acl.MissingScope, "a cascade has stopped all that is published in your name, so this event would never be sent; send it with a token")
-	}
-	return err
-}
-
 // SendTest publishes a test event to one endpoint, whatever types it asked for.
 func (w *Webhooks) SendTest(ctx context.Context, caller acl.Caller, project, id string) (receipt queue.Receipt, err error) {
 	_, err = w.edit(ctx, caller, project, id, func(c *store.Change, e *endpoint.Endpoint) (err error) {
-		if err := cmp.Or(w.store.CheckRoom(), refuseStopped(c.Tx, caller)); err != nil {
+		if err := cmp.Or(w.store.CheckRoom(), queue.RefuseStopped(c.Tx, caller)); err != nil {
 			return err
 		}
 		receipt, err = queue.PublishTo(c, e, event.Test(e.Owner()))
