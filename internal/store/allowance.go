@@ -68,7 +68,7 @@ func (r *room) usageOf(caller acl.Caller, now time.Time) *usage {
 	if len(r.usage) >= maxTrackedTokens {
 		r.forgetLightest(now)
 	}
-	u := &usage{project: acl.Enclosing(acl.ProjectsOf(caller.AllRoles()))}
+	u := &usage{project: cmp.Or(caller.Project, acl.Enclosing(acl.ProjectsOf(caller.Roles)))}
 	r.usage[caller.ID] = u
 	return u
 }

@@ -60,6 +60,9 @@ var targets = map[string]struct {
 	// That such a row resumes nothing is tested with the instance.
 	"suspension": {`1 = 1`, damageIn("suspension")},
 
+	// That such a row admits nobody is tested with the sessions.
+	"sessions": {`1 = 1`, damageIn("sessions")},
+
 	// That such a row sends nothing is tested with the webhooks.
 	"endpoints":       {`1 = 1`, damageIn("endpoints")},
 	"events":          {`1 = 1`, damageIn("events")},
@@ -103,6 +106,9 @@ func TestNoAlteredColumnIsPublishedAcceptedOrSigned(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		addWebhookRows(t, s)
 		Must(0, s.Store.Change(t.Context(), acl.Operator, store.EndSuspension))
+		reader, _ := s.Token(acl.Operator, "void", acl.Read)
+		_, _, err := s.Sessions.StartToken(t.Context(), reader)
+		Must(0, err)
 		sc, columns := newScene(t, s), authenticatedColumns(t, s)
 		if len(columns) != len(targets) {
 			t.Fatalf("the schema authenticates %v; give each of these tables a target", columns)
