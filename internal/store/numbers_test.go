@@ -12,7 +12,8 @@ import (
 
 func TestNoNumberPlantedInTheDatabaseBlocksARevocation(t *testing.T) {
 	record := func(seq string) string {
-		return fmt.Sprintf(`INSERT INTO audit SELECT %s, at, project, actor, actor_name, action, subject, detail, previous, mac FROM audit WHERE seq = 1`, seq)
+		const rest = `at, project, actor, actor_name, action, subject, detail, previous, mac`
+		return fmt.Sprintf(`INSERT INTO audit (seq, %[2]s) SELECT %[1]s, %[2]s FROM audit WHERE seq = 1`, seq, rest)
 	}
 	Each(t, func(t *testing.T, s *Fixture) {
 		planted := []string{
