@@ -2,6 +2,7 @@ package portal_test
 
 import (
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -106,7 +107,7 @@ func TestFormIsRefusedIfItsSessionEndsWhileItArrives(t *testing.T) {
 
 func TestPagesAnswer503UntilTheStoreIsOpen(t *testing.T) {
 	w := httptest.NewRecorder()
-	portal.New(nil).ServeHTTP(w, httptest.NewRequest("GET", "/portal/", nil))
+	portal.New(slog.New(slog.DiscardHandler)).ServeHTTP(w, httptest.NewRequest("GET", "/portal/", nil))
 	if w.Code != 503 || !strings.Contains(w.Body.String(), "starting") {
 		t.Fatalf("%d %s", w.Code, w.Body)
 	}
