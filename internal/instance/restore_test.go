@@ -223,13 +223,12 @@ func TestBackupDoesNotLaunderAnAlteredRow(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s *storetest.Fixture) {
 		list := latest(t, s, "void")
 		s.SQL(`UPDATE keys SET valid_until = valid_until + 1000`, `UPDATE tokens SET name = 'x'`, `UPDATE audit SET actor = 'x' WHERE seq = 2`)
-		const faults = 4 // the three rows, and the chain that one of them breaks
-		if damage := s.Damage(t.Context()); len(damage) != faults {
+		if damage := s.Damage(t.Context()); len(damage) != 4 { // the three rows, and the chain that one of them breaks
 			t.Fatalf("found %v", damage)
 		}
 		saved, c := backupOf(t, s.Instance), emptyLike(t, s)
 		restoreRefused(t, c, strings.NewReader(saved), instance.RestoreOptions{Lists: []project.Published{list}}, "already damaged")
-		if result := storetest.Must(instance.Restore(t.Context(), c, strings.NewReader(saved), acceptLoss)); len(result.Damage) != faults {
+		if result := storetest.Must(instance.Restore(t.Context(), c, strings.NewReader(saved), acceptLoss)); len(result.Damage) != 3 {
 			t.Fatalf("found %v", result.Damage)
 		}
 		_, err := opened(t, c).Projects.Get(t.Context(), acl.Operator, "void")

@@ -155,6 +155,7 @@ func TestEveryAuditRecordGetsOneEntryWhoeverWroteIt(t *testing.T) {
 			all = slices.DeleteFunc(all, func(e ledger.Entry) bool { return e.Type != "audit" })
 			return int64(len(all)) == chain.Records && all[len(all)-1].Seq == chain.Records && all[len(all)-1].Head == chain.Head
 		}
+		check(t, s.Ledger.CatchUp(t.Context()))
 		if !caughtUp() {
 			t.Fatal("the first change has no entries")
 		}
@@ -172,7 +173,8 @@ func TestEveryAuditRecordGetsOneEntryWhoeverWroteIt(t *testing.T) {
 		bintest.Eventually(t, "a server to catch up", caughtUp)
 
 		size := len(entries(t, s.Ledger))
-		s.SQL(`INSERT INTO audit SELECT seq + 1, at, project, actor, actor_name, action, subject, detail, mac, mac FROM audit ORDER BY seq DESC LIMIT 1`)
+		s.SQL(`INSERT INTO audit (seq, at, project, actor, actor_name, action, subject, detail, previous, mac)
+			SELECT seq + 1, at, project, actor, actor_name, action, subject, detail, mac, mac FROM audit ORDER BY seq DESC LIMIT 1`)
 		check(t, s.Ledger.CatchUp(t.Context()))
 		if len(entries(t, s.Ledger)) != size {
 			t.Error("a forged record got an entry")

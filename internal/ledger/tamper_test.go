@@ -186,8 +186,9 @@ func TestLockedLedgerStopsNoRevocation(t *testing.T) {
 			active := Must(s.Projects.Get(ctx, acl.Operator, "void")).KeyList(s.Now()).Active
 			return Must(replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: active, Reason: "stolen", Keep: keep}))
 		}
+		check(t, s.Ledger.CatchUp(ctx))
 		keep := project.Keep{Until: new(s.Now())}
-		// Each revocation returns while the lock is still held, so it cannot have waited for it.
+		// Each revocation returns while the lock is still held, so its change cannot have waited for it.
 		check(t, s.Store.Write(ctx, func(tx *store.Tx) error {
 			Must(tx.Exec(`UPDATE ledger SET id = id`))
 			if result := revoke(keep); result.Project.KeyList(s.Now()).Revoked[0].Tree().Size == 0 {
