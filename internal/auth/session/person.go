@@ -20,7 +20,11 @@ const maxClaim = 512
 
 // Person is someone whom an identity provider vouches for. The issuer and the subject say who; the name, which
 // is usually an address, is only for display, and may change.
-type Person struct{ Issuer, Subject, Name string }
+type Person struct {
+	Issuer, Subject, Name string
+	// Asked is when they were sent to the provider, whose word on them may be that old. Zero means just now.
+	Asked time.Time
+}
 
 // IDOf returns a person's id. It may appear in a public key list, so it takes the store key to tell whose it is.
 func (ss *Sessions) IDOf(p Person) string {
@@ -41,7 +45,21 @@ func (ss *Sessions) StartPerson(ctx context.Context, p Person, roles []acl.Role,
 		end = latest
 	}
 	caller := acl.Caller{ID: ss.IDOf(p), Name: cmp.Or(p.Name, p.Subject), Roles: distinct(roles)}
-	return ss.start(ctx, caller.Admitted(), OfPerson, end, store.Detail{"issuer": p.Issuer, "subject": p.Subject})
+	return ss.start(ctx, caller.Admitted(), OfPerson, end, &p)
+}
+
+var errRevokedSince = acl.Refuse(acl.InvalidToken, "your sessions were revoked after this sign-in began; sign in again")
+
+// checkNotRevokedSince keeps a code that was got before a revocation, and held back, from starting a session after it.
+func checkNotRevokedSince(tx *store.Tx, id string, asked time.Time) error {
+	if asked.IsZero() {
+		return nil
+	}
+	revocations, err := store.RecordsAbout(tx, id, actionRevoked)
+	if slices.ContainsFunc(revocations, func(r store.Record) bool { return r.At.After(asked) }) {
+		return errRevokedSince
+	}
+	return err
 }
 
 func distinct(roles []acl.Role) []acl.Role {
@@ -96,7 +114,7 @@ func (ss *Sessions) Revoke(ctx context.Context, caller acl.Caller, id string, ca
 			return err
 		}
 		r.Token.RevokedAt = c.At.Truncate(time.Second)
-		c.Record(r.Token.Project, "person.revoked", id, store.Detail{"name": r.Token.Name})
+		c.Record(r.Token.Project, actionRevoked, id, store.Detail{"name": r.Token.Name})
 		if err := endAll(c, id); err != nil {
 			return err
 		}

@@ -30,6 +30,7 @@ const (
 
 	actionStarted = "session.started"
 	actionEnded   = "session.ended"
+	actionRevoked = "person.revoked"
 )
 
 // Kind says how a session's holder signed in.

@@ -3,7 +3,6 @@ package session
 import (
 	"context"
 	"crypto/rand"
-	"maps"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -33,8 +32,8 @@ func (ss *Sessions) StartLink(ctx context.Context, g token.Grant) (Session, secr
 	return ss.start(ctx, g.Caller(), OfLink, g.Until, nil)
 }
 
-// start makes a session that lasts for Life, or until an end that is sooner and not zero.
-func (ss *Sessions) start(ctx context.Context, caller acl.Caller, kind Kind, end time.Time, about store.Detail) (Session, secret.Value, error) {
+// start makes a session that lasts for Life, or until an end that is sooner and not zero. Only a person's has a p.
+func (ss *Sessions) start(ctx context.Context, caller acl.Caller, kind Kind, end time.Time, p *Person) (Session, secret.Value, error) {
 	made := secret.Text(Prefix + rand.Text() + rand.Text())
 	s := Session{
 		ID: idOf(made.Reveal()), Kind: kind, Actor: caller.ID, Name: caller.Name, TenantID: caller.Tenant,
@@ -51,7 +50,7 @@ func (ss *Sessions) start(ctx context.Context, caller acl.Caller, kind Kind, end
 		if !end.IsZero() && end.Before(s.ExpiresAt) {
 			s.ExpiresAt = end.UTC().Truncate(time.Millisecond)
 		}
-		return insert(c, &s, about)
+		return insert(c, &s, p)
 	})
 	if err != nil {
 		return Session{}, secret.Value{}, err
@@ -89,7 +88,7 @@ func checkStarts(tx *store.Tx, s *Session, now time.Time) error {
 	return err
 }
 
-func insert(c *store.Change, s *Session, about store.Detail) error {
+func insert(c *store.Change, s *Session, p *Person) error {
 	if err := checkStarts(c.Tx, s, c.At); err != nil {
 		return err
 	}
@@ -101,7 +100,12 @@ func insert(c *store.Change, s *Session, about store.Detail) error {
 		return err
 	}
 	detail := store.Detail{"roles": acl.JoinRoles(s.Roles), "expiresAt": s.ExpiresAt.Format(time.RFC3339)}
-	maps.Copy(detail, about)
+	if p != nil {
+		if err := checkNotRevokedSince(c.Tx, s.Actor, p.Asked); err != nil {
+			return err
+		}
+		detail["issuer"], detail["subject"] = p.Issuer, p.Subject
+	}
 	c.Record(s.project(), actionStarted, s.ID, detail)
 	_, err := table.Insert(c.Tx, s)
 	return err

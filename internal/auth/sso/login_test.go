@@ -56,6 +56,24 @@ func TestLoginCodeWorksOnceInTimeAndOnlyForItsCommand(t *testing.T) {
 	})
 }
 
+func TestSignInThatBeganBeforeARevocationStartsNoSession(t *testing.T) {
+	Each(t, func(t *testing.T, f *Fixture) {
+		s := startReplicas(f).site(t)
+		s.browser().signIn()
+		person := Must(f.Sessions.List(t.Context(), acl.Operator, session.Filter{}, db.Page{})).Items[0].Actor
+		b := s.browser()
+		heldCode, heldCallback := s.login(), b.callback()
+
+		f.Advance(time.Second)
+		Must(f.Sessions.Revoke(t.Context(), acl.Operator, person, true))
+		s.redeem(heldCode).says("revoked after this sign-in began")
+		b.open(heldCallback).says("revoked after this sign-in began")
+
+		f.Advance(time.Second)
+		s.redeem(s.login()).says(`"token":"vks_`) // which is up to the provider
+	})
+}
+
 func TestWhoeverSendsALoginLinkGetsNothing(t *testing.T) {
 	Each(t, func(t *testing.T, f *Fixture) {
 		s := startReplicas(f).site(t)

@@ -144,6 +144,7 @@ func (p *Provider) admit(ctx context.Context, a attempt, reply url.Values) (Admi
 	if !first {
 		return Admission{}, errState.because(errors.New("the state was used before"))
 	}
+	person.Asked = a.Expires.Add(-AttemptLife)
 	return Admission{Person: person, Roles: roles, Until: asked.Add(rolesLife)}, nil
 }
 
