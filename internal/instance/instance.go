@@ -192,7 +192,7 @@ func (in *Instance) Close() error {
 }
 
 // catchUpWait is how long a process that has done its work waits for the ledger.
-const catchUpWait = time.Second
+const catchUpWait = 3 * time.Second
 
 // catchUpLedger appends the audit entries that are due, and begins a ledger in a store that has none.
 // It comes after a command's work, so that no change ever waits for the ledger.

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// Tests that use the fixtures mostly wait, for a poll, a process or a key's window, so many more of
+// Tests that use the fixtures mostly wait, for a poll, a process or a key's window, so more of
 // them run at once than there are cores. The flags are parsed later, so -parallel still wins.
 func init() {
 	fuzzing := slices.ContainsFunc(os.Args, func(arg string) bool { return strings.HasPrefix(arg, "-test.fuzz") })
@@ -18,5 +18,5 @@ func init() {
 		return
 	}
 	testing.Init()
-	_ = flag.Set("test.parallel", strconv.Itoa(max(16, runtime.GOMAXPROCS(0))))
+	_ = flag.Set("test.parallel", strconv.Itoa(max(8, runtime.GOMAXPROCS(0))))
 }

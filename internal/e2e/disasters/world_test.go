@@ -135,7 +135,9 @@ func (w *world) loseDatabase() {
 	w.newDatabase()
 }
 
-func (w *world) serve() { w.server = w.Serve("--ledger-mirror", w.mirror, "--dev-networks", "127.0.0.1/32") }
+func (w *world) serve() {
+	w.server = w.Serve("--ledger-mirror", w.mirror, "--dev-networks", "127.0.0.1/32")
+}
 
 func (w *world) client() *bintest.Client { return w.server.Client(w.admin.secret) }
 

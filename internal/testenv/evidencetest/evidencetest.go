@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
-	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
+	"github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
 
 // Signer is a running service, and a folder of what its default project has signed.
@@ -46,7 +46,7 @@ func Snapshot(name string) []byte { return []byte("This is " + name + ".\n") }
 func (s *Signer) Sign(name string) bintest.Signature {
 	signature := s.Admin.Sign(Snapshot(name))
 	s.Write(name, Snapshot(name))
-	s.Write(name+".sig", Must(json.Marshal(signature)))
+	s.Write(name+".sig", storetest.Must(json.Marshal(signature)))
 	return signature
 }
 
@@ -70,7 +70,7 @@ func (s *Signer) Gather(out string, paths ...string) *bintest.Process {
 }
 
 // Read returns what a file holds.
-func (s *Signer) Read(name string) []byte { return Must(os.ReadFile(s.Path(name))) }
+func (s *Signer) Read(name string) []byte { return storetest.Must(os.ReadFile(s.Path(name))) }
 
 // The snapshots of a [History], named for what became of them.
 const (
