@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/voidkeys/voidkeys/internal/testenv"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
@@ -82,7 +83,7 @@ func TestUnreadLogStopsSigningAndNothingElse(t *testing.T) {
 	s.revokeActiveKey()
 
 	id := s.admin.Keys().Keys[0].ID
-	site.Exec("sh", "-c", `exec "$0" revoke "$1" --reason stolen --yes 2>log`, bintest.Binary(t), id).OK()
+	site.Exec(testenv.Program(t, "sh"), "-c", `exec "$0" revoke "$1" --reason stolen --yes 2>log`, bintest.Binary(t), id).OK()
 	if got := site.Keys().Revoked; len(got) != 2 {
 		t.Errorf("the command did not revoke: %+v", got)
 	}

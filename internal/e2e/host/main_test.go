@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/voidkeys/voidkeys/internal/testenv"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
@@ -33,7 +34,7 @@ func serve(t *testing.T, site *bintest.Site, shell string, args ...string) serve
 	t.Helper()
 	address, metrics := freeAddress(), freeAddress()
 	args = append([]string{"-c", shell, "sh", bintest.Binary(t), "serve", "--listen", address, "--metrics-listen", metrics}, args...)
-	s := (&bintest.Server{Process: site.Exec("sh", args...), URL: "http://" + address}).Ready()
+	s := (&bintest.Server{Process: site.Exec(testenv.Program(t, "sh"), args...), URL: "http://" + address}).Ready()
 	return server{s, t, s.Client(site.AdminToken()), bintest.NewClient(t, "http://"+metrics, "")}
 }
 

@@ -45,9 +45,9 @@ func startExample(t *testing.T, language receivertest.Language, format string, e
 		if err != nil {
 			testenv.Missing(t, "express in NODE_PATH")
 		}
-		site.Exec("mkdir", "node_modules").OK()
-		site.Exec("ln", "-s", strings.TrimSpace(string(express)), "node_modules/express").OK()
-		site.Exec("ln", "-s", filepath.Join(testenv.Root(), "sdk", "node"), "node_modules/voidkeys-receiver").OK()
+		site.Exec(testenv.Program(t, "mkdir"), "node_modules").OK()
+		site.Exec(testenv.Program(t, "ln"), "-s", strings.TrimSpace(string(express)), "node_modules/express").OK()
+		site.Exec(testenv.Program(t, "ln"), "-s", filepath.Join(testenv.Root(), "sdk", "node"), "node_modules/voidkeys-receiver").OK()
 		return language.Start(t, site.Write("app.mjs", changed("Express")), env...)
 	case receivertest.Python.Name:
 		receivertest.PythonWith(t, "flask")
@@ -80,8 +80,8 @@ func TestGuideExamplesReceiveWebhooks(t *testing.T) {
 func TestGuideFetchStyleHandlerReceivesWebhooks(t *testing.T) {
 	t.Parallel()
 	site := bintest.New(t)
-	site.Exec("mkdir", "node_modules").OK()
-	site.Exec("ln", "-s", filepath.Join(testenv.Root(), "sdk", "node"), "node_modules/voidkeys-receiver").OK()
+	site.Exec(testenv.Program(t, "mkdir"), "node_modules").OK()
+	site.Exec(testenv.Program(t, "ln"), "-s", filepath.Join(testenv.Root(), "sdk", "node"), "node_modules/voidkeys-receiver").OK()
 	site.Write("route.mjs", example(t, "A fetch-style handler"))
 	server := site.Write("serve.mjs", must(os.ReadFile("testdata/serve-handler.mjs")))
 	receivesWebhooks(t, func(env ...string) *bintest.Process { return receivertest.Node.Start(t, server, env...) })
