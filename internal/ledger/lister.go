@@ -11,6 +11,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 const (
@@ -215,9 +216,9 @@ func (ls *lister) list(t *tip, project string, daily bool, index int64) (*Entry,
 	if err != nil {
 		return nil, err
 	}
-	entry.SHA256 = hashOf(list.JSON)
+	entry.SHA256 = wire.Digest(list.JSON)
 	if list.Hidden != nil {
-		entry.Hidden = hashOf(list.Hidden)
+		entry.Hidden = wire.Digest(list.Hidden)
 	}
 	held, err := heldList(t.tx, last.sha256)
 	if err != nil {

@@ -2,14 +2,14 @@ package ledger
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
 	"regexp"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 const (
@@ -42,11 +42,6 @@ type part struct {
 	Text string `json:"text,omitzero"`
 }
 
-func hashOf(list []byte) string {
-	sum := sha256.Sum256(list)
-	return hex.EncodeToString(sum[:])
-}
-
 var validHash = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 func listPath(hash, extension string) string { return "keys/sha256/" + hash + extension }
@@ -64,7 +59,7 @@ func (f *listFile) files() []File {
 
 // packList returns a list in the form in which to hold it. earlier may be nil.
 func packList(list []byte, earlier *listFile) *listFile {
-	f := &listFile{sha256: hashOf(list), body: list, list: list}
+	f := &listFile{sha256: wire.Digest(list), body: list, list: list}
 	if earlier == nil || len(list) <= shortList {
 		return f
 	}
@@ -131,7 +126,7 @@ func unpackList(hash string, fetch func(hash string) ([]byte, error)) (*listFile
 		return &listFile{sha256: hash, body: body, list: body}, err
 	}
 	f, err := get(hash)
-	if err != nil || hashOf(f.list) == hash {
+	if err != nil || wire.Digest(f.list) == hash {
 		return f, err
 	}
 	var p patch
@@ -143,7 +138,7 @@ func unpackList(hash string, fetch func(hash string) ([]byte, error)) (*listFile
 		return nil, err
 	}
 	f.list = p.apply(f.base.list)
-	if hashOf(f.list) != hash || hashOf(f.base.list) != p.Base {
+	if wire.Digest(f.list) != hash || wire.Digest(f.base.list) != p.Base {
 		return nil, lacking
 	}
 	return f, nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 // heldList returns the key list that has a hash, or nil if the store lacks it or it is damaged.
@@ -32,7 +33,7 @@ func holdList(tx *store.Tx, list []byte, last string) error {
 	if list == nil {
 		return nil
 	}
-	if held, err := heldList(tx, hashOf(list)); held != nil || err != nil {
+	if held, err := heldList(tx, wire.Digest(list)); held != nil || err != nil {
 		return err
 	}
 	earlier, err := heldList(tx, last)

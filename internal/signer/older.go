@@ -68,6 +68,6 @@ func (s *Signer) checkOlder(ctx context.Context, caller acl.Caller, project stri
 	}
 	// One signature has several spellings in base64, and is recorded under the one that this service gives out.
 	return ledger.Signature{
-		Project: project, KeyID: key.ID, SHA256: digestOf(snapshot.Bytes()), Sig: base64.StdEncoding.EncodeToString(sig), Actor: caller.ID,
+		Project: project, KeyID: key.ID, SHA256: wire.Digest(snapshot.Bytes()), Sig: base64.StdEncoding.EncodeToString(sig), Actor: caller.ID,
 	}, nil
 }

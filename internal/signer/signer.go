@@ -69,7 +69,7 @@ func (s *Signer) Webhook(ctx context.Context, caller acl.Caller, project string,
 	if err != nil {
 		return nil, err
 	}
-	if err := s.log(ctx, logLine(KindWebhook, caller, project, key, len(body), digestOf(body))); err != nil {
+	if err := s.log(ctx, logLine(KindWebhook, caller, project, key, len(body), wire.Digest(body))); err != nil {
 		return nil, err
 	}
 	return wire.SignWebhook(key.id, key.private, key.at, body), nil

@@ -3,8 +3,6 @@ package signer
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -141,7 +139,7 @@ func (s *Signer) make(ctx context.Context, caller acl.Caller, project string, sn
 	}
 	entries, lines := make([]ledger.Signature, len(snapshots)), make([]slog.Record, len(snapshots))
 	for i, snapshot := range snapshots {
-		entries[i] = ledger.Signature{Project: project, KeyID: key.id, SHA256: digestOf(snapshot.Bytes()), Actor: caller.ID}
+		entries[i] = ledger.Signature{Project: project, KeyID: key.id, SHA256: wire.Digest(snapshot.Bytes()), Actor: caller.ID}
 		lines[i] = logLine(KindSnapshot, caller, project, key, len(snapshot.Bytes()), entries[i].SHA256)
 	}
 	if err := s.log(ctx, lines...); err != nil {
@@ -189,9 +187,4 @@ func checkBatch(snapshots []wire.Snapshot) error {
 
 func errLedgerOff(project string) error {
 	return acl.Refuse(acl.LedgerOff, `project %q records nothing, so there can be no receipt; an admin can set its ledger mode to "require"`, project)
-}
-
-func digestOf(content []byte) string {
-	sum := sha256.Sum256(content)
-	return hex.EncodeToString(sum[:])
 }

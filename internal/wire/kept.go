@@ -3,6 +3,7 @@ package wire
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -149,6 +150,12 @@ func (e Exception) MarshalJSON() ([]byte, error) {
 		return json.Marshal(listedException{SHA256: e.SHA256})
 	}
 	return json.Marshal(listedException{Actor: e.Actor, From: &e.From})
+}
+
+// Digest returns a SHA-256 as entries, exceptions and manifests have it.
+func Digest(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:])
 }
 
 // ValidDigest reports whether a text is a SHA-256 as entries and exceptions have it.

@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -74,7 +73,7 @@ func proveList(project, text string, r Receipt) (l datedList, err error) {
 	if err != nil {
 		return l, fmt.Errorf("the key list is not proved: %w", err)
 	}
-	if l.entry.Type != "keys" || l.entry.Project != project || l.entry.SHA256 != fmt.Sprintf("%x", sha256.Sum256([]byte(text))) {
+	if l.entry.Type != "keys" || l.entry.Project != project || l.entry.SHA256 != wire.Digest([]byte(text)) {
 		return l, errors.New("the key list is not the one that its entry names")
 	}
 	l.KeyList, err = wire.ParseKeyList([]byte(text))

@@ -15,6 +15,8 @@ import (
 	"syscall"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 // The faults of a file that is not what its line records.
@@ -77,7 +79,7 @@ func (r interruptible) Read(p []byte) (int, error) {
 func describeLink(name string) (Line, bool) {
 	target, err := os.Readlink(name)
 	target = norm.NFC.String(filepath.ToSlash(target))
-	return Line{Link: true, Size: new(int64(len(target))), SHA256: digestOf([]byte(target))}, err == nil
+	return Line{Link: true, Size: new(int64(len(target))), SHA256: wire.Digest([]byte(target))}, err == nil
 }
 
 // read passes if a file is what its row records. It returns the content if the row has a signature.

@@ -68,8 +68,6 @@ func (l Line) at(path string) Line {
 
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
-func digestOf(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
-
 // IsDigest reports whether text is a SHA-256 in hex.
 func IsDigest(text string) bool {
 	digest, err := hex.DecodeString(text)

@@ -45,7 +45,7 @@ func (s Statement) text() (string, error) {
 }
 
 func parseSeal(line Line) (*Seal, error) {
-	seal := &Seal{Digest: digestOf([]byte(line.Statement)), Scope: line.Scope}
+	seal := &Seal{Digest: wire.Digest([]byte(line.Statement)), Scope: line.Scope}
 	encoded, isSeal := strings.CutPrefix(line.Statement, wire.SealLine)
 	if !isSeal || json.Unmarshal([]byte(encoded), &seal.Statement, json.RejectUnknownMembers(true)) != nil {
 		return nil, errors.New("its text is not a seal that this version of voidkeys can read")
@@ -118,7 +118,7 @@ func (m *Manifest) checkPin() error {
 	case m.seal == nil:
 		return fmt.Errorf("%s has no seal, and so not the one that is pinned", m.name)
 	}
-	if digest := digestOf([]byte(m.seal.Statement)); !strings.EqualFold(digest, m.options.Seal) {
+	if digest := wire.Digest([]byte(m.seal.Statement)); !strings.EqualFold(digest, m.options.Seal) {
 		return fmt.Errorf("%s: its last seal is %s, and not the one that is pinned; this is an older or a newer copy, or another archive", m.name, digest)
 	}
 	return nil
