@@ -2166,6 +2166,8 @@ components:
         - `endpoint_exists`: another endpoint of the project and tenant has the name; `id` says which.
         - `conflict`: the tenant has 20 endpoints already.
         - `event_conflict`: an event with this id was accepted before, with other content.
+        - `event_erased`: the event with this id was erased.
+        - `event_not_found`: the project has no event with this id.
         - `conflict`: other changes kept winning, or deliveries are waiting; try again.
       content:
         application/problem+json:
@@ -2277,6 +2279,8 @@ components:
             - endpoint_exists
             - endpoint_not_found
             - event_conflict
+            - event_erased
+            - event_not_found
             - incomplete_body
             - integrity_failure
             - internal_error

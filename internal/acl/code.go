@@ -38,7 +38,9 @@ const (
 	ProjectExists        Code = "project_exists"
 	LedgerOff            Code = "ledger_off"
 	EndpointExists       Code = "endpoint_exists"
-	EventConflict        Code = "event_conflict"    // its id was used for other content
+	EventConflict        Code = "event_conflict" // its id was used for other content
+	EventErased          Code = "event_erased"
+	EventNotFound        Code = "event_not_found"
 	LossNotAccepted      Code = "loss_not_accepted" // it would void signatures that cannot be counted
 	Conflict             Code = "conflict"          // other changes kept winning; try again
 	TooLarge             Code = "too_large"
@@ -95,6 +97,8 @@ var Statuses = map[Code]int{
 	LedgerOff:            http.StatusConflict,
 	EndpointExists:       http.StatusConflict,
 	EventConflict:        http.StatusConflict,
+	EventErased:          http.StatusGone,
+	EventNotFound:        http.StatusNotFound,
 	Conflict:             http.StatusConflict,
 	LossNotAccepted:      http.StatusConflict,
 	TooLarge:             http.StatusRequestEntityTooLarge,

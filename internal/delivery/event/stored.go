@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
+	"encoding/binary"
+	"errors"
 	"io"
 	"strings"
 	"time"
@@ -23,6 +25,7 @@ type Stored struct {
 	Snapshot         []byte
 	Tenants          []string // as in Event
 	KeyID, Sig       string   // of the snapshot's signature; empty if the event is from format 2 and has had no attempt since
+	Erased           bool     // only Ref, Project and ID are left
 }
 
 const timeLayout = "2006-01-02T15:04:05.000Z"
@@ -46,6 +49,36 @@ func (ev *Event) Stored(project, ref string, now time.Time) *Stored {
 	s.Members = appendString(s.Members, `,"occurredAt":`, cmp.Or(ev.occurredAt, now.Format(timeLayout)))
 	s.Members = append(s.Members, ev.members...)
 	return s
+}
+
+// content lists what would give away what the producer said. The digest is among it, since it confirms a guess.
+func (s *Stored) content() [4]*[]byte {
+	return [...]*[]byte{&s.Digest, &s.Members, &s.Document, &s.Snapshot}
+}
+
+// TakeContent removes the content and returns it: each part after its length, in 4 big-endian bytes.
+func (s *Stored) TakeContent() []byte {
+	b := make([]byte, 0, 4*4+len(s.Digest)+len(s.Members)+len(s.Document)+len(s.Snapshot))
+	for _, part := range s.content() {
+		b = binary.BigEndian.AppendUint32(b, uint32(len(*part)))
+		b = append(b, *part...)
+		*part = []byte{}
+	}
+	return b
+}
+
+var errCutShort = errors.New("the event's content is cut short")
+
+// SetContent puts back what TakeContent returned, and keeps b's memory.
+func (s *Stored) SetContent(b []byte) error {
+	for _, part := range s.content() {
+		if len(b) < 4 || uint64(binary.BigEndian.Uint32(b)) > uint64(len(b)-4) {
+			return errCutShort
+		}
+		end := 4 + int(binary.BigEndian.Uint32(b))
+		*part, b = b[4:end:end], b[end:]
+	}
+	return nil
 }
 
 // Signature returns that of the snapshot, which is zero if there is none.

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"bytes"
-	"database/sql"
 	"slices"
 	"time"
 
@@ -58,19 +57,25 @@ func storeEvents(tx *store.Tx, now time.Time, batch []*publication) (entries []l
 	return entries, enqueue(tx, now, made)
 }
 
-// compareWithFirst answers for an event whose id is taken. The first is read unchecked, to spare reading its
-// content: whoever could forge the digest could as well delete the deliveries, and a forged signature does not verify.
+// compareWithFirst answers for an event whose id is taken.
 func (p *publication) compareWithFirst(tx *store.Tx) error {
-	var first event.Stored
-	err := tx.Each(func(rows *sql.Rows) error { return rows.Scan(&first.Digest, &first.KeyID, &first.Sig) },
-		`SELECT digest, key_id, sig FROM events WHERE project = $1 AND id = $2`, p.stored.Project, p.stored.ID)
+	rows, err := events.Select(tx, `WHERE project = $1 AND id = $2`, p.stored.Project, p.stored.ID)
+	if err != nil {
+		return err
+	}
+	if len(rows) == 0 {
+		p.refusal = acl.Refuse(acl.Busy, "an earlier event with id %q was just passing its retention; send this one again", p.stored.ID)
+		return nil
+	}
+	first := &rows[0].Value
 	p.receipt = Receipt{ID: p.stored.ID, Duplicate: true, Reason: "an event with this id and content was accepted before", SnapshotSignature: first.Signature()}
 	switch {
-	case err != nil:
-	case first.Digest == nil:
-		p.refusal = acl.Refuse(acl.Busy, "an earlier event with id %q was just passing its retention; send this one again", p.stored.ID)
+	case rows[0].Err != nil:
+		p.refusal = rows[0].Err
+	case first.Erased:
+		p.refusal = errErased
 	case !bytes.Equal(first.Digest, p.stored.Digest):
 		p.refusal = acl.Refuse(acl.EventConflict, "an event with id %q was accepted before, with other content; give this one an id of its own", p.stored.ID)
 	}
-	return err
+	return nil
 }

@@ -38,6 +38,7 @@ type Delivery struct {
 	Status     Status    `json:"status"`
 	Reason     string    `json:"reason,omitzero"`  // why it failed or was cancelled, or that it is a repeat
 	Blocked    string    `json:"blocked,omitzero"` // why it is pending and yet not sent: its snapshot may not be signed again
+	Erased     bool      `json:"erased,omitzero"`  // its event was erased, and the replies with it
 	Attempts   []Attempt `json:"attempts"`         // oldest first
 	CreatedAt  time.Time `json:"createdAt"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
@@ -48,6 +49,7 @@ type Delivery struct {
 	project, eventRef string
 	size              int64
 	attempts          string // Attempts, as the row holds them
+	replies           []byte // their excerpts and errors, encrypted
 	failures          int64  // since it was queued
 	once              bool   // it was queued for a single attempt
 	queuedAt          time.Time
@@ -94,6 +96,7 @@ var deliveries = seal.NewTable("deliveries", 1, func(d *Delivery) []seal.Column 
 		seal.Col("attempts", &d.attempts), seal.Col("finished_at", db.Time(&d.FinishedAt)), seal.Col("created_at", db.Time(&d.CreatedAt)),
 		seal.Col("queued_at", db.Time(&d.queuedAt)), seal.Col("queued_by", &d.publisher),
 		seal.Added("released_by", &d.releasedBy), seal.Added("blocked", &d.Blocked), seal.Added("sign_as", &d.signAs), seal.Added("replaces", &d.replaces),
+		seal.Added("erased", &d.Erased), seal.Added("replies", &d.replies),
 	}
 })
 
@@ -108,7 +111,7 @@ func loadDeliveries(tx *store.Tx, ids []string) (map[string]*seal.Row[Delivery],
 	return byID, err
 }
 
-// readAttempts fills in Attempts. The row holds them as text, so that its MAC never depends on how
+// readAttempts fills in Attempts, without the replies. The row holds them as text, so that its MAC never depends on how
 // a later release would write the same JSON.
 func (d *Delivery) readAttempts() error {
 	if d.attempts == "" {
@@ -136,8 +139,8 @@ func (d *Delivery) firstRefused() time.Time {
 
 // add numbers and appends an attempt, and reports false if it is there already: a commit that
 // reported failure may have happened, and then the attempt still has the number that it got.
-func (d *Delivery) add(a *Attempt) (added bool, err error) {
-	if err := d.readAttempts(); err != nil || slices.ContainsFunc(d.Attempts, func(b Attempt) bool { return a.Number == b.Number && a.At.Equal(b.At) }) {
+func (d *Delivery) add(key *seal.Key, a *Attempt) (added bool, err error) {
+	if err := d.readWithReplies(key); err != nil || slices.ContainsFunc(d.Attempts, func(b Attempt) bool { return a.Number == b.Number && a.At.Equal(b.At) }) {
 		return false, err
 	}
 	a.Number = 1
@@ -145,13 +148,7 @@ func (d *Delivery) add(a *Attempt) (added bool, err error) {
 		a.Number += d.Attempts[len(d.Attempts)-1].Number
 	}
 	d.Attempts = append(d.Attempts[max(0, len(d.Attempts)+1-keptAttempts):], *a)
-	stored := make([]storedAttempt, len(d.Attempts))
-	for i, a := range d.Attempts {
-		stored[i] = storedAttempt{a, a.variant}
-	}
-	text, err := json.Marshal(stored)
-	d.attempts = string(text)
-	return true, err
+	return true, d.writeAttempts(key)
 }
 
 // sendingAgain is the reason of a pending delivery that has arrived before. Whatever comes of it, it ends as delivered.

@@ -7,19 +7,10 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
-
-var events = seal.NewTable("events", 1, func(s *event.Stored) []seal.Column {
-	return []seal.Column{
-		seal.Col("ref", &s.Ref), seal.Col("project", &s.Project), seal.Col("id", &s.ID), seal.Col("digest", &s.Digest),
-		seal.Col("members", &s.Members), seal.Col("document", &s.Document), seal.Col("snapshot", &s.Snapshot),
-		seal.Added("tenants", db.Lines(&s.Tenants)), seal.Added("key_id", &s.KeyID), seal.Added("sig", &s.Sig),
-	}
-})
 
 // EventSummary says who published an event and what came of that. It has none of the content.
 type EventSummary struct {
@@ -31,6 +22,7 @@ type EventSummary struct {
 	CreatedAt  time.Time `json:"createdAt"` // not a column: ref holds it
 	Deliveries int64     `json:"deliveries"`
 	Reason     string    `json:"reason,omitzero"` // why there are none
+	Erased     bool      `json:"erased,omitzero"`
 
 	ref, project string
 }
@@ -39,7 +31,7 @@ var summaries = seal.NewTable("event_summaries", 1, func(s *EventSummary) []seal
 	return []seal.Column{
 		seal.Col("ref", &s.ref), seal.Col("project", &s.project), seal.Col("id", &s.ID), seal.Col("type", &s.Type),
 		seal.Col("tenants", db.Lines(&s.TenantIDs)), seal.Col("hub_id", &s.HubID), seal.Col("actor", &s.Actor),
-		seal.Col("deliveries", &s.Deliveries), seal.Col("reason", &s.Reason),
+		seal.Col("deliveries", &s.Deliveries), seal.Col("reason", &s.Reason), seal.Added("erased", &s.Erased),
 	}
 })
 

@@ -125,7 +125,7 @@ func loadDelivery(tx *store.Tx, caller acl.Caller, project, id, lock string) (De
 func (q *Queue) describe(tx *store.Tx, caller acl.Caller, all []*Delivery) error {
 	var waiting, endpointIDs []string
 	for _, d := range all {
-		if err := d.showAttempts(caller); err != nil {
+		if err := d.showAttempts(tx.Key, caller); err != nil {
 			return err
 		}
 		if _, open := q.Endpoints.Get(d.EndpointID); open && d.Status == Pending {

@@ -37,7 +37,22 @@ func (ev *loadedEvent) mayGoTo(e *endpoint.Endpoint, eventType string) bool {
 	return e.Serves(ev.tenantID, ev.hubID)
 }
 
+// loadEvents returns the deliveries' events by ref, and catches up with the store. So an erasure, a pause,
+// a new secret or a stopped token counts from its commit, on whichever replica.
 func (q *Queue) loadEvents(ctx context.Context, leased []*outcome) (map[string]*loadedEvent, error) {
+	before := q.store.AuditSeq()
+	loaded, err := q.readEvents(ctx, leased)
+	if err == nil {
+		err = q.store.CatchUp(ctx)
+	}
+	if err != nil || q.store.AuditSeq() == before {
+		return loaded, err
+	}
+	return q.readEvents(ctx, leased)
+}
+
+func (q *Queue) readEvents(ctx context.Context, leased []*outcome) (map[string]*loadedEvent, error) {
+	q.recent.dropBefore(q.store.AuditSeq())
 	loaded := map[string]*loadedEvent{}
 	var missing []string
 	for _, o := range leased {
@@ -59,7 +74,7 @@ func (q *Queue) loadEvents(ctx context.Context, leased []*outcome) (map[string]*
 	})
 	for _, row := range rows {
 		ev := &loadedEvent{Stored: &row.Value, err: row.Err}
-		if ev.err == nil {
+		if ev.err == nil && !ev.Erased {
 			ev.tenantID, ev.hubID, ev.err = ev.Route()
 		}
 		loaded[ev.Ref] = ev
@@ -71,19 +86,32 @@ func (q *Queue) loadEvents(ctx context.Context, leased []*outcome) (map[string]*
 const recentBytes = 1 << 20
 
 // recentEvents holds the small events that this replica has just stored. Most are sent at once, and
-// so need not be read back and authenticated.
+// so need not be read back and decrypted. Any change to the store may be an erasure, and so empties it.
 type recentEvents struct {
 	mu           sync.Mutex
 	newer, older map[string]*loadedEvent
-	size         int // of newer
+	size         int   // of newer
+	auditSeq     int64 // the last record from before the events were stored
 }
 
-func (r *recentEvents) add(p *publication) {
+func (r *recentEvents) dropBefore(auditSeq int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.auditSeq != auditSeq {
+		r.newer, r.older, r.auditSeq = nil, nil, auditSeq
+	}
+}
+
+// add takes an event that was stored after an audit record.
+func (r *recentEvents) add(p *publication, auditSeq int64) {
 	if p.receipt.Deliveries == 0 || p.stored.Size() > smallBody || len(p.stored.Tenants) > 0 {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if auditSeq != r.auditSeq {
+		return
+	}
 	if r.newer == nil || r.size > recentBytes {
 		r.newer, r.older, r.size = map[string]*loadedEvent{}, r.newer, 0
 	}

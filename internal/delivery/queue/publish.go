@@ -160,6 +160,7 @@ func (q *Queue) publishBatch(ctx context.Context, batch []*publication) error {
 	if err := q.store.CatchUp(ctx); err != nil {
 		return err
 	}
+	auditSeq := q.store.AuditSeq()
 	timeout := db.Timeout
 	for _, p := range batch {
 		p.refusal = q.view.Recheck(ctx, p.caller)
@@ -191,7 +192,7 @@ func (q *Queue) publishBatch(ctx context.Context, batch []*publication) error {
 		return err
 	}
 	for _, p := range batch {
-		q.recent.add(p)
+		q.recent.add(p, auditSeq)
 		q.Wake(p.audience...)
 	}
 	return nil

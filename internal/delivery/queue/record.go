@@ -57,7 +57,7 @@ func (q *Queue) record(tx *store.Tx, lanes map[string]*lane, outcomes []*outcome
 		}
 		d := &row.Value
 		if o.attempt != nil {
-			added, err := d.add(o.attempt)
+			added, err := d.add(tx.Key, o.attempt)
 			if err != nil {
 				return err
 			}

@@ -52,7 +52,7 @@ func (q *Queue) Retry(ctx context.Context, caller acl.Caller, project, id string
 	if err != nil {
 		return Delivery{}, err
 	}
-	return d, d.showAttempts(caller)
+	return d, d.showAttempts(q.store.Key(), caller)
 }
 
 // resend is a caller's wish to have deliveries sent again, by a retry or a replay.

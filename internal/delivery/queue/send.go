@@ -19,10 +19,6 @@ const (
 // sendAll makes the attempts side by side, and hands each outcome back.
 func (q *Queue) sendAll(ctx context.Context, leased []*outcome, done chan<- *outcome) {
 	loaded, err := q.loadEvents(ctx, leased)
-	if err == nil {
-		// A pause, a new secret or a stopped token counts from its commit, on whichever replica.
-		err = q.store.CatchUp(ctx)
-	}
 	for _, o := range leased {
 		ev := loaded[o.delivery.eventRef] // each keeps only its own in memory
 		go func() {
@@ -49,6 +45,8 @@ func (q *Queue) try(ctx context.Context, o *outcome, ev *loadedEvent) {
 		err = q.store.Key().Tampered("the event of delivery %s is gone", d.ID)
 	case ev.err != nil:
 		err = ev.err
+	case ev.Erased:
+		o.cancel = erasedReason
 	case !ev.mayGoTo(e, d.EventType):
 		o.cancel = "its endpoint now has another tenantId or hubId"
 	default:

@@ -148,5 +148,5 @@ func signaturesOf(tx *store.Tx, of []*Delivery) (map[string]wire.Signature, erro
 			byRef[ev.Ref] = ev.Signature()
 		}
 		return nil
-	}, `SELECT ref, key_id, sig FROM events WHERE length(snapshot) > 0 AND ref `+in, args...)
+	}, `SELECT ref, key_id, sig FROM events WHERE (has_snapshot OR length(snapshot) > 0) AND ref `+in, args...)
 }

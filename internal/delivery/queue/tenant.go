@@ -104,10 +104,10 @@ func (f Filter) newestAmong(tx *store.Tx, project string, endpoints iter.Seq[*en
 	return merged, nil
 }
 
-// showAttempts is readAttempts for a caller. A tenant's attempts do not say whether a name is unknown
+// showAttempts is readWithReplies for a caller. A tenant's attempts do not say whether a name is unknown
 // or internal, nor what the resolver said, which may hold its address.
-func (d *Delivery) showAttempts(caller acl.Caller) error {
-	err := d.readAttempts()
+func (d *Delivery) showAttempts(key *seal.Key, caller acl.Caller) error {
+	err := d.readWithReplies(key)
 	for i, a := range d.Attempts {
 		aboutName := strings.HasPrefix(a.Error, "the name does not resolve") || strings.HasSuffix(a.Error, egress.ErrNotPublic.Error())
 		if aboutName && caller.IsTenant() {

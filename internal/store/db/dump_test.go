@@ -15,6 +15,7 @@ func TestEveryTableIsBackedUpOrLeftOutOnPurpose(t *testing.T) {
 		"sessions",         // a restore brings none back
 		"ledger_sightings", // what servers had seen of a ledger that a restore renames
 		"upgrade_due",      // a restore upgrades by itself
+		"encryption_due",   // a restore sets it
 		"announced",        // a restore sets it
 		"changes",          // its serial is in the backup's header
 	}

@@ -3,6 +3,9 @@ package seal
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
 
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
@@ -11,8 +14,10 @@ import (
 type Box struct{ aead cipher.AEAD }
 
 // Box returns the box for a purpose. What one box sealed, no other opens.
-func (k *Key) Box(purpose string) Box {
-	block, err := aes.NewCipher(derive(k.root, "box "+purpose).Reveal())
+func (k *Key) Box(purpose string) Box { return Box{newGCM(derive(k.root, "box "+purpose).Reveal())} }
+
+func newGCM(key []byte) cipher.AEAD {
+	block, err := aes.NewCipher(key)
 	if err != nil {
 		panic(err) // only for another key size
 	}
@@ -20,7 +25,7 @@ func (k *Key) Box(purpose string) Box {
 	if err != nil {
 		panic(err) // only for another cipher
 	}
-	return Box{aead}
+	return aead
 }
 
 // Seal encrypts a secret, bound to its owner.
@@ -32,4 +37,36 @@ func (b Box) Seal(plain secret.Value, owner string) []byte {
 func (b Box) Open(sealed []byte, owner string) (secret.Value, bool) {
 	plain, err := b.aead.Open(nil, nil, sealed, []byte(owner))
 	return secret.New(plain), err == nil
+}
+
+const (
+	saltSize    = 16
+	gcmOverhead = 12 + 16 // a nonce and a tag
+)
+
+// Encrypt encrypts content, bound to its owner. One AES-GCM key is good for only 2³² random nonces, and a store may
+// see more events than that. So each message has a key of its own, derived by HKDF from a random salt that precedes it.
+func (k *Key) Encrypt(plain []byte, owner string) []byte {
+	salt := make([]byte, saltSize, saltSize+len(plain)+gcmOverhead)
+	_, _ = rand.Read(salt) // never fails
+	return k.messageCipher(salt).Seal(salt, nil, plain, []byte(owner))
+}
+
+// Decrypt refuses bytes that Encrypt did not make for this owner.
+func (k *Key) Decrypt(encrypted []byte, owner string) ([]byte, error) {
+	if len(encrypted) >= saltSize {
+		plain, err := k.messageCipher(encrypted[:saltSize]).Open(nil, nil, encrypted[saltSize:], []byte(owner))
+		if err == nil {
+			return plain, nil
+		}
+	}
+	return nil, k.Tampered("the %s cannot be decrypted", owner)
+}
+
+func (k *Key) messageCipher(salt []byte) cipher.AEAD {
+	key, err := hkdf.Expand(sha256.New, k.content.Reveal(), string(salt), keySize)
+	if err != nil {
+		panic(err) // only for a size that HKDF cannot give
+	}
+	return newGCM(key)
 }

@@ -16,6 +16,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"hash"
 	"sync"
@@ -30,7 +31,8 @@ const keySize = 32
 // Key is the unwrapped store key.
 type Key struct {
 	root     secret.Value
-	rowMACs  sync.Pool // of hash.Hash: keying one costs as much as a row does
+	rowMACs  sync.Pool    // of hash.Hash: keying one costs as much as a row does
+	content  secret.Value // from which Encrypt derives its keys
 	failures atomic.Int64
 }
 
@@ -42,7 +44,7 @@ func NewKey() *Key {
 }
 
 func keyFrom(root secret.Value) *Key {
-	k, rows := &Key{root: root}, derive(root, "rows")
+	k, rows := &Key{root: root, content: derive(root, "content")}, derive(root, "rows")
 	k.rowMACs.New = func() any { return hmac.New(sha256.New, rows.Reveal()) }
 	return k
 }
@@ -123,4 +125,10 @@ func (k *Key) LedgerPQSeed(salt []byte) secret.Value {
 // Pseudonym returns a name for an issuer's subject, which says nothing about either to anyone without the key.
 func (k *Key) Pseudonym(issuer, subject string) []byte {
 	return k.sum("pseudonyms", []Column{Col("issuer", &issuer), Col("subject", &subject)})
+}
+
+// Fingerprint returns a name for a project's text, which says nothing about it to anyone without the key.
+func (k *Key) Fingerprint(purpose, project, text string) string {
+	sum := k.sum("fingerprints", []Column{Col("purpose", &purpose), Col("project", &project), Col("text", &text)})
+	return hex.EncodeToString(sum[:16])
 }
