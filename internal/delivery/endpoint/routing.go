@@ -23,6 +23,17 @@ func (e *Endpoint) Owner() (tenantID, hubID string) {
 	return own(e.TenantID), own(e.HubID)
 }
 
+// Tenant returns the tenant whose endpoint it is, or "" if it is the operator's.
+func (e *Endpoint) Tenant() string {
+	tenant, _ := e.Owner()
+	return tenant
+}
+
+// Takes reports whether an event would be routed to the endpoint, were it published now.
+func (e *Endpoint) Takes(eventType string, tenantIDs []string, hubID string) bool {
+	return slices.Contains(selectors(tenantIDs...), e.TenantID) && slices.Contains(selectors(hubID), e.HubID) && e.Wants(eventType)
+}
+
 // subscribes is Wants for an announcement, which has to be asked for by name.
 func (e *Endpoint) subscribes(eventType string) bool {
 	return slices.ContainsFunc(e.EventTypes, func(pattern string) bool { return pattern != Any && matches(pattern, eventType) })

@@ -46,7 +46,7 @@ func storeEvents(tx *store.Tx, now time.Time, batch []*publication) (entries []l
 		})
 		for _, e := range p.audience {
 			made = append(made, &Delivery{
-				ID: newDeliveryID(now, e), EndpointID: e.ID, EventID: p.stored.ID, EventType: p.event.Type, Status: Pending, CreatedAt: now,
+				ID: newDeliveryID(now, e), EndpointID: e.ID, TenantID: e.Tenant(), EventID: p.stored.ID, EventType: p.event.Type, Status: Pending, CreatedAt: now,
 				project: e.Project, eventRef: p.stored.Ref, size: int64(p.stored.Size()), queuedAt: now, publisher: p.caller.ID,
 			})
 		}

@@ -33,6 +33,7 @@ const keptAttempts = 30
 type Delivery struct {
 	ID         string    `json:"id"`
 	EndpointID string    `json:"endpointId"`
+	TenantID   string    `json:"tenantId,omitzero"` // whose endpoint it was made for
 	EventID    string    `json:"eventId"`
 	EventType  string    `json:"eventType"`
 	Status     Status    `json:"status"`
@@ -96,7 +97,7 @@ var deliveries = seal.NewTable("deliveries", 1, func(d *Delivery) []seal.Column 
 		seal.Col("attempts", &d.attempts), seal.Col("finished_at", db.Time(&d.FinishedAt)), seal.Col("created_at", db.Time(&d.CreatedAt)),
 		seal.Col("queued_at", db.Time(&d.queuedAt)), seal.Col("queued_by", &d.publisher),
 		seal.Added("released_by", &d.releasedBy), seal.Added("blocked", &d.Blocked), seal.Added("sign_as", &d.signAs), seal.Added("replaces", &d.replaces),
-		seal.Added("erased", &d.Erased), seal.Added("replies", &d.replies),
+		seal.Added("erased", &d.Erased), seal.Added("replies", &d.replies), seal.Added("tenant_id", &d.TenantID),
 	}
 })
 

@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"time"
 
-	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
@@ -106,23 +105,4 @@ func Reopen(c *store.Change, endpointID string) error {
 		return err
 	}
 	return saveLanes(c.Tx, l)
-}
-
-// AddHealth fills in an endpoint's Health.
-func (q *Queue) AddHealth(tx *store.Tx, e *endpoint.Endpoint) error {
-	l, err := loadLane(tx, e.ID)
-	if err != nil {
-		return err
-	}
-	e.Health = endpoint.Health{ConsecutiveFailures: l.failures, LastSuccessAt: l.lastSuccess, LastFailureAt: l.lastFailure}
-	if l.held(q.now()) {
-		e.Health.HeldUntil = l.heldUntil
-	}
-	suspension, err := store.ReadSuspension(tx)
-	if err != nil {
-		return err
-	}
-	e.Held = suspension.Covers(e.CreatedSerial)
-	e.Health.Waiting, err = db.Value[int64](tx, `SELECT count(*) FROM deliveries WHERE endpoint_id = $1 AND status = 'pending'`, e.ID)
-	return err
 }

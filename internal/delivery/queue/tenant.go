@@ -47,6 +47,13 @@ func (s *EventSummary) isFor(tenant string) bool {
 	return forEveryone || slices.Contains(s.TenantIDs, tenant)
 }
 
+// matches reports whether a retained event may be given to an endpoint that has had no delivery of it.
+// Announcements and test events were for those who got them, and for nobody else.
+func (s *EventSummary) matches(e *endpoint.Endpoint) bool {
+	published := s.Actor != acl.System.ID && s.Type != event.TestType
+	return published && s.project == e.Project && e.Takes(s.Type, s.TenantIDs, s.HubID)
+}
+
 // newestFor is newest, of the rows that the caller reaches. It reads on past those that are out of
 // reach, so that neither a short page nor a cursor gives them away.
 func (q *Queue) newestFor(tx *store.Tx, caller acl.Caller, project string, f Filter, before string, limit int) (found []deliveryRow, err error) {
