@@ -115,7 +115,7 @@ func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, e
 		var conn net.Conn
 		conn, err = dialer.DialContext(ctx, network, net.JoinHostPort(addr.Unmap().String(), port))
 		if err == nil {
-			return conn, nil
+			return listeningConn{conn}, nil
 		}
 	}
 	return nil, err

@@ -176,3 +176,23 @@ func TestShortSecretDoesNotBreakUpALongOne(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestReplyToALargeBodyThatWasNotReadHasItsStatus(t *testing.T) {
+	const reply = "HTTP/1.1 413 Too Large\r\nContent-Length: 8\r\n\r\ntoo much"
+	refuse := func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		_, _ = io.WriteString(conn, reply)
+		_ = conn.Close()
+	}
+	plain := httptest.NewServer(http.HandlerFunc(refuse))
+	defer plain.Close()
+	c, overTLS := secure(t, func(*httptest.Server) {}, refuse)
+	body := make([]byte, 8<<20)
+	for _, url := range []string{plain.URL, overTLS} {
+		for range 20 {
+			if got := c.Post(t.Context(), url, nil, body); got.Status != http.StatusRequestEntityTooLarge || got.Excerpt != "too much" {
+				t.Fatalf("%s: %+v", url, got)
+			}
+		}
+	}
+}

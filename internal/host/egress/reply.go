@@ -131,3 +131,15 @@ func (c *statusConn) Read(p []byte) (int, error) {
 	}
 	return n, err
 }
+
+// listeningConn hears out a server that answers and hangs up before it has read the whole request. net/http
+// would report the failed write, and drop the reply. Nothing is hidden: a read fails too, once past any reply.
+type listeningConn struct{ net.Conn }
+
+func (c listeningConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if hungUp(err) {
+		return len(p), nil
+	}
+	return n, err
+}
