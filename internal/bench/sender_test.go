@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -44,12 +45,12 @@ type sender struct {
 var adminToken = strings.Repeat("admin", 8)
 
 func startSender(b *testing.B, databaseURL string) sender {
-	return startSenders(b, databaseURL, 1)[0]
+	return startSenders(b, bintest.Binary(b), databaseURL, 1)[0]
 }
 
 // startSenders starts replicas of a new store.
-func startSenders(b *testing.B, databaseURL string, replicas int) (senders []sender) {
-	site := bintest.New(b, "VOIDKEYS_DATABASE_URL="+databaseURL, "VOIDKEYS_ADMIN_TOKEN="+adminToken, "VOIDKEYS_DEV_NETWORKS=127.0.0.0/8")
+func startSenders(b *testing.B, binary, databaseURL string, replicas int) (senders []sender) {
+	site := bintest.New(b, "VOIDKEYS_DATABASE_URL="+databaseURL, "VOIDKEYS_ADMIN_TOKEN="+adminToken, "VOIDKEYS_DEV_NETWORKS=127.0.0.0/8").Using(binary)
 	site.Run("init").OK()
 	for range replicas {
 		server := site.Serve()
@@ -70,22 +71,28 @@ func event(tenant string) string {
 	return start + strings.Repeat("x", 1024-len(start)-2) + `"}`
 }
 
+// snapshotEvent returns an event with a snapshot of 1 KiB that no other has.
+func snapshotEvent(tenant string) string {
+	snapshot := base64.StdEncoding.EncodeToString(randomSnapshots(1, kib)[0])
+	return `{"type":"document.signed","tenantId":"` + tenant + `","document":{"snapshotBytes":"` + snapshot + `"}}`
+}
+
 // publish sends the same event n times, from producers that each wait for one answer at a time.
 func publish(b *testing.B, client *bintest.Client, n int, body string) {
-	publishFrom(b, client, producers, n, body)
+	publishFrom(b, client, producers, n, func() string { return body })
 	if b.Failed() {
 		b.FailNow()
 	}
 }
 
-func publishFrom(b *testing.B, client *bintest.Client, producers, n int, body string) {
+func publishFrom(b *testing.B, client *bintest.Client, producers, n int, body func() string) {
 	client.Transport.MaxIdleConnsPerHost = producers
 	var sent atomic.Int64
 	var all sync.WaitGroup
 	for range producers {
 		all.Go(func() {
 			for sent.Add(1) <= int64(n) {
-				if reply, err := client.Try(http.MethodPost, inProject+"/events", body); err != nil || reply.Status != http.StatusAccepted {
+				if reply, err := client.Try(http.MethodPost, inProject+"/events", body()); err != nil || reply.Status != http.StatusAccepted {
 					b.Errorf("publishing: %v %d %s", err, reply.Status, reply.Body)
 					return
 				}
