@@ -73,6 +73,9 @@ func (d *dispatcher) claim(tx *store.Tx, lanes map[string]*lane, picked []*candi
 	if err := repairs.write(tx); err != nil {
 		return claim{}, err
 	}
+	if err := takeTurns(tx, now, lanes, got.leased); err != nil {
+		return claim{}, err
+	}
 	if err := setDue(tx, damaged, now.Add(damagedWait), false); err != nil {
 		return claim{}, err
 	}
@@ -93,7 +96,7 @@ func (d *dispatcher) dueRows(tx *store.Tx, now time.Time, lanes map[string]*lane
 	var limits []int64
 	for _, c := range picked {
 		l := lanes[c.ID]
-		spare := l.allowed(now) - leases[c.ID]
+		spare := min(l.allowed(now)-leases[c.ID], l.turns(now))
 		if l.mustPause(d.options.PauseGrace) {
 			trySend(d.toPause, c.Endpoint)
 		} else if spare > 0 {

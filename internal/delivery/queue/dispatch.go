@@ -63,7 +63,8 @@ type dispatcher struct {
 	*Queue
 	line     map[string]*candidate // the endpoints that may have something due
 	arrivals int64
-	lanes    map[string]*lane // as last seen, which spares asking about those that have no room
+	lanes    map[string]*lane       // as last seen, which spares asking about those that have no room
+	alarms   map[string]*time.Timer // by endpoint, for its next turn
 	room     room
 	inFlight map[string]bool // by delivery id
 	outcomes chan *outcome
@@ -80,7 +81,7 @@ type candidate struct {
 func (q *Queue) runDispatcher(ctx context.Context) {
 	d := &dispatcher{
 		Queue: q, line: map[string]*candidate{}, lanes: map[string]*lane{}, room: newRoom(q.capacity),
-		inFlight: map[string]bool{}, outcomes: make(chan *outcome, maxInFlight),
+		alarms: map[string]*time.Timer{}, inFlight: map[string]bool{}, outcomes: make(chan *outcome, maxInFlight),
 	}
 	// Attempts and transactions outlast ctx, so that a restart sends nothing twice.
 	work, abort := context.WithCancel(context.WithoutCancel(ctx))
@@ -247,6 +248,7 @@ func (d *dispatcher) dispatch(ctx context.Context, picked []*candidate) (progres
 	d.finished = slices.Concat(d.finished[len(outcomes):], left)
 	maps.Copy(d.lanes, lanes)
 	d.start(ctx, picked, claimed)
+	d.awaitTurns(picked)
 	return len(lanes) > 0, nil
 }
 

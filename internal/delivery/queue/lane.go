@@ -18,20 +18,25 @@ type lane struct {
 	downFailures                           int64 // the last of those, that had no reply or a 5xx
 	failingSince, lastSuccess, lastFailure time.Time
 	heldUntil                              time.Time // no attempt begins before
-	throttledUntil                         time.Time // the end of the last hold that the receiver asked for
+	throttledUntil                         time.Time // the end of the last rest that the receiver asked for
+
+	spacing  int64 // µs between attempts, as it was at throttledUntil
+	nextTurn int64 // in Unix µs
+	strain   int64 // from replies of 503
 }
 
 func newLane(endpointID string) *lane { return &lane{endpointID: endpointID, width: minWidth} }
 
 const (
-	laneColumns = `endpoint_id, concurrency, slow, failures, failing_since, last_success, last_failure, down_failures, held_until, throttled_until`
-	insertLane  = `INSERT INTO lanes (` + laneColumns + `) `
+	laneColumns = `endpoint_id, concurrency, slow, failures, failing_since, last_success, last_failure, down_failures, held_until, throttled_until,
+		spacing, next_turn, strain`
+	insertLane = `INSERT INTO lanes (` + laneColumns + `) `
 )
 
 func (l *lane) fields() []any {
 	return []any{
 		&l.endpointID, &l.width, &l.slow, &l.failures, db.Time(&l.failingSince), db.Time(&l.lastSuccess), db.Time(&l.lastFailure),
-		&l.downFailures, db.Time(&l.heldUntil), db.Time(&l.throttledUntil),
+		&l.downFailures, db.Time(&l.heldUntil), db.Time(&l.throttledUntil), &l.spacing, &l.nextTurn, &l.strain,
 	}
 }
 
@@ -62,7 +67,7 @@ func lockLanes(tx *store.Tx, endpointIDs []string, lock string) (map[string]*lan
 			absent = append(absent, []any{id, minWidth})
 		}
 	}
-	return lanes, tx.Queue(insertLane+`SELECT CAST($1 AS TEXT), CAST($2 AS BIGINT), false, 0, 0, 0, 0, 0, 0, 0
+	return lanes, tx.Queue(insertLane+`SELECT CAST($1 AS TEXT), CAST($2 AS BIGINT), false, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
 		WHERE NOT EXISTS (SELECT 1 FROM lanes WHERE endpoint_id = $1) ON CONFLICT DO NOTHING`, absent)
 }
 
@@ -71,9 +76,9 @@ func saveLanes(tx *store.Tx, lanes ...*lane) error {
 	for i, l := range lanes {
 		rows[i] = l.fields()
 	}
-	return tx.Queue(insertLane+`VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (endpoint_id) DO UPDATE SET
+	return tx.Queue(insertLane+`VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT (endpoint_id) DO UPDATE SET
 		concurrency = $2, slow = $3, failures = $4, failing_since = $5, last_success = $6, last_failure = $7,
-		down_failures = $8, held_until = $9, throttled_until = $10`, rows)
+		down_failures = $8, held_until = $9, throttled_until = $10, spacing = $11, next_turn = $12, strain = $13`, rows)
 }
 
 func loadLane(tx *store.Tx, endpointID string) (*lane, error) {

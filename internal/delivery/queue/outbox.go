@@ -134,18 +134,15 @@ func leasesByEndpoint(tx *store.Tx, now time.Time) (map[string]int64, error) {
 type dueRow struct{ endpointID, deliveryID string }
 
 // firstDue returns the rows that have been due longest, up to a limit for each endpoint. There must be at least one.
-// One that seems down is tried with its newest instead: if it only refuses some events, that ends the hold.
 func firstDue(tx *store.Tx, now time.Time, lanes []*lane, limits []int64) (due []dueRow, err error) {
 	parts, args := make([]string, len(lanes)), []any{now.UnixMilli()}
 	for i, l := range lanes {
-		order := "ASC"
-		if l.down() {
-			order = "DESC"
-		}
 		args = append(args, l.endpointID, limits[i])
-		parts[i] = fmt.Sprintf(`SELECT * FROM (SELECT endpoint_id, delivery_id FROM outbox
-			WHERE endpoint_id = $%d AND due_at <= $1 AND delivery_id = CAST(delivery_id AS TEXT)
-			ORDER BY due_at %s LIMIT CAST($%d AS BIGINT)) AS due`, len(args)-1, order, len(args))
+		from := fmt.Sprintf(`outbox WHERE endpoint_id = $%d AND due_at <= $1 AND delivery_id = CAST(delivery_id AS TEXT) ORDER BY due_at`, len(args)-1)
+		if l.probing(now) {
+			from = probesAmong(from, l)
+		}
+		parts[i] = fmt.Sprintf(`SELECT * FROM (SELECT endpoint_id, delivery_id FROM %s LIMIT CAST($%d AS BIGINT)) AS due`, from, len(args))
 	}
 	err = tx.Each(func(rows *sql.Rows) error {
 		var row dueRow
@@ -155,4 +152,18 @@ func firstDue(tx *store.Tx, now time.Time, lanes []*lane, limits []int64) (due [
 		return nil
 	}, strings.Join(parts, ` UNION ALL `), args...)
 	return due, err
+}
+
+// probeChoice is how many due rows a probe is chosen from. It is more than can fail before an endpoint is paused.
+const probeChoice = 256
+
+// probesAmong reorders a lane's due rows so that those which have failed least come first, and probes use up no
+// delivery's retries. A receiver that seems down gets the newest: if it only refuses some events, that ends the hold.
+func probesAmong(dueRows string, l *lane) string {
+	order := "ASC"
+	if l.down() {
+		order = "DESC"
+	}
+	return fmt.Sprintf(`(SELECT * FROM %s %s LIMIT %d) AS near
+		ORDER BY (SELECT failures FROM deliveries WHERE id = near.delivery_id), due_at %[2]s`, dueRows, order, probeChoice)
 }

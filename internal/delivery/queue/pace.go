@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"time"
 )
@@ -22,8 +21,6 @@ const (
 	downAfter    = 3 // failures in a row with no reply or a 5xx
 	shortestHold = time.Second
 	longestHold  = time.Hour
-	// widenEvery is how long a lane that was told to slow down takes to double its width again.
-	widenEvery = 30 * time.Second
 )
 
 // noteAttempt adjusts the lane's width, its count of failures and its hold. firstWait is that of the retry schedule.
@@ -36,6 +33,7 @@ func (l *lane) noteAttempt(o *outcome, now time.Time, firstWait time.Duration) {
 			limit = slowWidth
 		}
 		l.width = min(l.width+1, limit)
+		l.noteTaken(now)
 		l.failures, l.downFailures, l.lastSuccess = 0, 0, now
 		if !l.throttledUntil.After(now) {
 			l.heldUntil = time.Time{}
@@ -43,11 +41,8 @@ func (l *lane) noteAttempt(o *outcome, now time.Time, firstWait time.Duration) {
 		return
 	}
 	l.width = max(l.width/2, minWidth)
-	throttled := a.StatusCode == 429 || (a.StatusCode == 503 && o.retryAfter > 0)
-	if throttled {
-		l.hold(now, cmp.Or(o.retryAfter, firstWait))
-		l.throttledUntil = l.heldUntil
-	}
+	l.noteLimit(o, now, firstWait)
+	throttled := o.throttled()
 	if o.excused || (!throttled && l.refusesOnly(o)) {
 		return
 	}
@@ -91,19 +86,18 @@ func (l *lane) held(now time.Time) bool {
 
 func (l *lane) down() bool { return l.downFailures >= downAfter }
 
+// probing reports whether attempts only serve to find out if the receiver takes deliveries again.
+func (l *lane) probing(now time.Time) bool { return l.down() || l.shutOut(now) }
+
 // allowed is how many attempts the endpoint may have at once, over all replicas.
 func (l *lane) allowed(now time.Time) int64 {
 	switch {
 	case l.held(now):
 		return 0
-	case l.down():
+	case l.probing(now):
 		return 1
 	}
-	if l.throttledUntil.After(now) {
-		return l.width // the time is garbled, since the lane is not held
-	}
-	doublings := min(max(now.Sub(l.throttledUntil)/widenEvery, 0), 6)
-	return min(l.width, 1<<doublings)
+	return l.width
 }
 
 func (l *lane) mustPause(grace time.Duration) bool {

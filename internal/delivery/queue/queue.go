@@ -4,7 +4,8 @@
 // tables say only when. The outbox has a row for each pending delivery, with the time at which it is
 // due, and each endpoint has a lane, which says how many attempts it may have at once.
 // That number is the lane's width. A lane is held, which postpones its deliveries, while its receiver is down
-// or has asked for a rest. A replica's room is how many more attempts, and bytes, it may have in flight.
+// or has asked for a rest, and it spaces the attempts at one that limits its rate.
+// A replica's room is how many more attempts, and bytes, it may have in flight.
 //
 // Every replica runs these loops, none of which waits for another:
 //

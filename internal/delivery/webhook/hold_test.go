@@ -31,7 +31,7 @@ func (r *rig) idle() {
 	bintest.Eventually(r.t, "the queue to rest", func() bool {
 		return Must(db.Value[int](r.Store.DB().Direct(r.t.Context()), `
 			SELECT count(*) FROM outbox JOIN lanes USING (endpoint_id) JOIN endpoints ON id = endpoint_id
-			WHERE leased OR (due_at <= $1 AND held_until <= $1 AND status = 'active')`, r.Now().UnixMilli())) == 0
+			WHERE leased OR (due_at <= $1 AND held_until <= $1 AND next_turn <= $1 * 1000 AND status = 'active')`, r.Now().UnixMilli())) == 0
 	})
 }
 
@@ -133,7 +133,7 @@ func TestRetryAfterHoldsForAtMostAnHourAndOnlyPostpones(t *testing.T) {
 			retryAfter string
 			hold       time.Duration
 		}{
-			{429, "5", 5 * time.Second}, {429, "soon", 30 * time.Second}, {503, "99999999999999999999", time.Hour},
+			{429, "5", 5 * time.Second}, {429, "soon", time.Second / 2}, {503, "99999999999999999999", time.Hour},
 			{503, "Thu, 01 Jan 2026 00:02:00 GMT", 2 * time.Minute}, {503, "", 0}, {500, "60", 0},
 		} {
 			rec := r.receiver(200, endpoint.Spec{})

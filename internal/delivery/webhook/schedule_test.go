@@ -71,6 +71,7 @@ func TestGarbledSchedulingRowsLoseNothingAndHarmNoOtherEndpoint(t *testing.T) {
 		`UPDATE outbox SET due_at = 9223372036854775807, leased = true WHERE endpoint_id = 'ID'`,
 		`UPDATE outbox SET due_at = -9223372036854775807 WHERE endpoint_id = 'ID'`,
 		`UPDATE lanes SET concurrency = -5 WHERE endpoint_id = 'ID'`,
+		`UPDATE lanes SET spacing = 5000, throttled_until = 9000000000000, next_turn = 9223372036854775807 WHERE endpoint_id = 'ID'`,
 	}
 	ofAnotherType := []string{ // which only SQLite allows
 		`UPDATE outbox SET due_at = 'soon', leased = 'maybe' WHERE endpoint_id = 'ID'`,
