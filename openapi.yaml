@@ -828,6 +828,7 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "408": {$ref: "#/components/responses/Timeout"}
         "409": {$ref: "#/components/responses/Conflict"}
+        "410": {$ref: "#/components/responses/Gone"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/UnsupportedMediaType"}
         "429": {$ref: "#/components/responses/RateLimited"}
@@ -862,6 +863,40 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/projects/{project}/events/{id}:
+    parameters:
+      - $ref: "#/components/parameters/Project"
+      - {name: id, in: path, required: true, schema: {type: string}, example: msg_81}
+    delete:
+      operationId: eraseEvent
+      tags: [deliveries]
+      summary: Erase an event
+      description: |
+        Cancels its waiting deliveries, and removes its content and the receivers' replies. Its id stays taken for good,
+        and the ledger keeps its snapshot's hash. It works while the store is nearly full, and may be repeated.
+      security: [{bearer: [admin]}]
+      responses:
+        "200":
+          description: It is erased.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, cancelled, delivered]
+                properties:
+                  id: {type: string}
+                  cancelled: {type: integer, description: How many of its deliveries were waiting.}
+                  delivered: {type: integer, description: How many had arrived.}
+                  warning: {$ref: "#/components/schemas/Warning"}
+              example: {id: msg_81, cancelled: 1, delivered: 2}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "429": {$ref: "#/components/responses/RateLimited"}
         "500": {$ref: "#/components/responses/InternalError"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -934,6 +969,31 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "410": {$ref: "#/components/responses/Gone"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/projects/{project}/deliveries/{id}/cancel:
+    parameters:
+      - $ref: "#/components/parameters/Project"
+      - $ref: "#/components/parameters/DeliveryId"
+    post:
+      operationId: cancelDelivery
+      tags: [deliveries]
+      summary: Cancel a pending delivery
+      description: An attempt that is under way may still arrive, and the delivery then ends as `delivered`. No other attempt follows.
+      security: [{bearer: [endpoints]}]
+      requestBody: {$ref: "#/components/requestBodies/Nothing"}
+      responses:
+        "200": {$ref: "#/components/responses/Delivery"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "408": {$ref: "#/components/responses/Timeout"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/UnsupportedMediaType"}
         "429": {$ref: "#/components/responses/RateLimited"}
         "500": {$ref: "#/components/responses/InternalError"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -967,6 +1027,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "408": {$ref: "#/components/responses/Timeout"}
+        "410": {$ref: "#/components/responses/Gone"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/UnsupportedMediaType"}
         "429": {$ref: "#/components/responses/RateLimited"}
@@ -2131,6 +2192,7 @@ components:
         - `project_not_found`: there is no such project.
         - `key_not_found`: the project has no such key.
         - `endpoint_not_found`: the project has no such endpoint, or it was deleted.
+        - `event_not_found`: the project has no such event, or it is past `--retention`.
         - `delivery_not_found`: the project has no such delivery, or it is past `--retention`.
         - `not_recorded`: the signature has no entry in that project and tree.
         - `tile_not_found`: the ledger has no such tile.
@@ -2166,9 +2228,8 @@ components:
         - `endpoint_exists`: another endpoint of the project and tenant has the name; `id` says which.
         - `conflict`: the tenant has 20 endpoints already.
         - `event_conflict`: an event with this id was accepted before, with other content.
-        - `event_erased`: the event with this id was erased.
-        - `event_not_found`: the project has no event with this id.
         - `conflict`: other changes kept winning, or deliveries are waiting; try again.
+        - `conflict`: the delivery has ended, and cannot be cancelled.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
@@ -2178,6 +2239,12 @@ components:
             status: 409
             code: conflict
             detail: the store kept changing during this operation; try again
+    Gone:
+      description: |
+        - `event_erased`: the event was erased.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
     TooLarge:
       description: |
         - `too_large`: the body, a snapshot, the number of snapshots, or an event's depth or number of members is over its limit.
@@ -2788,6 +2855,7 @@ components:
         createdAt: {type: string, format: date-time}
         deliveries: {type: integer}
         reason: {type: string, description: Present when `deliveries` is 0. Its wording may change.}
+        erased: {type: boolean, description: "True if its content was erased, and otherwise absent."}
     EventTypes:
       type: array
       maxItems: 100
@@ -2921,6 +2989,7 @@ components:
           description: |
             Why a pending delivery is not sent: the key that signed its snapshot was revoked, and the queue may not sign it again.
             It uses up no retries, and goes on when that signature is kept, or after a retry with `signAgain`. Its wording may change.
+        erased: {type: boolean, description: "True if its event was erased, and the replies with it. Otherwise absent."}
         attempts: {type: array, description: "The latest 30, oldest first.", items: {$ref: "#/components/schemas/Attempt"}}
         createdAt: {type: string, format: date-time}
         finishedAt: {type: string, format: date-time, description: Absent while it is pending.}
@@ -2987,7 +3056,8 @@ components:
             - `session.started`, with the `roles` and, for a person, the `issuer` and `subject`; `session.ended`; `person.revoked`.
             - `endpoint.created`, `endpoint.updated`, `endpoint.deleted`, `endpoint.paused`, `endpoint.resumed`,
               `endpoint.tested`, `endpoint.replayed`, `endpoint.secret_rotated`.
-            - `delivery.retried`; `deliveries.cancelled`, whose subject is the token whose revocation cancelled them.
+            - `event.erased`.
+            - `delivery.retried`, `delivery.cancelled`; `deliveries.cancelled`, whose subject is the token whose revocation cancelled them.
         subject: {type: string, description: What was acted on.}
         detail: {type: object, additionalProperties: {type: string}}
       examples:

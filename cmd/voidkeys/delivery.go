@@ -11,10 +11,11 @@ import (
 )
 
 type deliveryCmd struct {
-	List  deliveryListCmd  `cmd:"" help:"List deliveries, newest first."`
-	Show  deliveryShowCmd  `cmd:"" help:"Print a delivery and its attempts."`
-	Body  deliveryBodyCmd  `cmd:"" help:"Print a delivery's body, as it was last sent."`
-	Retry deliveryRetryCmd `cmd:"" changes:"" help:"Have a delivery attempted now."`
+	List   deliveryListCmd   `cmd:"" help:"List deliveries, newest first."`
+	Show   deliveryShowCmd   `cmd:"" help:"Print a delivery and its attempts."`
+	Body   deliveryBodyCmd   `cmd:"" help:"Print a delivery's body, as it was last sent."`
+	Retry  deliveryRetryCmd  `cmd:"" changes:"" help:"Have a delivery attempted now."`
+	Cancel deliveryCancelCmd `cmd:"" changes:"" help:"Stop a pending delivery."`
 }
 
 // oneDelivery is what every command about a single delivery takes.

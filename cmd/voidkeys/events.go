@@ -35,6 +35,9 @@ func (c *eventsCmd) Run(ctx context.Context, con *console, on ops.Target) error 
 	}
 	header := []string{"ID", "TIME", "TYPE", "ACTOR", "DELIVERIES", "TENANTS", "REASON"}
 	return con.table(header, rowsOf(list.Items, func(e queue.EventSummary) []string {
+		if e.Erased {
+			e.Reason = "erased"
+		}
 		return []string{e.ID, stamp(e.CreatedAt), e.Type, e.Actor, number(e.Deliveries), strings.Join(e.TenantIDs, ","), e.Reason}
 	}))
 }

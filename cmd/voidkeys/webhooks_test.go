@@ -80,6 +80,14 @@ func TestCommandsCoverAnEndpointsLife(t *testing.T) {
 	run("endpoint secret "+id+" --activates-at 0s", `^whsec_\S+$`)
 	run("endpoint test "+id+" --json", `"deliveries":1`)
 
+	run("endpoint pause "+id+" --json", `"status":"paused"`)
+	site.Write("dots.json", []byte(`{"id":"..","type":"document.usable","tenantId":"acme"}`))
+	run("publish dots.json --json", `"deliveries":1`)
+	run("delivery cancel "+run("delivery list --event-id ..", `^(\S+) .* pending `), "^Cancelled")
+	site.Run("event", "erase", "..").Exits(2, "--yes")
+	run("event erase --yes ..", `^Erased \.\.\. `)
+	run("events", `^\.\. .* erased$`)
+
 	site.Run("endpoint", "delete", id).Exits(2, "--yes")
 	run("endpoint delete --yes "+id, "^Deleted")
 	site.Run("endpoint", "show", id).Exits(1, "has no endpoint")

@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -19,6 +20,9 @@ import (
 func (in *Instance) Backup(ctx context.Context, w io.Writer) error {
 	ctx, cancel := db.WithLongTimeout(ctx)
 	defer cancel()
+	if err := queue.EncryptOlder(ctx, in.Store); err != nil { // a store that cannot be written needs its backup all the more
+		in.Store.Log().Warn("this backup may hold events from before the upgrade in plain text", "error", err)
+	}
 	d := in.Store.DB()
 	defer func() { _ = d.Scrub(ctx) }() // what was revoked meanwhile could not be scrubbed then
 	return in.Store.Read(ctx, func(tx *store.Tx) error {

@@ -19,6 +19,7 @@ func (in *Instance) RepairLedger(ctx context.Context, opts repair.Options) (repo
 		return result, err
 	}
 	in.catchUpLedger()
+	in.clearEvents(ctx)
 	if err := in.Ledger.Index(ctx); err != nil {
 		result.Warn("The ledger's index is left for a server to build: %v.", err)
 	}

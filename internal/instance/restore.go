@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/recovery/restore"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -84,6 +85,7 @@ func (c Config) restore(ctx context.Context, job restore.Job) (result restore.Re
 		return restore.Result{}, err
 	}
 	in.catchUpLedger()
+	in.clearEvents(ctx)
 	result.Damage = append(in.rowDamage(ctx), result.Damage...) // the ledger has just been checked
 	return withDamage(result), nil
 }
@@ -184,6 +186,9 @@ func (f foundKey) opens(ctx context.Context, change *store.Change) error {
 func upgradeFrom(change *store.Change, schema int64) error {
 	if schema > lastOlderSchema {
 		return nil
+	}
+	if err := queue.RequireEncryption(change.Tx); err != nil {
+		return err
 	}
 	return upgrade(change)
 }

@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
@@ -36,11 +37,32 @@ func (in *Instance) upgradeIfDue(ctx context.Context) error {
 	}
 	ctx, cancel := db.WithLongTimeout(ctx)
 	defer cancel()
-	return in.Store.Change(ctx, acl.System, func(c *store.Change) error {
+	err = in.Store.Change(ctx, acl.System, func(c *store.Change) error {
 		due, err := c.Exec(`DELETE FROM upgrade_due`)
 		if due == 0 || err != nil {
 			return err
 		}
 		return upgrade(c)
 	})
+	if err != nil {
+		return err
+	}
+	ctx, cancel = context.WithTimeout(ctx, encryptionWait)
+	defer cancel()
+	in.clearEvents(ctx)
+	return nil
+}
+
+// encryptionWait is how long an upgrade spends on encrypting events, since its command may have come to revoke a key.
+const encryptionWait = 2 * time.Second
+
+// clearEvents encrypts the events of older formats, and wipes their plain text and all erased events from SQLite's files.
+func (in *Instance) clearEvents(ctx context.Context) {
+	err := queue.EncryptOlder(ctx, in.Store)
+	if err == nil {
+		err = in.Store.DB().Wipe(ctx)
+	}
+	if err != nil {
+		in.Store.Log().Warn("the store may still hold plain or erased events; a server finishes with those once it starts", "error", err)
+	}
 }

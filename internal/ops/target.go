@@ -70,7 +70,7 @@ func (d *Declaration) request(project string, in any) (r client.Request, err err
 	inPath := Members(in, "path")
 	inPath["project"] = &project
 	for name, member := range inPath {
-		r.Path = strings.Replace(r.Path, "{"+name+"}", url.PathEscape(textOf(member)), 1)
+		r.Path = strings.Replace(r.Path, "{"+name+"}", pathSegment(textOf(member)), 1)
 	}
 	for name, member := range Members(in, "query") {
 		if text := textOf(member); text != "" {
@@ -98,6 +98,14 @@ func textOf(member any) string {
 		return t.UTC().Format(time.RFC3339Nano)
 	}
 	return fmt.Sprint(value)
+}
+
+// pathSegment also escapes "." and "..", which an event may have as its id.
+func pathSegment(text string) string {
+	if strings.Trim(text, ".") == "" {
+		return strings.Repeat("%2E", len(text))
+	}
+	return url.PathEscape(text)
 }
 
 // send returns the body of a reply that succeeded.

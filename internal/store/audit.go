@@ -190,3 +190,25 @@ func AuditDamage(tx *Tx) ([]error, error) {
 	}
 	return auditTable.DamageAmong(tx, `WHERE seq > $1 ORDER BY seq`, cmp.Or(accepted.seq, math.MinInt64))
 }
+
+// EachRecordOf calls fn for each authentic record of an action, oldest first. fn may use the transaction.
+func EachRecordOf(tx *Tx, action string, fn func(Record) error) error {
+	for after := int64(0); ; {
+		rows, err := auditTable.Select(tx, `WHERE seq > $1 AND seq <= `+maxNumber+` AND action = $2 ORDER BY seq LIMIT $3`, after, action, carryStep)
+		if err != nil {
+			return err
+		}
+		for _, row := range seal.Good(rows) {
+			if err := json.Unmarshal([]byte(row.detail), &row.Detail); err != nil {
+				return err
+			}
+			if err := fn(row.Record); err != nil {
+				return err
+			}
+		}
+		if len(rows) < carryStep || rows[len(rows)-1].Value.Seq <= after {
+			return nil
+		}
+		after = rows[len(rows)-1].Value.Seq
+	}
+}

@@ -13,6 +13,7 @@
 //   - The dispatcher locks the lanes of some endpoints, skipping those that another replica holds. It
 //     records their finished attempts, leases their due deliveries, commits, and sends those.
 //   - The sweeper applies the retention, cancels what may no longer be sent, and rebuilds outbox rows.
+//   - The wiper encrypts what an older format left in plain, and removes what is left of deleted rows from SQLite's files.
 //   - The announcer makes events of the audit records that receivers may want to hear of. It also wakes
 //     blocked deliveries, which are those whose snapshots may not be signed again, when a change may have freed them.
 //
@@ -26,6 +27,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -95,7 +97,9 @@ type Queue struct {
 	woken        wakeList
 	toPause      chan *endpoint.Endpoint
 	sweepSoon    chan struct{}
-	attempts     sync.Map // project → *attemptCounts
+	wipeSoon     chan struct{}
+	wipeOwed     atomic.Bool // to an erasure that could not wait for it
+	attempts     sync.Map    // project → *attemptCounts
 }
 
 // New returns the queue of a store that has yet to follow its database. The options must be valid.
@@ -113,6 +117,7 @@ func New(s *store.Store, view *live.View, sign *signer.Signer, l *ledger.Ledger,
 		woken:        wakeList{signal: make(chan struct{}, 1)},
 		toPause:      make(chan *endpoint.Endpoint, maxInFlight),
 		sweepSoon:    make(chan struct{}, 1),
+		wipeSoon:     make(chan struct{}, 1),
 	}
 	q.Endpoints = endpoint.NewDirectory(s, func() { trySend(q.sweepSoon, struct{}{}) })
 	q.stopped = store.NewCache(s, stoppedSource)
@@ -124,6 +129,7 @@ func (q *Queue) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { q.runPublisher(ctx) })
 	loops.Go(func() { q.runSweeper(ctx) })
+	loops.Go(func() { q.runWiper(ctx) })
 	loops.Go(func() { q.runAnnouncer(ctx) })
 	if q.options.Deliver {
 		loops.Go(func() { q.runDispatcher(ctx) })

@@ -29,6 +29,9 @@ func (q *Queue) Retry(ctx context.Context, caller acl.Caller, project, id string
 		if err != nil {
 			return err
 		}
+		if d.Erased {
+			return errErased
+		}
 		if d.Status != Pending && d.ID <= e.RoutedAfter {
 			return acl.Refuse(acl.InvalidRequest, "the endpoint's tenantId or hubId has changed since this delivery was made; publish the event again, with a new id")
 		}
@@ -78,6 +81,9 @@ func (r resend) prepare(c *store.Change, all []*Delivery) (sent resent, err erro
 		return sent, err
 	}
 	for _, d := range all {
+		if d.Erased {
+			continue
+		}
 		if cascaded[d.publisher] && r.caller.May(acl.Admin, d.project) != nil {
 			sent.refused++
 			continue

@@ -28,6 +28,7 @@ func (q *Queue) runSweeper(ctx context.Context) {
 	var last time.Time
 	every := min(q.options.Retention/4, time.Minute)
 	for wait.For(ctx, time.Second) {
+		q.recent.dropBefore(q.store.AuditSeq())
 		select {
 		case <-q.sweepSoon:
 		default:
@@ -59,12 +60,14 @@ func (q *Queue) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = q.deleteOld(ctx, "events", "ref", eventChunk, firstID(cutoff), `ref < $1 AND (SELECT 1 FROM deliveries WHERE event_ref = ref LIMIT 1) IS NULL`, firstID(cutoff))
+	// The row of an erased event stays, and keeps its id taken.
+	err = q.deleteOld(ctx, "events", "ref", eventChunk, firstID(cutoff), `ref < $1 AND NOT erased AND (SELECT 1 FROM deliveries WHERE event_ref = ref LIMIT 1) IS NULL`, firstID(cutoff))
 	if err != nil {
 		return err
 	}
 	return q.deleteOld(ctx, "event_summaries", "ref", chunk, firstID(cutoff),
-		`ref < $1 AND (SELECT 1 FROM events WHERE events.ref = event_summaries.ref) IS NULL`, firstID(cutoff))
+		`ref < $1 AND (SELECT 1 FROM events WHERE events.ref = event_summaries.ref AND NOT events.erased) IS NULL
+		AND (NOT erased OR (SELECT 1 FROM deliveries WHERE event_ref = ref LIMIT 1) IS NULL)`, firstID(cutoff))
 }
 
 // deleteOld deletes the rows before an id that meet a condition on $1.
@@ -83,6 +86,7 @@ func (q *Queue) deleteOld(ctx context.Context, table, id string, limit int, befo
 		if err != nil {
 			return err
 		}
+		trySend(q.wipeSoon, struct{}{})
 		after = ids[len(ids)-1]
 	}
 }

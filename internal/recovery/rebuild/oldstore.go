@@ -106,6 +106,9 @@ func (p *Plan) carry(ctx context.Context, c *store.Change) error {
 	if err := queue.Restored(c.Tx, c.At); err != nil { // so that the old records are not announced again
 		return err
 	}
+	if _, err := queue.EraseAsAudited(c); err != nil { // so that their ids stay taken
+		return err
+	}
 	for _, e := range old.endpoints {
 		if len(e.HeaderNames) > 0 {
 			p.report.Lose("The headers of endpoint %s, which are secrets: %s.", e.ID, strings.Join(e.HeaderNames, ", "))

@@ -10,9 +10,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
@@ -120,8 +123,10 @@ func (ch *changes) takeLacking(ctx context.Context, s *store.Store, audit []db.R
 			return errReplaced
 		}
 		ch.rows, ch.forked = append(ch.rows, row), ch.forked || held[seq] != ""
+		var detail store.Detail
+		_ = json.Unmarshal([]byte(field[string](row, "detail")), &detail) // the mirror's rows are authentic
 		ch.records = append(ch.records, store.Record{
-			Seq: seq, At: time.UnixMilli(field[int64](row, "at")),
+			Detail: detail, Seq: seq, At: time.UnixMilli(field[int64](row, "at")),
 			Project: field[string](row, "project"), Action: field[string](row, "action"), Subject: field[string](row, "subject"),
 		})
 	}
@@ -177,7 +182,10 @@ func (ch *changes) revokeTokens(ctx context.Context, tokens *token.Tokens) error
 var errChanged = errors.New("the store was changed during the repair; run it again")
 
 func (ch *changes) apply(ctx context.Context, c *store.Change, t Target) error {
-	if err := ch.applyRows(c, t.Store.DB()); err != nil || len(ch.lists) == 0 {
+	if err := ch.applyRows(c, t.Store.DB()); err != nil {
+		return err
+	}
+	if err := ch.eraseEvents(c); err != nil || len(ch.lists) == 0 {
 		return err
 	}
 	merged, damage, err := t.Projects.CatchUp(ctx, c, ch.lists, math.MaxInt64)
@@ -200,6 +208,22 @@ func (ch *changes) applyRows(c *store.Change, d *db.DB) error {
 		return errChanged
 	}
 	return restore.ApplyRows(c, d, ch.saved, ch.rows)
+}
+
+// eraseEvents repeats the erasures that the store has lost.
+func (ch *changes) eraseEvents(c *store.Change) error {
+	for _, r := range ch.records {
+		if r.Action != queue.ActionErased {
+			continue
+		}
+		if err := queue.EraseAgain(c, r); err != nil {
+			return err
+		}
+		if ch.forked { // the store does not take the mirror's record
+			c.Record(r.Project, r.Action, r.Subject, r.Detail)
+		}
+	}
+	return nil
 }
 
 // stopEndpoints deletes those that the mirror has deleted. It pauses those that the mirror has changed, since their URL

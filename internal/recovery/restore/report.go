@@ -44,6 +44,9 @@ func (r *run) reportSources() {
 	}
 	if r.From != nil {
 		r.Report.Did("Events and deliveries, as the backup had them at %s.", report.Time(r.Backup.CreatedAt))
+		if r.erased > 0 {
+			r.Report.Did("The erasures of events in the audit log, which stay in force: %d.", r.erased)
+		}
 	}
 	r.Report.Did("The ledger's %d entries, %d of them from the mirror. It goes on under a new name and key, to which the old key signs over: %s",
 		r.Ledger.Size, r.Ledger.Mirrored, r.Ledger.Key)

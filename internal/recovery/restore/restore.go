@@ -66,6 +66,7 @@ type run struct {
 
 	backupSeq  int64 // of the backup's last audit record
 	mirrorSize int64 // by its checkpoint, whether or not that is sound
+	erased     int   // events
 	rows       Applied
 	past       past
 }
@@ -73,7 +74,7 @@ type run struct {
 // Run does the job within the first change of a database.
 func (j Job) Run(ctx context.Context, c *store.Change) (Result, error) {
 	r := &run{Job: j, change: c}
-	for _, step := range []func(context.Context) error{r.loadBackup, r.loadMirror, r.upgrade, r.readPast, r.restoreLedger, r.refuseKnownLoss} {
+	for _, step := range []func(context.Context) error{r.loadBackup, r.loadMirror, r.upgrade, r.eraseAgain, r.readPast, r.restoreLedger, r.refuseKnownLoss} {
 		if err := step(ctx); err != nil {
 			return Result{}, err
 		}
@@ -130,6 +131,12 @@ func (r *run) upgrade(context.Context) error {
 		return nil
 	}
 	return r.Upgrade(r.change, r.Backup.Schema)
+}
+
+// eraseAgain keeps the backup from bringing back an event whose erasure is in the mirror's audit log.
+func (r *run) eraseAgain(context.Context) (err error) {
+	r.erased, err = queue.EraseAsAudited(r.change)
+	return err
 }
 
 // counted tells progress of each row as it passes.

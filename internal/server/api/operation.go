@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"net/http"
+	"net/url"
 
 	"github.com/voidkeys/voidkeys/internal/ops"
 )
@@ -37,7 +38,7 @@ func withReader[In, Out any](op *ops.Op[In, Out], read func(*call) (In, error)) 
 
 func (c *call) readInput(d *ops.Declaration, in any) error {
 	for name, member := range ops.Members(in, "path") {
-		if err := parseParam(name, c.Param(name), member); err != nil {
+		if err := parseParam(name, c.pathParam(name), member); err != nil {
 			return err
 		}
 	}
@@ -55,6 +56,15 @@ func (c *call) readInput(d *ops.Declaration, in any) error {
 		return c.draw(c.api.replies, int64(list.Items())*itemCost)
 	}
 	return nil
+}
+
+// pathParam unescapes what Echo leaves escaped, which it does if the path has an escape such as %2F. An event's id may need one.
+func (c *call) pathParam(name string) string {
+	unescaped, err := url.PathUnescape(c.Param(name))
+	if c.Request.URL.RawPath == "" || err != nil {
+		return c.Param(name)
+	}
+	return unescaped
 }
 
 func (c *call) readMembers(d *ops.Declaration, in any) error {

@@ -76,6 +76,9 @@ var samples = map[string]sample{
 	"GET " + inProject + "/deliveries/:id":        {id: newDelivery},
 	"POST " + inProject + "/deliveries/:id/retry": {status: 202, contentType: typeJSON, body: `{}`, id: newDelivery},
 
+	"POST " + inProject + "/deliveries/:id/cancel": {contentType: typeJSON, body: `{}`, id: newDelivery},
+	"DELETE " + inProject + "/events/:id":          {id: newEventID},
+
 	"GET " + inProject + "/endpoints":  {},
 	"POST " + inProject + "/endpoints": {status: 201, contentType: typeJSON, body: `{"url":"https://receiver.test/webhook"}`},
 	"GET " + inEndpoint:                {id: newEndpoint},
