@@ -1090,6 +1090,7 @@ paths:
                 tenantId: {$ref: "#/components/schemas/Selector"}
                 hubId: {$ref: "#/components/schemas/Selector"}
                 retryLimit: {$ref: "#/components/schemas/RetryLimit"}
+                ordered: {$ref: "#/components/schemas/Ordered"}
                 description: {type: string, maxLength: 500}
                 secret: {$ref: "#/components/schemas/GivenSecret"}
             example: {url: "https://example.com/webhook", eventTypes: ["document.*"], tenantId: acme}
@@ -1162,6 +1163,7 @@ paths:
                 tenantId: {$ref: "#/components/schemas/Selector"}
                 hubId: {$ref: "#/components/schemas/Selector"}
                 retryLimit: {$ref: "#/components/schemas/RetryLimit"}
+                ordered: {$ref: "#/components/schemas/Ordered"}
                 description: {type: string, maxLength: 500}
             example: {retryLimit: 8}
       responses:
@@ -2875,6 +2877,12 @@ components:
       minimum: 0
       maximum: 8
       description: How many retries follow a first attempt that fails. A new endpoint has 5.
+    Ordered:
+      type: boolean
+      description: |
+        Events that share an order key are sent one at a time, in the order of acceptance, and each body has a `webhookSequence`.
+        The key is the event's `orderKey` if that is a string, else its `document.id`, else one that all such events share.
+        A change applies to the deliveries that are waiting too. A new endpoint has false.
     GivenSecret:
       type: string
       description: |
@@ -2889,7 +2897,7 @@ components:
       enum: [active, paused]
     Endpoint:
       type: object
-      required: [id, project, url, format, environment, eventTypes, retryLimit, description, status, createdAt, createdBy, health]
+      required: [id, project, url, format, environment, eventTypes, retryLimit, ordered, description, status, createdAt, createdBy, health]
       properties:
         id: {type: string, description: "A UUID, which each body carries as `webhookId`."}
         project: {$ref: "#/components/schemas/ProjectName"}
@@ -2903,6 +2911,7 @@ components:
         tenantId: {type: string, description: Absent if it has none.}
         hubId: {type: string, description: Absent if it has none.}
         retryLimit: {$ref: "#/components/schemas/RetryLimit"}
+        ordered: {$ref: "#/components/schemas/Ordered"}
         description: {type: string}
         status: {$ref: "#/components/schemas/EndpointStatus"}
         held: {type: boolean, description: "Present after a restore or a repair, until `voidkeys resume`. Deliveries wait meanwhile, and use up no attempts."}
@@ -2928,6 +2937,7 @@ components:
           eventTypes: ["document.*"]
           tenantId: acme
           retryLimit: 5
+          ordered: false
           description: ""
           status: active
           createdAt: "2026-06-01T09:00:00Z"
@@ -2993,6 +3003,7 @@ components:
         attempts: {type: array, description: "The latest 30, oldest first.", items: {$ref: "#/components/schemas/Attempt"}}
         createdAt: {type: string, format: date-time}
         finishedAt: {type: string, format: date-time, description: Absent while it is pending.}
+        waitsFor: {type: string, description: "For an ordered endpoint, the earliest pending delivery with the same order key, if that is another one. This one then has no `nextAttemptAt`."}
         nextAttemptAt:
           type: string
           format: date-time

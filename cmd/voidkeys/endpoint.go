@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
@@ -186,6 +187,7 @@ func printEndpoint(con *console, e endpoint.Endpoint, asJSON bool) error {
 		{"TENANT", e.TenantID},
 		{"HUB", e.HubID},
 		{"RETRY LIMIT", number(e.RetryLimit)},
+		{"ORDERED", strconv.FormatBool(e.Ordered)},
 		{"HEADERS", strings.Join(e.HeaderNames, ",")},
 		{"DESCRIPTION", e.Description},
 		{"WAITING", number(e.Health.Waiting)},

@@ -20,6 +20,7 @@ type settingsFlags struct {
 	TenantID    *string  `name:"tenant-id" placeholder:"ID" help:"The tenant whose events it gets, or '*' for all."`
 	HubID       *string  `name:"hub-id" placeholder:"ID" help:"The hub whose events it gets, or '*' for all."`
 	RetryLimit  *int64   `placeholder:"N" help:"Retries after the first attempt, from 0 to 8 (5 in a new endpoint)."`
+	Ordered     *bool    `negatable:"" help:"Send the events that share an order key one at a time, in the order of acceptance."`
 	Description *string  `placeholder:"TEXT" help:"What it is for."`
 	HeadersFile *string  `placeholder:"FILE" help:"A file with all of its own headers, one 'Name: value' a line; - is standard input."`
 }
@@ -33,7 +34,7 @@ func (f *settingsFlags) settings(con *console) (spec endpoint.Spec, err error) {
 	spec = endpoint.Spec{
 		Name: clearable(f.Name), TenantID: clearable(f.TenantID), HubID: clearable(f.HubID),
 		Format: (*endpoint.Format)(f.Format), Environment: (*endpoint.Environment)(f.Environment),
-		RetryLimit: f.RetryLimit, Description: f.Description,
+		RetryLimit: f.RetryLimit, Ordered: f.Ordered, Description: f.Description,
 	}
 	if len(f.EventTypes) > 0 {
 		spec.EventTypes = &f.EventTypes

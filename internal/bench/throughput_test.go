@@ -3,6 +3,7 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"net/http"
 	"os"
 	"sync"
 	"testing"
@@ -14,13 +15,14 @@ import (
 
 var (
 	beside     = flag.String("beside", "", "the absolute path of another voidkeys binary, with which Throughput takes turns")
-	turnEvents = flag.Int("events", 8000, "how many events Throughput publishes in a turn")
+	turnEvents = flag.Int("events", 8000, "how many events Throughput and Ordered publish in a turn")
 )
 
 // score adds up the runs of one set of replicas.
 type score struct {
 	binary    string
 	event     func(tenant string) string
+	ordered   bool
 	events    int
 	wall, cpu time.Duration
 }
@@ -38,7 +40,10 @@ func (s *score) run(b *testing.B, databaseURL string, replicas, producers, n int
 		return to.await(b, n*replicas)
 	}
 	for i, sender := range senders {
-		sender.addEndpoint(to.url, fmt.Sprint(i))
+		id := sender.addEndpoint(to.url, fmt.Sprint(i))
+		if s.ordered {
+			sender.Do(http.MethodPatch, inProject+"/endpoints/"+id, `{"ordered":true}`).Want(http.StatusOK)
+		}
 		defer sender.Stop()
 	}
 	everywhere(64) // opens the connections

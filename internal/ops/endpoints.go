@@ -17,7 +17,7 @@ import (
 
 const (
 	inEndpoint    = inProject + "/endpoints/{id}"
-	settingsUsage = `any of url, name, headers, format, environment, eventTypes, tenantId, hubId, retryLimit and description`
+	settingsUsage = `any of url, name, headers, format, environment, eventTypes, tenantId, hubId, retryLimit, ordered and description`
 )
 
 // ListEndpoints lists endpoints and how they are doing.

@@ -66,6 +66,7 @@ type Endpoint struct {
 	TenantID    string      `json:"tenantId,omitzero"`
 	HubID       string      `json:"hubId,omitzero"`
 	RetryLimit  int64       `json:"retryLimit"`
+	Ordered     bool        `json:"ordered"` // it gets the events of each order key one at a time
 	Description string      `json:"description"`
 	HeaderNames []string    `json:"headerNames,omitempty"`
 	Status      Status      `json:"status"`
@@ -109,7 +110,7 @@ var Table = seal.NewTable("endpoints", 1, func(e *Endpoint) []seal.Column {
 		seal.Col("created_at", db.Time(&e.CreatedAt)), seal.Col("created_by", &e.CreatedBy), seal.Col("aimed_by", &e.EditedBy),
 		seal.Col("routed_after", &e.RoutedAfter), seal.Col("created_serial", &e.CreatedSerial), seal.Col("changed_serial", &e.changed),
 		seal.Added("name", &e.Name), seal.Added("header_names", db.Lines(&e.HeaderNames)), seal.Added("headers", &e.headers),
-		seal.Added("aimed_earlier", db.Lines(&e.earlierEditors)),
+		seal.Added("aimed_earlier", db.Lines(&e.earlierEditors)), seal.Added("ordered", &e.Ordered),
 	}
 })
 
@@ -139,9 +140,9 @@ func (e *Endpoint) version() string {
 	if e.pauseBindsTenant() {
 		pause = e.PauseReason
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d", []any{
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %t", []any{
 		e.Name, e.URL, e.Format, e.Environment, e.EventTypes, e.TenantID, e.HubID, e.Description, e.headers, e.Secret, e.NextSecret, pause,
-	}, e.RetryLimit))
+	}, e.RetryLimit, e.Ordered))
 	return hex.EncodeToString(sum[:16])
 }
 
@@ -166,6 +167,9 @@ func (e *Endpoint) Detail() store.Detail {
 	}
 	if e.Name != "" {
 		detail["name"] = e.Name
+	}
+	if e.Ordered {
+		detail["ordered"] = "true"
 	}
 	if len(e.HeaderNames) > 0 {
 		detail["headerNames"] = strings.Join(e.HeaderNames, ",")

@@ -17,7 +17,7 @@ func (e *Endpoint) Salvage(c *store.Change) error {
 	}
 	*e = Endpoint{
 		ID: e.ID, Project: e.Project, Name: e.Name, URL: e.URL, Format: e.Format, Environment: e.Environment,
-		EventTypes: e.EventTypes, TenantID: e.TenantID, HubID: e.HubID, RetryLimit: e.RetryLimit, Description: e.Description,
+		EventTypes: e.EventTypes, TenantID: e.TenantID, HubID: e.HubID, RetryLimit: e.RetryLimit, Ordered: e.Ordered, Description: e.Description,
 		Status: Paused, PauseReason: PausedByRebuild, Secret: Secrets(c.Key).Seal(unknown, e.ID),
 		CreatedAt: e.CreatedAt, CreatedBy: e.CreatedBy, EditedBy: e.CreatedBy, CreatedSerial: c.Serial,
 	}

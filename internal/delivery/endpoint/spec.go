@@ -39,6 +39,7 @@ type Spec struct {
 	TenantID    Clearable    `json:"tenantId"`
 	HubID       Clearable    `json:"hubId"`
 	RetryLimit  *int64       `json:"retryLimit"`
+	Ordered     *bool        `json:"ordered"`
 	Description *string      `json:"description"`
 }
 
@@ -75,6 +76,7 @@ func (s Spec) Applied(e Endpoint, box seal.Box) (Endpoint, error) {
 	set(&e.Environment, s.Environment)
 	set(&e.EventTypes, s.EventTypes)
 	set(&e.RetryLimit, s.RetryLimit)
+	set(&e.Ordered, s.Ordered)
 	set(&e.Description, s.Description)
 	if s.Name.Set {
 		e.Name = s.Name.Value

@@ -43,6 +43,8 @@ type Event struct {
 	members        []byte // all others, each after a comma
 	document       []byte // empty, "null", or "{" and each member but the snapshot's, each before a comma
 	snapshot       wire.Snapshot
+
+	orderKey, documentID jsontext.Value // nil where absent
 }
 
 // Limits bounds an event.
@@ -65,7 +67,7 @@ func Parse(body []byte, limits Limits) (*Event, error) {
 		return nil, err
 	}
 	ev := new(Event)
-	known := []string{"id", "type", "occurredAt", "tenantId", "hubId", "webhookId", "document"}
+	known := []string{"id", "type", "occurredAt", "tenantId", "hubId", "webhookId", "webhookSequence", "document"}
 	err := eachMember(body, known, func(name string, rawName, value jsontext.Value) (err error) {
 		switch name {
 		case "id":
@@ -74,7 +76,7 @@ func Parse(body []byte, limits Limits) (*Event, error) {
 			return readText(name, value, &ev.Type)
 		case "occurredAt":
 			return readText(name, value, &ev.occurredAt)
-		case "webhookId":
+		case "webhookId", "webhookSequence":
 			return nil
 		case "document":
 			return ev.readDocument(value, limits.Snapshot)
@@ -83,6 +85,8 @@ func Parse(body []byte, limits Limits) (*Event, error) {
 				return ev.readTenants(value) // not among the members, which every endpoint gets
 			}
 			err = readID(name, value, &ev.TenantID)
+		case "orderKey":
+			ev.orderKey = value.Clone()
 		case "hubId":
 			err = readID(name, value, &ev.HubID)
 		}
@@ -238,6 +242,9 @@ func (ev *Event) readDocument(object jsontext.Value, maxSnapshot int64) error {
 		return invalidEvent("document must be an object, or null")
 	}
 	return eachMember(object, []string{"snapshotBytes", "snapshotSignature"}, func(name string, rawName, value jsontext.Value) error {
+		if name == "id" {
+			ev.documentID = value.Clone()
+		}
 		switch {
 		case name == "snapshotBytes" && value.Kind() != 'n':
 			return ev.readSnapshot(value, maxSnapshot)

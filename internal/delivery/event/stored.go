@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 
@@ -35,6 +36,7 @@ type Variant struct {
 	TenantID     string         `json:"tenantId,omitzero"`     // the one of the event's list that the endpoint may see
 	NullDocument bool           `json:"nullDocument,omitzero"` // an event that has no document gets a null one
 	Signature    wire.Signature `json:"signature,omitzero"`    // of the snapshot, if there is one
+	Sequence     int64          `json:"sequence,omitzero"`     // for an ordered endpoint
 }
 
 // Stored adds what the producer left out. ref is our own id for the event.
@@ -113,6 +115,9 @@ func (s *Stored) Body(endpointID string, v Variant) []byte {
 		b = appendString(b, `,"tenantId":`, v.TenantID)
 	}
 	b = appendString(b, `,"webhookId":`, endpointID)
+	if v.Sequence != 0 {
+		b = strconv.AppendInt(append(b, `,"webhookSequence":`...), v.Sequence, 10)
+	}
 	switch {
 	case len(s.Document) == 0 && !v.NullDocument:
 	case len(s.Document) == 0 || s.Document[0] != '{':

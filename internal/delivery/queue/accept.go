@@ -29,6 +29,10 @@ func storeEvents(tx *store.Tx, now time.Time, batch []*publication) (entries []l
 	if err != nil {
 		return nil, err
 	}
+	sequence, err := nextSequence(tx, now)
+	if err != nil {
+		return nil, err
+	}
 	var made []*Delivery
 	var accepted []*EventSummary
 	for _, p := range batch {
@@ -40,15 +44,19 @@ func storeEvents(tx *store.Tx, now time.Time, batch []*publication) (entries []l
 		}
 		p.receipt = Receipt{ID: p.stored.ID, Deliveries: len(p.audience), Reason: p.unmatched, SnapshotSignature: p.stored.Signature()}
 		entries = append(entries, p.entries...)
+		at := position{p.hashedOrderKey(tx.Key), sequence}
 		accepted = append(accepted, &EventSummary{
 			ID: p.stored.ID, Type: p.event.Type, TenantIDs: p.event.TenantIDs(), HubID: p.event.HubID, Actor: p.caller.ID,
-			Deliveries: int64(len(p.audience)), Reason: p.unmatched, ref: p.stored.Ref, project: p.stored.Project,
+			Deliveries: int64(len(p.audience)), Reason: p.unmatched, ref: p.stored.Ref, project: p.stored.Project, position: at,
 		})
 		for _, e := range p.audience {
 			made = append(made, &Delivery{
 				ID: newDeliveryID(now, e), EndpointID: e.ID, TenantID: e.Tenant(), EventID: p.stored.ID, EventType: p.event.Type, Status: Pending, CreatedAt: now,
 				project: e.Project, eventRef: p.stored.Ref, size: int64(p.stored.Size()), queuedAt: now, publisher: p.caller.ID,
 			})
+			if e.Ordered {
+				made[len(made)-1].position = at
+			}
 		}
 	}
 	if err := summaries.InsertAll(tx, accepted); err != nil {

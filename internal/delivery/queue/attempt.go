@@ -18,6 +18,9 @@ import (
 func (q *Queue) send(ctx context.Context, o *outcome, e *endpoint.Endpoint, d *Delivery, ev *loadedEvent) (err error) {
 	caller := acl.QueueFor(d.publisher, d.project)
 	variant := event.Variant{TenantID: ev.tenantFor(e), NullDocument: e.Format == endpoint.Void || d.EventType == event.TestType}
+	if e.Ordered {
+		variant.Sequence = d.sequence
+	}
 	if len(ev.Snapshot) > 0 {
 		o.auditSeq = q.store.AuditSeq()
 		variant.Signature, err = q.signatureOf(ctx, d, ev.Stored)

@@ -18,8 +18,9 @@ const (
 
 // claim is what one transaction got to send.
 type claim struct {
-	leased  []*outcome
-	refused map[string]int64 // the endpoints that got nothing for want of room, with the size of their next delivery if it is known
+	leased   []*outcome
+	refused  map[string]int64 // the endpoints that got nothing for want of room, with the size of their next delivery if it is known
+	askAgain []string         // ordered endpoints that got less than they might have
 }
 
 // claim leases the due deliveries of endpoints whose lanes are held, as far as there is room.
@@ -29,7 +30,11 @@ func (d *dispatcher) claim(tx *store.Tx, lanes map[string]*lane, picked []*candi
 	if len(due) == 0 || err != nil {
 		return claim{}, err
 	}
-	got, room := claim{refused: map[string]int64{}}, d.room.clone()
+	due, askAgain, err := d.keepOrder(tx, now, due)
+	if len(due) == 0 || err != nil {
+		return claim{askAgain: askAgain}, err
+	}
+	got, room := claim{refused: map[string]int64{}, askAgain: askAgain}, d.room.clone()
 	due, unserved := due[:min(len(due), maxDeliveries)], due[min(len(due), maxDeliveries):]
 	ids := make([]string, len(due))
 	for i, row := range due {
@@ -61,7 +66,7 @@ func (d *dispatcher) claim(tx *store.Tx, lanes map[string]*lane, picked []*candi
 			}
 			room.take(p)
 			leased = append(leased, due.deliveryID)
-			got.leased = append(got.leased, &outcome{delivery: &row.Value, place: p, lease: now.Add(lease), failuresBefore: l.failures})
+			got.leased = append(got.leased, &outcome{delivery: &row.Value, place: p, inOrder: due.inOrder, lease: now.Add(lease), failuresBefore: l.failures})
 		}
 	}
 	for _, row := range unserved {

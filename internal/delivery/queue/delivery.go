@@ -37,10 +37,11 @@ type Delivery struct {
 	EventID    string    `json:"eventId"`
 	EventType  string    `json:"eventType"`
 	Status     Status    `json:"status"`
-	Reason     string    `json:"reason,omitzero"`  // why it failed or was cancelled, or that it is a repeat
-	Blocked    string    `json:"blocked,omitzero"` // why it is pending and yet not sent: its snapshot may not be signed again
-	Erased     bool      `json:"erased,omitzero"`  // its event was erased, and the replies with it
-	Attempts   []Attempt `json:"attempts"`         // oldest first
+	Reason     string    `json:"reason,omitzero"`   // why it failed or was cancelled, or that it is a repeat
+	Blocked    string    `json:"blocked,omitzero"`  // why it is pending and yet not sent: its snapshot may not be signed again
+	Erased     bool      `json:"erased,omitzero"`   // its event was erased, and the replies with it
+	WaitsFor   string    `json:"waitsFor,omitzero"` // the first pending delivery of its order key, if that is another; not part of the row
+	Attempts   []Attempt `json:"attempts"`          // oldest first
 	CreatedAt  time.Time `json:"createdAt"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	// NextAttemptAt comes from the outbox. It is zero during an attempt, and while the endpoint is paused.
@@ -54,6 +55,7 @@ type Delivery struct {
 	failures          int64  // since it was queued
 	once              bool   // it was queued for a single attempt
 	queuedAt          time.Time
+	position          `json:"-"` // only while it is pending for an ordered endpoint
 
 	publisher  string // of its event, whoever queued it last
 	releasedBy string // the admin who sent it again although its publisher was revoked with a cascade
@@ -97,7 +99,8 @@ var deliveries = seal.NewTable("deliveries", 1, func(d *Delivery) []seal.Column 
 		seal.Col("attempts", &d.attempts), seal.Col("finished_at", db.Time(&d.FinishedAt)), seal.Col("created_at", db.Time(&d.CreatedAt)),
 		seal.Col("queued_at", db.Time(&d.queuedAt)), seal.Col("queued_by", &d.publisher),
 		seal.Added("released_by", &d.releasedBy), seal.Added("blocked", &d.Blocked), seal.Added("sign_as", &d.signAs), seal.Added("replaces", &d.replaces),
-		seal.Added("erased", &d.Erased), seal.Added("replies", &d.replies), seal.Added("tenant_id", &d.TenantID),
+		seal.Added("erased", &d.Erased), seal.Added("replies", &d.replies),
+		seal.Added("order_key", &d.orderKey), seal.Added("sequence", &d.sequence), seal.Added("tenant_id", &d.TenantID),
 	}
 })
 

@@ -262,6 +262,9 @@ func (d *dispatcher) start(ctx context.Context, served []*candidate, claimed cla
 			delete(d.line, c.ID)
 		}
 	}
+	for _, id := range claimed.askAgain {
+		d.join(id)
+	}
 	for _, o := range claimed.leased {
 		d.room.take(o.place)
 		d.inFlight[o.delivery.ID] = true

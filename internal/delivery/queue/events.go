@@ -25,6 +25,7 @@ type EventSummary struct {
 	Erased     bool      `json:"erased,omitzero"`
 
 	ref, project string
+	position     `json:"-"`
 }
 
 var summaries = seal.NewTable("event_summaries", 1, func(s *EventSummary) []seal.Column {
@@ -32,6 +33,7 @@ var summaries = seal.NewTable("event_summaries", 1, func(s *EventSummary) []seal
 		seal.Col("ref", &s.ref), seal.Col("project", &s.project), seal.Col("id", &s.ID), seal.Col("type", &s.Type),
 		seal.Col("tenants", db.Lines(&s.TenantIDs)), seal.Col("hub_id", &s.HubID), seal.Col("actor", &s.Actor),
 		seal.Col("deliveries", &s.Deliveries), seal.Col("reason", &s.Reason), seal.Added("erased", &s.Erased),
+		seal.Added("order_key", &s.orderKey), seal.Added("sequence", &s.sequence),
 	}
 })
 

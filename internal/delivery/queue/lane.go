@@ -106,7 +106,7 @@ func Reopen(c *store.Change, endpointID string) error {
 		return err
 	}
 	l.failures, l.downFailures = 0, 0
-	if _, err := c.Exec(`UPDATE outbox SET due_at = $2 WHERE endpoint_id = $1 AND due_at > $2 AND NOT leased`, endpointID, c.At.UnixMilli()); err != nil {
+	if _, err := c.Exec(`UPDATE outbox SET due_at = $2 WHERE endpoint_id = $1 AND due_at > $2 AND due_at < `+parked+` AND NOT leased`, endpointID, c.At.UnixMilli()); err != nil {
 		return err
 	}
 	return saveLanes(c.Tx, l)

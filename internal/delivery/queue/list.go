@@ -133,6 +133,9 @@ func (q *Queue) describe(tx *store.Tx, caller acl.Caller, all []*Delivery) error
 			endpointIDs = append(endpointIDs, d.EndpointID)
 		}
 	}
+	if err := q.showWaits(tx, all); err != nil {
+		return err
+	}
 	due, err := dueTimes(tx, false, waiting)
 	if len(due) == 0 || err != nil {
 		return err
@@ -143,7 +146,9 @@ func (q *Queue) describe(tx *store.Tx, caller acl.Caller, all []*Delivery) error
 		if l := lanes[d.EndpointID]; waits && l != nil && l.held(q.now()) && l.heldUntil.After(at) {
 			at = l.heldUntil
 		}
-		d.NextAttemptAt = at
+		if d.WaitsFor == "" {
+			d.NextAttemptAt = at
+		}
 	}
 	return err
 }

@@ -43,7 +43,8 @@ func enqueue(tx *store.Tx, now time.Time, pending []*Delivery) error {
 type updates struct {
 	changed   map[*Delivery]bool
 	scheduled [][]any
-	removed   []string // from the outbox
+	removed   []string             // from the outbox
+	advanced  map[strand]time.Time // when each lost a delivery
 }
 
 func (u *updates) save(d *Delivery) {
@@ -63,12 +64,22 @@ func (u *updates) finish(d *Delivery, now time.Time, status Status, reason strin
 		status, reason = Delivered, "it was delivered before, but sending it again did not succeed"
 	}
 	d.Status, d.Reason, d.Blocked, d.FinishedAt = status, reason, "", now
+	if d.orderKey != "" {
+		if u.advanced == nil {
+			u.advanced = map[strand]time.Time{}
+		}
+		u.advanced[d.strand()] = now
+	}
+	d.position = position{}
 	u.save(d)
 	u.removed = append(u.removed, d.ID)
 }
 
 func (u *updates) write(tx *store.Tx) error {
 	if err := deliveries.SaveAll(tx, slices.Collect(maps.Keys(u.changed))); err != nil {
+		return err
+	}
+	if err := wakeStrands(tx, u.advanced); err != nil {
 		return err
 	}
 	if err := tx.QueueInsert(insertOutbox, replaceOutbox, u.scheduled); err != nil || len(u.removed) == 0 {
@@ -103,7 +114,7 @@ func dueTimes(tx *store.Tx, leased bool, ids []string) (map[string]time.Time, er
 			times[id] = due
 		}
 		return nil
-	}, `SELECT delivery_id, due_at, leased FROM outbox WHERE delivery_id `+in, args...)
+	}, `SELECT delivery_id, due_at, leased FROM outbox WHERE due_at <> `+parked+` AND delivery_id `+in, args...)
 }
 
 // endpointsDue returns the endpoints that have a due delivery and are not held. It steps through the index from one
@@ -131,7 +142,10 @@ func leasesByEndpoint(tx *store.Tx, now time.Time) (map[string]int64, error) {
 }
 
 // dueRow is a row of the outbox whose time has come.
-type dueRow struct{ endpointID, deliveryID string }
+type dueRow struct {
+	endpointID, deliveryID string
+	inOrder                bool // it was found to be first in its strand
+}
 
 // firstDue returns the rows that have been due longest, up to a limit for each endpoint. There must be at least one.
 func firstDue(tx *store.Tx, now time.Time, lanes []*lane, limits []int64) (due []dueRow, err error) {

@@ -13,6 +13,7 @@ type outcome struct {
 	delivery       *Delivery // as it was when leased
 	place          place
 	lease          time.Time
+	inOrder        bool      // as in dueRow
 	failuresBefore int64     // of its lane, when it was leased
 	firstRefused   time.Time // when an attempt at it first had a reply that was no success
 

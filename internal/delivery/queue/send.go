@@ -41,6 +41,7 @@ func (q *Queue) try(ctx context.Context, o *outcome, ev *loadedEvent) {
 	case status == Cancelled:
 		o.cancel = reason
 	case !open || o.lease.Sub(now) < leastLease:
+	case e.Ordered && !o.inOrder: // it was leased before this replica heard of that
 	case ev == nil:
 		err = q.store.Key().Tampered("the event of delivery %s is gone", d.ID)
 	case ev.err != nil:

@@ -91,9 +91,10 @@ func (q *Queue) deleteOld(ctx context.Context, table, id string, limit int, befo
 	}
 }
 
-// hasOutboxRow is true of a delivery whose row in the outbox will bring it up by $1.
+// hasOutboxRow is true of a delivery whose row in the outbox will bring it up by $1, or is rightly parked.
 const hasOutboxRow = `(SELECT count(*) FROM outbox WHERE delivery_id = deliveries.id AND outbox.endpoint_id = deliveries.endpoint_id
-	AND due_at <= $1 AND due_at = CAST(due_at AS BIGINT) AND leased IN (true, false))`
+	AND (due_at <= $1 OR (due_at = ` + parked + ` AND ` + firstAhead + ` IS NOT NULL))
+	AND due_at = CAST(due_at AS BIGINT) AND leased IN (true, false))`
 
 // sweepPending looks at every pending delivery of a project. It reads them unchecked and without a
 // lock, only to find the few that need a transaction.

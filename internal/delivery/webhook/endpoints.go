@@ -94,6 +94,11 @@ func (w *Webhooks) UpdateEndpoint(ctx context.Context, caller acl.Caller, projec
 		if err := w.changeTenant(c, e, &next); err != nil {
 			return err
 		}
+		if e.Ordered && !next.Ordered {
+			if err := queue.Unpark(c, id); err != nil {
+				return err
+			}
+		}
 		if !next.RoutesLike(e) {
 			next.NoteEditor(caller.ID)
 		}

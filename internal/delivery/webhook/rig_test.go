@@ -38,6 +38,11 @@ type rig struct {
 }
 
 func start(t *testing.T, s *Fixture, tune ...func(*queue.Options)) *rig {
+	replica := s.Run(runOptions(tune...))
+	return &rig{Fixture: s, Webhooks: replica.Webhooks, replica: replica, t: t}
+}
+
+func runOptions(tune ...func(*queue.Options)) instance.RunOptions {
 	opts := instance.DefaultRunOptions()
 	opts.AutoRotate, opts.MaxStale = false, 1000*24*time.Hour // the clock jumps
 	opts.Delivery.DevNetworks = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
@@ -45,8 +50,7 @@ func start(t *testing.T, s *Fixture, tune ...func(*queue.Options)) *rig {
 	for _, change := range tune {
 		change(&opts.Delivery)
 	}
-	replica := s.Run(opts)
-	return &rig{Fixture: s, Webhooks: replica.Webhooks, replica: replica, t: t}
+	return opts
 }
 
 // receiver answers with its status, and keeps what it was sent.
