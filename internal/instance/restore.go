@@ -184,10 +184,8 @@ func (f foundKey) opens(ctx context.Context, change *store.Change) error {
 }
 
 func upgradeFrom(change *store.Change, schema int64) error {
-	if schema > lastOlderSchema {
-		return nil
-	}
-	if err := queue.RequireEncryption(change.Tx); err != nil {
+	// Any backup may have been made before its events were all encrypted.
+	if err := queue.RequireEncryption(change.Tx); err != nil || schema > lastOlderSchema {
 		return err
 	}
 	return upgrade(change)

@@ -62,7 +62,9 @@ func TestEventThatTheMirrorKnowsWasErasedStaysErased(t *testing.T) {
 	}
 	want := func(t *testing.T, c instance.Config, waiting string) {
 		in := open(t, c)
-		column := func(query string) string { return strings.Join(Must(db.Strings(in.Store.DB().Direct(ctx), query)), " ") }
+		column := func(query string) string {
+			return strings.Join(Must(db.Strings(in.Store.DB().Direct(ctx), query)), " ")
+		}
 		erased := column(`SELECT id FROM events WHERE erased ORDER BY id`)
 		audited := column(`SELECT subject FROM audit WHERE action = 'event.erased' ORDER BY seq`)
 		pending := column(`SELECT event_id FROM deliveries WHERE status = 'pending'`)

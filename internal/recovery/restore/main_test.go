@@ -16,9 +16,12 @@ import (
 	"github.com/voidkeys/voidkeys/internal/recovery/doctor"
 	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
 	"github.com/voidkeys/voidkeys/internal/recovery/restore"
+	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
 
 var names = []string{"void", "news", "shop"}
 

@@ -133,6 +133,9 @@ func (r *run) reportLosses() {
 	case !r.current() || r.rows.Taken && r.rows.Saved.Serial > r.Backup.Serial || r.Ledger.Mirrored > 0:
 		r.Report.LoseBetween("Any events published, and all knowledge of what was delivered,", r.Backup.CreatedAt, now)
 	}
+	if r.From != nil && !r.rows.Taken && !r.current() {
+		r.Report.Lose("Any erasure of an event since the backup. Erase those events again before you resume.")
+	}
 	for _, name := range r.unlisted() {
 		r.Report.Lose("Any keys that project %s made since, and its revocations: it had no key list, so keys revoked since are trusted again.", name)
 	}
