@@ -869,7 +869,7 @@ paths:
   /api/projects/{project}/events/{id}:
     parameters:
       - $ref: "#/components/parameters/Project"
-      - {name: id, in: path, required: true, schema: {type: string}, example: msg_81}
+      - {name: id, in: path, required: true, description: "The event's id, percent-encoded.", schema: {type: string}, example: msg_81}
     delete:
       operationId: eraseEvent
       tags: [deliveries]

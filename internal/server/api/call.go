@@ -29,7 +29,6 @@ type router interface {
 	Path() string
 	Param(name string) string
 	ParamNames() []string
-	ParamValues() []string
 	Response() *echo.Response
 	NoContent(status int) error
 }
@@ -87,8 +86,8 @@ func (c *call) admit(r *route) (err error) {
 	if c.Backend == nil {
 		return errStarting
 	}
-	for i, id := range c.ParamValues() {
-		if c.ParamNames()[i] != "*" && !validID(id) { // the rest of a tile's path has a parser of its own
+	for _, name := range c.ParamNames() {
+		if !c.validParam(name) {
 			return errBadID
 		}
 	}
@@ -108,6 +107,17 @@ func (c *call) admit(r *route) (err error) {
 	}
 	c.Project = r.project(c)
 	return c.Admit(r.Declaration)
+}
+
+func (c *call) validParam(name string) bool {
+	switch {
+	case name == "*": // the rest of a tile's path has a parser of its own
+		return true
+	case strings.Contains(c.Path(), "/events/:"+name), strings.Contains(c.Path(), "/tenants/:"+name): // callers choose these ids
+		id := c.pathParam(name)
+		return id != "" && acl.ValidID(id) && !strings.Contains(c.Param(name), "/")
+	}
+	return validID(c.Param(name))
 }
 
 // validID keeps out what Echo lets into a path value: slashes, and escapes that it may not have undone.
