@@ -2397,6 +2397,9 @@ components:
         type: {type: string}
         occurredAt: {type: string, format: date-time}
         webhookId: {type: string, description: The id of the endpoint to which this was sent.}
+        webhookSequence:
+          type: integer
+          description: For an ordered endpoint. It is higher for an event that was published later, and the same when one is sent again.
         tenantId:
           type: [string, "null"]
           description: An event published for a list of tenants has the endpoint's own id alone, or none at a `*` endpoint.
@@ -2946,8 +2949,8 @@ components:
     Event:
       type: object
       description: |
-        Any other member passes through with its value intact. `webhookId` and `document.snapshotSignature` are
-        always set by the service. An id has no control characters, and no space at either end.
+        Any other member passes through with its value intact. `webhookId`, `webhookSequence` and `document.snapshotSignature` are
+        set by the service alone. An id has no control characters, and no space at either end.
       required: [type]
       additionalProperties: true
       properties:
@@ -2964,6 +2967,7 @@ components:
             - {type: [string, "null"], minLength: 1, maxLength: 200}
             - {type: array, minItems: 1, maxItems: 1000, items: {type: string, minLength: 1, maxLength: 200}}
         hubId: {type: [string, "null"], minLength: 1, maxLength: 200}
+        orderKey: {description: "If it is a string, an ordered endpoint gets the events that share it in turn. By default `document.id`."}
         document:
           type: [object, "null"]
           additionalProperties: true

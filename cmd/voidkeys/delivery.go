@@ -89,6 +89,7 @@ func (c *deliveryShowCmd) Run(ctx context.Context, con *console, on ops.Target) 
 		{"STATUS", string(d.Status)},
 		{"REASON", d.Reason},
 		{"BLOCKED", d.Blocked},
+		{"WAITS FOR", d.WaitsFor},
 		{"ENDPOINT", d.EndpointID},
 		{"EVENT", d.EventID},
 		{"TYPE", d.EventType},
@@ -137,6 +138,9 @@ func (c *deliveryRetryCmd) Run(ctx context.Context, con *console, on ops.Target)
 	con.warn(d.Warning)
 	if d.Blocked != "" {
 		defer con.note("It is blocked: %s. It waits until more is kept, or an admin adds --sign-again.", d.Blocked)
+	}
+	if d.WaitsFor != "" {
+		defer con.note("It waits for %s, which has the same order key. Retry or cancel that one to hurry it.", d.WaitsFor)
 	}
 	return con.result(c.JSON, d, "Queued %s again.", d.ID)
 }

@@ -21,7 +21,7 @@ type publishCmd struct {
 }
 
 func (*publishCmd) Help() string {
-	return `An event with no "id" is given one, so that the command's own retries cannot publish it twice. Give it your own, and running the command again is safe too.
+	return `An event with no "id" is given one, so that the command's own retries cannot publish it twice. Give it your own, and running the command again is safe too. An ordered endpoint gets the events that share an "orderKey", or else a "document.id", in turn.
 
 ` + example("publish event.json")
 }

@@ -82,7 +82,12 @@ func TestCommandsCoverAnEndpointsLife(t *testing.T) {
 
 	run("endpoint pause "+id+" --json", `"status":"paused"`)
 	site.Write("dots.json", []byte(`{"id":"..","type":"document.usable","tenantId":"acme"}`))
+	run("endpoint update "+id+" --ordered", `^ORDERED +true$`)
 	run("publish dots.json --json", `"deliveries":1`)
+	site.Write("next.json", []byte(`{"id":"next","type":"document.usable","tenantId":"acme"}`))
+	run("publish next.json --json", `"deliveries":1`)
+	run("delivery show "+run("delivery list --event-id next", `^(\S+) .* pending `), `^WAITS FOR +\w{26}$`)
+	run("endpoint update "+id+" --no-ordered", `^ORDERED +false$`)
 	run("delivery cancel "+run("delivery list --event-id ..", `^(\S+) .* pending `), "^Cancelled")
 	site.Run("event", "erase", "..").Exits(2, "--yes")
 	run("event erase --yes ..", `^Erased \.\.\. `)

@@ -86,6 +86,8 @@ export interface WebhookEvent {
   occurredAt: string;
   /** The endpoint to which the event was sent. */
   webhookId: string;
+  /** At an ordered endpoint. It is higher for an event that was published later. */
+  webhookSequence?: number;
   tenantId?: string | null;
   hubId?: string | null;
   document?: EventDocument | null;
@@ -245,6 +247,8 @@ export interface NewEvent {
   occurredAt?: string | null;
   tenantId?: string | readonly string[] | null;
   hubId?: string | null;
+  /** An ordered endpoint gets the events that share this in turn. By default `document.id`. */
+  orderKey?: string | null;
   /** `snapshotBytes` is the snapshot as bytes, or a string of its base64. */
   document?: { snapshotBytes?: Uint8Array | ArrayBuffer | string | null; [member: string]: unknown } | null;
   [member: string]: unknown;

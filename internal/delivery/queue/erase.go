@@ -97,7 +97,7 @@ func (e *eraser) erase(tx *store.Tx, now time.Time) error {
 		return err
 	}
 	for _, s := range seal.Good(rows) {
-		s.Erased = true
+		s.Erased, s.orderKey = true, ""
 		if err := summaries.Save(tx, s); err != nil {
 			return err
 		}

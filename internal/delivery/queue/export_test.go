@@ -39,3 +39,15 @@ func SetSnapshots(tx *store.Tx, snapshot []byte) error {
 	}
 	return nil
 }
+
+// ForgetPositions leaves events as format 2 stored them, without an order key or a sequence.
+func ForgetPositions(tx *store.Tx) error {
+	all, err := summaries.Select(tx, "")
+	if err != nil {
+		return err
+	}
+	for _, s := range seal.Good(all) {
+		s.position = position{}
+	}
+	return summaries.SaveAll(tx, seal.Good(all))
+}

@@ -60,7 +60,7 @@ func givePositions(tx *store.Tx, all []*Delivery) error {
 	return nil
 }
 
-// positionByContent is for an event of format 1 or 2, which was stored without a position.
+// positionByContent is for an event of format 1 or 2, which was stored without a position, or one that was erased.
 func positionByContent(tx *store.Tx, d *Delivery) (position, error) {
 	var orderKey string
 	err := events.EachGood(tx, func(ev *event.Stored) { orderKey = ev.OrderKey() }, `WHERE ref = $1`, d.eventRef)

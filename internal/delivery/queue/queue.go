@@ -17,6 +17,8 @@
 //   - The announcer makes events of the audit records that receivers may want to hear of. It also wakes
 //     blocked deliveries, which are those whose snapshots may not be signed again, when a change may have freed them.
 //
+// An ordered endpoint gets only the first pending delivery of each order key; see order.go.
+//
 // Whoever changes a delivery holds its endpoint's lane, and no lock spans the store. A crash loses
 // only leases, and when one runs out its delivery is due again.
 package queue

@@ -83,3 +83,33 @@ func TestEventOfFormat2NeverGetsASeal(t *testing.T) {
 		})
 	})
 }
+
+func TestEventsOfFormat2AreOrderedByTheirContent(t *testing.T) {
+	t.Parallel()
+	s, ctx, opts := New(t, instance.Config{DataDir: t.TempDir()}), t.Context(), instance.DefaultRunOptions()
+	opts.Delivery.DevNetworks = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
+	receiver := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(receiver.Close)
+	w := s.Run(opts).Webhooks
+	e, _, err := w.CreateEndpoint(ctx, acl.Operator, "void", endpoint.Spec{URL: &receiver.URL, Environment: new(endpoint.Development)}, secret.Value{})
+	Must(0, err)
+	Must(w.Pause(ctx, acl.Operator, "void", e.ID))
+	publish := func(documentID string) string {
+		ev := Must(event.Parse([]byte(`{"type":"a","document":{"id":"`+documentID+`"}}`), event.Limits{Depth: 8}))
+		return Must(w.Publish(ctx, acl.Operator, "void", ev)).ID
+	}
+	deliveryOf := func(eventID string) queue.Delivery {
+		return Must(w.Deliveries(ctx, acl.Operator, "void", queue.Filter{EventID: eventID}, db.Page{})).Items[0]
+	}
+	first, other := publish("a"), publish("b")
+	Must(0, s.Store.Write(ctx, queue.ForgetPositions))
+	second := publish("a")
+	Must(w.UpdateEndpoint(ctx, acl.Operator, "void", e.ID, endpoint.Spec{Ordered: new(true)}))
+	Must(w.Resume(ctx, acl.Operator, "void", e.ID))
+	bintest.Eventually(t, "an attempt for each document", func() bool {
+		return len(deliveryOf(first).Attempts) > 0 && len(deliveryOf(other).Attempts) > 0
+	})
+	if d := deliveryOf(second); d.WaitsFor != deliveryOf(first).ID || len(d.Attempts) > 0 {
+		t.Errorf("%+v", d)
+	}
+}

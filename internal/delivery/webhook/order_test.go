@@ -158,3 +158,24 @@ func TestRetriedVersionWaitsForTheAttemptInFlightAndShowsThatItIsOld(t *testing.
 		}
 	})
 }
+
+func TestCancellingOrErasingTheFirstOfAKeyLetsTheNextGo(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		s.Freeze()
+		r := start(t, s)
+		rec := r.receiver(200, ordered)
+		rec.refuseFirst()
+		cancelled, erased := r.attempted(r.publishStory("a", 0), 1), r.attempted(r.publishStory("b", 0), 1)
+		r.publishStory("a", 1)
+		r.publishStory("b", 1)
+		r.idle()
+		r.await(4, queue.Pending)
+		Must(r.Cancel(t.Context(), acl.Operator, "void", cancelled.ID))
+		Must(r.Erase(t.Context(), acl.Operator, "void", erased.EventID))
+		r.await(2, queue.Delivered)
+		keys := Must(db.Strings(s.Store.DB().Direct(t.Context()), `SELECT order_key FROM deliveries UNION SELECT order_key FROM event_summaries WHERE erased`))
+		if !slices.Equal(keys, []string{""}) {
+			t.Errorf("order keys are left: %q", keys)
+		}
+	})
+}

@@ -1,6 +1,9 @@
 package receiver
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // The types of the events that the service makes itself. A producer can publish the same types, so
 // take them as hints.
@@ -20,6 +23,9 @@ type Event struct {
 	TenantID   string
 	HubID      string
 	WebhookID  string // the endpoint to which the event was sent
+
+	// Sequence is set at an ordered endpoint. It is higher for an event that was published later.
+	Sequence int64
 
 	// Document is the producer's. Its verified snapshot is in [Webhook.Snapshot].
 	Document map[string]any
@@ -43,6 +49,8 @@ func (w *Webhook) Typed() Event {
 	event.TenantID, _ = w.Event["tenantId"].(string)
 	event.HubID, _ = w.Event["hubId"].(string)
 	event.WebhookID, _ = w.Event["webhookId"].(string)
+	sequence, _ := w.Event["webhookSequence"].(json.Number)
+	event.Sequence, _ = sequence.Int64()
 	event.Document, _ = w.Event["document"].(map[string]any)
 
 	data, _ := event.Data.(map[string]any)

@@ -18,6 +18,7 @@ func TestTypedEventHasOnlyMembersOfTheRightNameAndType(t *testing.T) {
 		`{"type":"voidkeys.key.published",` + data + `}`:         {Type: receiver.TypeKeyPublished, Data: ids, KeyID: "k"},
 		`{"type":"voidkeys.endpoint.paused",` + data + `}`:       {Type: receiver.TypeEndpointPaused, Data: ids, EndpointID: "e"},
 		`{"type":"voidkeys.key.revoked","data":"forged"}`:        {Type: receiver.TypeKeyRevoked, Data: "forged"},
+		`{"type":"a","webhookSequence":9007199254740991}`:        {Type: "a", Sequence: 1<<53 - 1},
 		`{"id":7,"TYPE":"a","occurredAt":"now","document":null}`: {},
 	} {
 		hook := must(newVerifier(t, receiver.Config{Secrets: []string{secret}}).VerifyWebhook(t.Context(), void(start, body), []byte(body)))

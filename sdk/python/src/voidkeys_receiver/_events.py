@@ -19,6 +19,7 @@ class EventDocument(TypedDict):
 class _Optional(TypedDict, total=False):
     tenantId: str | None
     hubId: str | None
+    webhookSequence: int  # at an ordered endpoint; higher for an event that was published later
     document: EventDocument | None
 
 
