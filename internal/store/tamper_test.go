@@ -281,8 +281,14 @@ func alter(t *testing.T, s *Fixture, table, column, row string) {
 			value = !v
 		case string:
 			value = v + "x"
+		case nil: // only binary columns may be null
+			value = []byte{1}
 		case []byte:
+			if len(v) == 0 {
+				v = []byte{0}
+			}
 			v[len(v)-1] ^= 1
+			value = v
 		default:
 			return fmt.Errorf("no way to alter a %T", v)
 		}

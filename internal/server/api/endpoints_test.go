@@ -136,6 +136,9 @@ func TestNoEndpointOrDeliveryIsReachedThroughAnotherProject(t *testing.T) {
 		if strings.HasPrefix(c.Path, inEndpoint) {
 			code = acl.EndpointNotFound
 		}
+		if strings.HasPrefix(c.Path, inProject+"/events/") {
+			code = acl.EventNotFound
+		}
 		c.good.path = strings.Replace(c.good.path, "/void", "/other", 1)
 		s.do(t, c.good).refuses(404, code, `"other"`)
 	})
