@@ -110,7 +110,7 @@ func TestNoKeyIsFirstDeliveredOutOfOrderThroughKillsFailuresHoldsAndPauses(t *te
 		rec.answer(desk.serve)
 		passUntil := func(what string, done func() bool) {
 			bintest.Eventually(t, what, func() bool {
-				s.Advance(500 * time.Millisecond)
+				s.Advance(time.Second)
 				return done()
 			})
 		}
@@ -150,6 +150,7 @@ func TestNoKeyIsFirstDeliveredOutOfOrderThroughKillsFailuresHoldsAndPauses(t *te
 					revive(i)
 				}
 				desk.with(func() { close(desk.stall); desk.stall = nil })
+				s.Advance(15 * time.Second) // most of a lease
 			}
 			s.Advance(3 * time.Second)
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -176,6 +177,37 @@ func TestCancellingOrErasingTheFirstOfAKeyLetsTheNextGo(t *testing.T) {
 		keys := Must(db.Strings(s.Store.DB().Direct(t.Context()), `SELECT order_key FROM deliveries UNION SELECT order_key FROM event_summaries WHERE erased`))
 		if !slices.Equal(keys, []string{""}) {
 			t.Errorf("order keys are left: %q", keys)
+		}
+	})
+}
+
+// publishMany publishes an event n times, from producers that share commits.
+func (r *rig) publishMany(n int, body string) {
+	var producers sync.WaitGroup
+	for range n {
+		producers.Go(func() { r.publish(body) })
+	}
+	producers.Wait()
+}
+
+func TestLongTailOfAStuckKeyLeavesNothingDue(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		s.Freeze()
+		r := start(t, s)
+		rec := r.receiver(200, ordered)
+		rec.refuseFirst()
+		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID))
+		r.publishStory("stuck", 0)
+		r.publishMany(300, storyEvent("stuck", 1))
+		s.Advance(time.Millisecond)
+		free := r.publishStory("free", 1)
+		Must(r.Resume(t.Context(), acl.Operator, "void", rec.ID))
+		r.attempted(free, 1)
+		r.idle()
+		r.wantVersions(rec, "stuck", 0)
+		nextYear := s.Now().AddDate(1, 0, 0).UnixMilli()
+		if due := Must(db.Value[int](s.Store.DB().Direct(t.Context()), `SELECT count(*) FROM outbox WHERE due_at < $1`, nextYear)); due != 1 {
+			t.Errorf("%d deliveries will come due", due)
 		}
 	})
 }
