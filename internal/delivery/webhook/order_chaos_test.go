@@ -110,6 +110,9 @@ func TestNoKeyIsFirstDeliveredOutOfOrderThroughKillsFailuresHoldsAndPauses(t *te
 		rec.answer(desk.serve)
 		passUntil := func(what string, done func() bool) {
 			bintest.Eventually(t, what, func() bool {
+				if t.Failed() {
+					t.FailNow()
+				}
 				s.Advance(time.Second)
 				return done()
 			})
