@@ -51,7 +51,7 @@ func validate(t testing.TB, r request, got reply) {
 	}
 	r.chunked = false
 	r.path = strings.Replace(r.path, ".p/", ".p-", 1) // a path value cannot hold a slash in OpenAPI
-	r.path = strings.ReplaceAll(r.path, "%2F", "-")    // which the validator would unescape before it routes
+	r.path = strings.ReplaceAll(r.path, "%2F", "-")   // which the validator would unescape before it routes
 	req := r.build(t, "")
 	if r.method == http.MethodHead {
 		req.Method = http.MethodGet
