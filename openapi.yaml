@@ -900,6 +900,113 @@ paths:
         "429": {$ref: "#/components/responses/RateLimited"}
         "500": {$ref: "#/components/responses/InternalError"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /api/projects/{project}/tenants/pause:
+    parameters:
+      - $ref: "#/components/parameters/Project"
+    post:
+      operationId: pauseTenant
+      tags: [endpoints]
+      summary: Pause a tenant
+      description: Every endpoint that it has or makes is held, and attempts in flight finish. Pausing again changes the reason.
+      security: [{bearer: [admin]}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [tenantId, reason]
+              properties:
+                tenantId: {type: string, minLength: 1, maxLength: 200}
+                reason: {type: string, minLength: 1, maxLength: 500, description: The tenant sees it.}
+            example: {tenantId: acme, reason: The invoice is unpaid}
+      responses:
+        "200":
+          description: The tenant as it now stands.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TenantPause"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "408": {$ref: "#/components/responses/Timeout"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/UnsupportedMediaType"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/projects/{project}/tenants/resume:
+    parameters:
+      - $ref: "#/components/parameters/Project"
+    post:
+      operationId: resumeTenant
+      tags: [endpoints]
+      summary: Resume a tenant
+      description: What waits is sent, except to endpoints that are paused themselves. A tenant that is not paused gets 409.
+      security: [{bearer: [admin]}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [tenantId]
+              properties:
+                tenantId: {type: string, minLength: 1, maxLength: 200}
+            example: {tenantId: acme}
+      responses:
+        "200":
+          description: The tenant as it now stands.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TenantPause"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "408": {$ref: "#/components/responses/Timeout"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/UnsupportedMediaType"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/projects/{project}/tenants/paused:
+    parameters:
+      - $ref: "#/components/parameters/Project"
+    get:
+      operationId: listPausedTenants
+      tags: [endpoints]
+      summary: List the paused tenants
+      description: A tenant sees only itself.
+      security: [{bearer: [read]}, {bearer: [endpoints]}]
+      parameters:
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: One page, newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/TenantPause"}}
+                  next: {$ref: "#/components/schemas/Next"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
   /api/projects/{project}/deliveries:
     parameters:
       - $ref: "#/components/parameters/Project"
@@ -1143,8 +1250,8 @@ paths:
       description: |
         Members left out keep their values. Null removes `name`, `headers`, `tenantId` or `hubId`, and nothing else.
         Pending deliveries go out under the new settings, and are not matched again, so while
-        any wait, a change of `tenantId` or `hubId` to anything but `"*"` gets 409.
-        After such a change, earlier deliveries cannot be retried or replayed.
+        any wait, a change of `tenantId` to anything but `"*"` gets 409. After such a change, earlier deliveries cannot be retried or replayed.
+        An endpoint that leaves a tenant is paused, and gets a secret that nobody is shown.
       security: [{bearer: [endpoints]}]
       requestBody:
         required: true
@@ -1157,6 +1264,10 @@ paths:
                 url: {$ref: "#/components/schemas/EndpointURL"}
                 name: {$ref: "#/components/schemas/EndpointName"}
                 headers: {$ref: "#/components/schemas/EndpointHeaders"}
+                headerChanges:
+                  type: object
+                  additionalProperties: {type: [string, "null"], minLength: 1, maxLength: 4096}
+                  description: Headers to add or change, and with null to remove. The others stay. It cannot be given with `headers`.
                 format: {$ref: "#/components/schemas/Format"}
                 environment: {$ref: "#/components/schemas/Environment"}
                 eventTypes: {$ref: "#/components/schemas/EventTypes"}
@@ -1204,9 +1315,18 @@ paths:
       summary: Pause an endpoint
       description: |
         Old and new deliveries wait, and attempts in flight finish. Pausing again changes nothing, except that an
-        administrator's pause replaces a tenant's or one for failures, and the tenant cannot then resume.
+        administrator's pause replaces a tenant's or one for failures, and the tenant cannot then resume or delete the endpoint,
+        make another, or change another's `url`, `eventTypes` or `hubId`.
       security: [{bearer: [endpoints]}]
-      requestBody: {$ref: "#/components/requestBodies/Nothing"}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                reason: {type: string, maxLength: 500, description: "An administrator's, in place of any other. The tenant sees it in `pauseReason`."}
+            example: {reason: It answers with other people's data}
       responses:
         "200": {$ref: "#/components/responses/Endpoint"}
         "400": {$ref: "#/components/responses/BadRequest"}
@@ -1327,7 +1447,7 @@ paths:
       summary: Give an endpoint a new secret
       description: |
         The old secret signs until `activatesAt`, and the new one from then on. In the `standard` format both sign until
-        then. This replaces a new secret that has yet to take over.
+        then. While a new secret has yet to take over, this gets 409, unless it has `replace` or takes over now.
       security: [{bearer: [endpoints]}]
       requestBody:
         content:
@@ -1338,6 +1458,7 @@ paths:
               properties:
                 activatesAt: {type: string, format: date-time, description: "By default in 24 hours, and at most in a year. A time in the past means now."}
                 secret: {$ref: "#/components/schemas/GivenSecret"}
+                replace: {type: boolean, description: Drop a new secret that has yet to take over.}
             example: {activatesAt: "2026-06-16T10:00:00Z"}
       responses:
         "200":
@@ -1356,6 +1477,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "408": {$ref: "#/components/responses/Timeout"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/UnsupportedMediaType"}
         "429": {$ref: "#/components/responses/RateLimited"}
@@ -2842,7 +2964,8 @@ components:
       additionalProperties: {type: string, minLength: 1, maxLength: 4096}
       description: |
         Headers to send with each delivery, such as `Authorization`, in place of any that the endpoint has. Their values are
-        never shown again, and where a reply repeats one, its excerpt has `[hidden]`. A value is one line of printable ASCII.
+        never shown again, and where a reply repeats one, its excerpt has `[hidden]`, unless the value has only one or two characters.
+        A value is one line of printable ASCII.
         The names of the signature headers, `User-Agent`, and those that frame a request, such as `Host`, are refused.
         The headers are removed when `url` gets another scheme, host or port.
     Warning:
@@ -2917,7 +3040,15 @@ components:
         ordered: {$ref: "#/components/schemas/Ordered"}
         description: {type: string}
         status: {$ref: "#/components/schemas/EndpointStatus"}
-        held: {type: boolean, description: "Present after a restore or a repair, until `voidkeys resume`. Deliveries wait meanwhile, and use up no attempts."}
+        held: {type: boolean, description: Present with `hold`.}
+        hold:
+          type: object
+          description: Why deliveries wait, whatever the `status`. They use up no attempts meanwhile.
+          required: [cause]
+          properties:
+            cause: {type: string, enum: [store_suspended, tenant_paused, asked_for_rest, receiver_down], description: "The first that applies. `voidkeys resume` ends a suspension."}
+            reason: {type: string, description: That was given for pausing the tenant.}
+            until: {type: string, format: date-time, description: Absent if it lasts until an operator ends it.}
         pauseReason: {type: string, description: Present while it is paused. Its wording may change.}
         secretActivatesAt: {type: string, format: date-time, description: "When the latest new secret takes over, or took over. Absent while it has only its first."}
         createdAt: {type: string, format: date-time}
@@ -2927,6 +3058,8 @@ components:
           required: [waiting, consecutiveFailures]
           properties:
             waiting: {type: integer, description: How many of its deliveries are pending.}
+            failed: {type: integer, description: "How many have failed, since it last changed tenant."}
+            moreFailed: {type: boolean, description: "Present if there are more than `failed`. One answer counts 20,000, shared evenly by its endpoints."}
             consecutiveFailures: {type: integer, description: "Failures since the last success or resume, where attempts that were in flight together are one. 25 pause it."}
             heldUntil: {type: string, format: date-time, description: "Present while no attempt is made, because it seems down or asked for a rest."}
             lastSuccessAt: {type: string, format: date-time}
@@ -2980,12 +3113,23 @@ components:
       examples:
         - {type: document.usable, tenantId: acme, document: {id: doc_1, version: 3, snapshotBytes: aGVsbG8=}}
         - {id: msg_81, type: message.created, hubId: support, data: {text: Hello}}
+    TenantPause:
+      type: object
+      required: [tenantId, endpoints]
+      properties:
+        tenantId: {type: string}
+        reason: {type: string, description: Absent once it is resumed.}
+        pausedAt: {type: string, format: date-time}
+        endpoints: {type: integer, description: How many it has.}
+      examples:
+        - {tenantId: acme, reason: The invoice is unpaid, pausedAt: "2026-06-15T10:00:00Z", endpoints: 2}
+
     DeliveryStatus:
       type: string
       enum: [pending, delivered, failed, cancelled]
       description: |
         `failed` means that no retry is left, or that it was pending for all of `--retention`. `cancelled` means that its endpoint
-        was deleted or now has another tenant or hub, or that its publisher was revoked with `cascade`.
+        was deleted or now has another tenant, or that its publisher was revoked with `cascade`.
     Delivery:
       type: object
       description: One event's way to one endpoint.
@@ -2993,6 +3137,7 @@ components:
       properties:
         id: {type: string, description: "A ULID, sent as `X-Quorvyn-Delivery` or `webhook-id`."}
         endpointId: {type: string}
+        tenantId: {type: string, description: "The tenant whose endpoint it was made for, and who may read it."}
         eventId: {type: string}
         eventType: {type: string}
         status: {$ref: "#/components/schemas/DeliveryStatus"}
@@ -3035,6 +3180,10 @@ components:
         url: {type: string, description: "Where it was sent. Like the next two, it is absent from attempts by release 0.1."}
         timestamp: {type: integer, description: "The time in its headers, in Unix seconds."}
         keyId: {type: string, description: "The key that signed its snapshot or its headers, if any did."}
+        headers:
+          type: object
+          additionalProperties: {type: string}
+          description: The signature headers that were sent. Absent without the `endpoints` scope, once the event is erased, and from attempts by releases before 0.3.
     AuditRecord:
       type: object
       description: A record that fails authentication is listed with only its `seq`, and the action `audit.unverified`.
@@ -3071,6 +3220,7 @@ components:
             - `session.started`, with the `roles` and, for a person, the `issuer` and `subject`; `session.ended`; `person.revoked`.
             - `endpoint.created`, `endpoint.updated`, `endpoint.deleted`, `endpoint.paused`, `endpoint.resumed`,
               `endpoint.tested`, `endpoint.replayed`, `endpoint.secret_rotated`.
+            - `tenant.paused`, with the `reason`, and `tenant.resumed`, whose subject is `tenant:ID`.
             - `event.erased`.
             - `delivery.retried`, `delivery.cancelled`; `deliveries.cancelled`, whose subject is the token whose revocation cancelled them.
         subject: {type: string, description: What was acted on.}

@@ -12,6 +12,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/ops"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 type endpointCmd struct {
@@ -121,7 +122,9 @@ type endpointUpdateCmd struct {
 	oneEndpoint
 	To *string `placeholder:"URL" help:"Where to post from now on. Another host removes the headers, unless they are given again."`
 	settingsFlags
-	Remove []string `enum:"name,tenant-id,hub-id,headers" placeholder:"SETTING" help:"Remove any of name, tenant-id, hub-id and headers."`
+	Remove       []string `enum:"name,tenant-id,hub-id,headers" placeholder:"SETTING" help:"Remove any of name, tenant-id, hub-id and headers."`
+	SetHeaders   *string  `placeholder:"FILE" help:"A file like --headers-file, with headers to add or change. The others stay."`
+	RemoveHeader []string `placeholder:"NAME" help:"Remove one header. The others stay."`
 	jsonFlag
 }
 
@@ -135,6 +138,10 @@ func (c *endpointUpdateCmd) Run(ctx context.Context, con *console, on ops.Target
 		return err
 	}
 	settings.URL = c.To
+	settings.HeaderChanges, err = c.headerChanges(con)
+	if err != nil {
+		return err
+	}
 	isSet := map[string]*bool{"name": &settings.Name.Set, "tenant-id": &settings.TenantID.Set, "hub-id": &settings.HubID.Set, "headers": &settings.Headers.Set}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.Remove))) {
 		if *isSet[name] {
@@ -150,6 +157,27 @@ func (c *endpointUpdateCmd) Run(ctx context.Context, con *console, on ops.Target
 		return err
 	}
 	return printEndpoint(con, e, c.JSON)
+}
+
+func (c *endpointUpdateCmd) headerChanges(con *console) (changes endpoint.HeaderChanges, err error) {
+	if c.SetHeaders == nil && len(c.RemoveHeader) == 0 {
+		return nil, nil
+	}
+	var set map[string]secret.Value
+	if c.SetHeaders != nil {
+		set, err = parseFile(con, "--set-headers", *c.SetHeaders, parseHeaders)
+	}
+	changes = endpoint.HeaderChanges{}
+	for name, value := range set {
+		changes[name] = &value
+	}
+	for _, name := range c.RemoveHeader {
+		if changes[name] != nil {
+			return nil, usagef("the header %s is both set and removed; do one", name)
+		}
+		changes[name] = nil
+	}
+	return changes, err
 }
 
 type endpointDeleteCmd struct {
@@ -191,10 +219,12 @@ func printEndpoint(con *console, e endpoint.Endpoint, asJSON bool) error {
 		{"HEADERS", strings.Join(e.HeaderNames, ",")},
 		{"DESCRIPTION", e.Description},
 		{"WAITING", number(e.Health.Waiting)},
+		{"FAILED", failedOf(e.Health)},
 		{"FAILURES IN A ROW", number(e.Health.ConsecutiveFailures)},
 		{"LAST SUCCESS", stamp(e.Health.LastSuccessAt)},
 		{"LAST FAILURE", stamp(e.Health.LastFailureAt)},
-		{"HELD UNTIL", stamp(e.Health.HeldUntil)},
+		{"HELD", holdOf(e)},
+		{"HELD UNTIL", stamp(e.Hold.Until)},
 	})
 }
 
@@ -203,4 +233,19 @@ func statusOf(e endpoint.Endpoint) string {
 		return string(e.Status) + ",held"
 	}
 	return string(e.Status)
+}
+
+func holdOf(e endpoint.Endpoint) string {
+	cause := strings.ReplaceAll(string(e.Hold.Cause), "_", " ")
+	if e.Hold.Reason == "" {
+		return cause
+	}
+	return cause + " (" + e.Hold.Reason + ")"
+}
+
+func failedOf(h endpoint.Health) string {
+	if h.MoreFailed {
+		return "over " + number(h.Failed)
+	}
+	return number(h.Failed)
 }

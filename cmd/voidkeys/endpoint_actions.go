@@ -10,13 +10,14 @@ import (
 
 type endpointPauseCmd struct {
 	oneEndpoint
+	Reason string `placeholder:"TEXT" help:"Why. The endpoint's tenant sees it."`
 	jsonFlag
 }
 
 func (*endpointPauseCmd) Help() string { return example(`endpoint pause "$ENDPOINT"`) }
 
 func (c *endpointPauseCmd) Run(ctx context.Context, con *console, on ops.Target) error {
-	e, err := ops.PauseEndpoint.Do(ctx, on, ops.One{ID: c.ID})
+	e, err := ops.PauseEndpoint.Do(ctx, on, ops.PauseRequest{One: ops.One{ID: c.ID}, Reason: c.Reason})
 	if err != nil {
 		return err
 	}
@@ -34,6 +35,9 @@ func (c *endpointResumeCmd) Run(ctx context.Context, con *console, on ops.Target
 	e, err := ops.ResumeEndpoint.Do(ctx, on, ops.One{ID: c.ID})
 	if err != nil {
 		return err
+	}
+	if e.Held {
+		defer con.note("It is still held: %s.", holdOf(e))
 	}
 	return con.result(c.JSON, e, "Resumed %s.", e.ID)
 }
@@ -102,6 +106,7 @@ func (c *endpointReplayCmd) ask(ctx context.Context, con *console, on ops.Target
 type endpointSecretCmd struct {
 	oneEndpoint
 	ActivatesAt moment `placeholder:"TIME" help:"When it takes over: a time, a date, or a duration from now. After a leak, give 0s. Default: in 24 hours."`
+	Replace     bool   `help:"Drop a new secret that has yet to take over."`
 	secretFileFlag
 	jsonFlag
 }
@@ -115,7 +120,7 @@ func (c *endpointSecretCmd) Run(ctx context.Context, con *console, on ops.Target
 	if err != nil {
 		return err
 	}
-	next, err := ops.RotateEndpointSecret.Do(ctx, on, ops.SecretRequest{One: ops.One{ID: c.ID}, Secret: shared, ActivatesAt: c.ActivatesAt.ahead()})
+	next, err := ops.RotateEndpointSecret.Do(ctx, on, ops.SecretRequest{One: ops.One{ID: c.ID}, Secret: shared, ActivatesAt: c.ActivatesAt.ahead(), Replace: c.Replace})
 	if err != nil {
 		return err
 	}

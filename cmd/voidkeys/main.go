@@ -52,6 +52,7 @@ type cli struct {
 	Events     eventsCmd     `cmd:"" storeless:"" help:"List the events that a running server has accepted, newest first."`
 	Event      eventCmd      `cmd:"" storeless:"" help:"Erase an event from a running server."`
 	Endpoint   endpointCmd   `cmd:"" storeless:"" help:"Manage the endpoints to which a running server delivers."`
+	Tenant     tenantCmd     `cmd:"" storeless:"" help:"Have a running server pause and resume tenants."`
 	Delivery   deliveryCmd   `cmd:"" storeless:"" help:"Look into a running server's deliveries, and retry or cancel them."`
 	PortalLink portalLinkCmd `cmd:"" storeless:"" changes:"" help:"Have a running server make a link that lets a tenant into the portal."`
 	SendTest   sendTestCmd   `cmd:"" storeless:"" help:"Post a signed webhook to a receiver under development, with no server."`

@@ -65,6 +65,18 @@ func TestCommandsCoverAnEndpointsLife(t *testing.T) {
 		t.Errorf("the receiver got %+v, and the command printed %q", first, body)
 	}
 
+	site.Write("more", []byte("X-Desk: news\n"))
+	run("endpoint update "+id+" --set-headers more --remove-header x-team", `^HEADERS +Authorization,X-Desk$`)
+	run("tenant pause acme --reason unpaid", `held: 1\.`)
+	run("tenant paused", `^acme .* 1 +unpaid$`)
+	run("endpoint show "+id, `^HELD +tenant paused \(unpaid\)$`)
+	run("tenant resume acme", "^Resumed")
+	site.Run("tenant", "resume", "acme").Exits(1, "is not paused")
+	run("endpoint pause "+id+" --reason moving --json", `"pauseReason":"paused by hand: moving"`)
+	run("endpoint secret "+id, `^whsec_`)
+	site.Run("endpoint", "secret", id).Exits(1, "replace")
+	run("endpoint secret "+id+" --replace", `^whsec_`)
+
 	site.Run("endpoint", "update", id).Exits(2, "nothing to change")
 	run("endpoint update "+id+" --to "+receiver.URL+"/mended --remove name,headers", `^NAME +-\nURL +\S+/mended$`)
 	run("endpoint pause "+id+" --json", `"status":"paused"`)

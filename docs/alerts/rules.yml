@@ -235,6 +235,13 @@ groups:
         annotations:
           summary: "{{ $labels.project }} has an endpoint that keeps asking for a rest, and its deliveries wait."
 
+      - alert: VoidkeysTenantPaused
+        expr: max without (instance) (voidkeys_tenants_paused) > 0
+        for: 1d
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.project }} has a paused tenant, whose deliveries wait until it is resumed."
+
       - alert: VoidkeysEndpointPaused
         expr: max without (instance, status) (voidkeys_endpoints{status="paused"}) > 0
         for: 5m

@@ -415,3 +415,15 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations: { summary: "An admin token was made." }
       - { eval_time: 202m, alertname: VoidkeysAdminTokenMade, exp_alerts: [] }
+
+  - name: a tenant stays paused
+    interval: 1m
+    input_series:
+      - { series: 'voidkeys_tenants_paused{instance="a",project="void"}', values: 1x1500 }
+    alert_rule_test:
+      - { eval_time: 23h, alertname: VoidkeysTenantPaused, exp_alerts: [] }
+      - eval_time: 25h
+        alertname: VoidkeysTenantPaused
+        exp_alerts:
+          - exp_labels: { severity: warning, project: void }
+            exp_annotations: { summary: "void has a paused tenant, whose deliveries wait until it is resumed." }

@@ -67,7 +67,7 @@ type EndpointChange struct {
 // UpdateEndpoint changes an endpoint's settings.
 var UpdateEndpoint = declare(Declaration{
 	Name: "updateEndpoint", Method: "PATCH", Path: inEndpoint, Scope: acl.Endpoints, NeedsServer: true,
-	Usage: `send an object with ` + settingsUsage,
+	Usage: `send an object with ` + settingsUsage + `, or headerChanges`,
 }, func(ctx context.Context, c *Call, in EndpointChange) (endpoint.Endpoint, error) {
 	return c.Webhooks.AsSeen(in.Seen).UpdateEndpoint(ctx, c.Caller, c.Project, in.ID, in.Spec)
 })
@@ -79,11 +79,18 @@ var DeleteEndpoint = declare(Declaration{
 	return None{}, c.Webhooks.AsSeen(in.Seen).DeleteEndpoint(ctx, c.Caller, c.Project, in.ID)
 })
 
+// PauseRequest is the input of PauseEndpoint.
+type PauseRequest struct {
+	One
+	Reason string `json:"reason"` // which the tenant sees
+}
+
 // PauseEndpoint makes an endpoint's deliveries wait.
 var PauseEndpoint = declare(Declaration{
 	Name: "pauseEndpoint", Method: "POST", Path: inEndpoint + "/pause", Scope: acl.Endpoints, NeedsServer: true,
-}, func(ctx context.Context, c *Call, in One) (endpoint.Endpoint, error) {
-	return c.Webhooks.Pause(ctx, c.Caller, c.Project, in.ID)
+	Usage: "send {}, with reason if wanted", OptionalBody: true,
+}, func(ctx context.Context, c *Call, in PauseRequest) (endpoint.Endpoint, error) {
+	return c.Webhooks.PauseFor(ctx, c.Caller, c.Project, in.ID, in.Reason)
 })
 
 // ResumeEndpoint sends an endpoint's waiting deliveries.
@@ -120,6 +127,7 @@ type SecretRequest struct {
 	One
 	Secret      string    `json:"secret"`
 	ActivatesAt time.Time `json:"activatesAt"`
+	Replace     bool      `json:"replace"` // a new secret that has yet to take over
 }
 
 // NewSecret is an endpoint's next secret.
@@ -132,9 +140,13 @@ type NewSecret struct {
 // RotateEndpointSecret gives an endpoint a new secret.
 var RotateEndpointSecret = declare(Declaration{
 	Name: "rotateEndpointSecret", Method: "POST", Path: inEndpoint + "/secret", Scope: acl.Endpoints, NeedsServer: true,
-	Usage: "send {}, with activatesAt and secret if wanted", OptionalBody: true,
+	Usage: "send {}, with activatesAt, secret and replace if wanted", OptionalBody: true,
 }, func(ctx context.Context, c *Call, in SecretRequest) (NewSecret, error) {
-	e, shared, err := c.Webhooks.AsSeen(in.Seen).RotateSecret(ctx, c.Caller, c.Project, in.ID, secret.Text(in.Secret), in.ActivatesAt)
+	rotate := c.Webhooks.AsSeen(in.Seen).RotateSecret
+	if in.Replace {
+		rotate = c.Webhooks.AsSeen(in.Seen).ReplaceNextSecret
+	}
+	e, shared, err := rotate(ctx, c.Caller, c.Project, in.ID, secret.Text(in.Secret), in.ActivatesAt)
 	return NewSecret{string(shared.Reveal()), e.SecretActivatesAt, e.Warning}, err
 })
 
@@ -150,6 +162,16 @@ var settingsAsSent = json.WithMarshalers(json.JoinMarshalers(
 		revealed := map[string]string{}
 		for name, value := range headers.Values {
 			revealed[name] = string(value.Reveal())
+		}
+		return json.Marshal(revealed)
+	}),
+	json.MarshalFunc(func(changes endpoint.HeaderChanges) ([]byte, error) {
+		revealed := map[string]*string{}
+		for name, value := range changes {
+			revealed[name] = nil
+			if value != nil {
+				revealed[name] = new(string(value.Reveal()))
+			}
 		}
 		return json.Marshal(revealed)
 	}),

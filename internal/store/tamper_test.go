@@ -68,6 +68,7 @@ var targets = map[string]struct {
 	"events":          {`1 = 1`, damageIn("events")},
 	"event_summaries": {`1 = 1`, damageIn("event_summaries")},
 	"deliveries":      {`1 = 1`, damageIn("deliveries")},
+	"tenant_pauses":   {`1 = 1`, damageIn("tenant_pauses")},
 	"stopped_tokens":  {`1 = 1`, damageIn("stopped_tokens")},
 }
 
@@ -92,6 +93,7 @@ func addWebhookRows(t *testing.T, s *Fixture) {
 	}
 	event := Must(event.Parse([]byte(`{"type":"a","document":{"snapshotBytes":"aGk="}}`), event.Limits{Depth: 2, Snapshot: 2}))
 	Must(backend.Webhooks.Publish(ctx, acl.Operator, "void", event))
+	Must(backend.Webhooks.PauseTenant(ctx, acl.Operator, "void", "acme", "unpaid"))
 	stolen, _ := s.Token(acl.Operator, "void", acl.Publish)
 	Must(s.Tokens.Revoke(ctx, acl.Operator, stolen.ID, true))
 }

@@ -8,10 +8,13 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store"
 )
 
-// Directory is the endpoints of a store, in memory.
+var errRolledBack = errors.New("was rolled back")
+
+// Directory is the endpoints of a store and the pauses of its tenants, in memory.
 type Directory struct {
-	store *store.Store
-	cache *store.Cache[Endpoint]
+	store  *store.Store
+	cache  *store.Cache[Endpoint]
+	pauses *store.Cache[TenantPause]
 
 	mu      sync.Mutex
 	version int64 // of the cache, when routes was built
@@ -22,11 +25,11 @@ type route struct{ project, tenant, hub string }
 
 // NewDirectory adds the endpoints to what a store keeps in memory. deleted hears of each deletion.
 func NewDirectory(s *store.Store, deleted func()) *Directory {
-	return &Directory{store: s, cache: store.NewCache(s, store.Source[Endpoint]{
+	return &Directory{store: s, pauses: store.NewCache(s, tenantPauseSource), cache: store.NewCache(s, store.Source[Endpoint]{
 		Kind: "endpoint", IDColumn: "id", ID: func(e *Endpoint) string { return e.ID }, Select: Table.Select, Patrol: 100,
 		Follows: func(known, stored *Endpoint) error {
 			if stored.changed < known.changed {
-				return errors.New("was rolled back")
+				return errRolledBack
 			}
 			return nil
 		},
@@ -42,13 +45,20 @@ func NewDirectory(s *store.Store, deleted func()) *Directory {
 func (d *Directory) Empty() bool { return d.cache.Version() == 0 }
 
 // Get returns the last good version of an endpoint, or nil. It is open if deliveries may go out to
-// it, which they may not while it is held, or while its row is bad: the damage may be hiding a pause.
+// it, which they may not while it or its tenant is paused, the store is suspended, or its row is bad:
+// the damage may be hiding a pause.
 func (d *Directory) Get(id string) (e *Endpoint, open bool) {
 	entry := d.cache.Get(id)
 	if entry == nil {
 		return nil, false
 	}
-	return entry.Value, entry.Fault == nil && entry.Value.Status == Active && !d.store.Suspension().Covers(entry.Value.CreatedSerial)
+	e = entry.Value
+	return e, entry.Fault == nil && e.Status == Active && !d.store.Suspension().Covers(e.CreatedSerial) && !d.HasPausedTenant(e)
+}
+
+// HasPausedTenant reports whether an endpoint belongs to a tenant that is paused.
+func (d *Directory) HasPausedTenant(e *Endpoint) bool {
+	return e.Tenant() != "" && d.PauseOf(e.Project, e.TenantID).Reason != ""
 }
 
 // All yields the last good version of every endpoint, deleted ones too.

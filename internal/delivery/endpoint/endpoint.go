@@ -76,26 +76,18 @@ type Endpoint struct {
 	CreatedAt         time.Time `json:"createdAt"`
 	CreatedBy         string    `json:"createdBy"`
 	Health            Health    `json:"health"`           // not part of the row
-	Held              bool      `json:"held,omitzero"`    // likewise; see store.Suspension
+	Held              bool      `json:"held,omitzero"`    // likewise
+	Hold              Hold      `json:"hold,omitzero"`    // likewise
 	Warning           string    `json:"warning,omitzero"` // likewise; about the change that returned it
 
 	Secret, NextSecret []byte `json:"-"` // sealed
 	EditedBy           string `json:"-"` // who last set what it receives, or where; the column is aimed_by
-	RoutedAfter        string `json:"-"` // deliveries up to this id were for an earlier tenant or hub
+	RoutedAfter        string `json:"-"` // deliveries up to this id were for an earlier tenant
 	CreatedSerial      int64  `json:"-"`
 	Version            string `json:"-"` // as Load found it; see version
 	earlierEditors     []string
 	headers            []byte // sealed
 	changed            int64  // serial
-}
-
-// Health is how deliveries to an endpoint are going.
-type Health struct {
-	Waiting             int64     `json:"waiting"`
-	ConsecutiveFailures int64     `json:"consecutiveFailures"`
-	LastSuccessAt       time.Time `json:"lastSuccessAt,omitzero"`
-	LastFailureAt       time.Time `json:"lastFailureAt,omitzero"`
-	HeldUntil           time.Time `json:"heldUntil,omitzero"`
 }
 
 // Table holds the endpoints.

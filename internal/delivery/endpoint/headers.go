@@ -59,6 +59,48 @@ func (h *HeaderSpec) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
+// HeaderChanges adds or changes the headers that it names, and removes those that it has as nil. The others stay.
+type HeaderChanges map[string]*secret.Value
+
+// UnmarshalJSON has errors of its own, which quote no value.
+func (h *HeaderChanges) UnmarshalJSON(text []byte) error {
+	var given map[string]*string
+	if json.Unmarshal(text, &given) != nil {
+		return acl.Refuse(acl.InvalidRequest, `headerChanges must be an object with a string for each header to set, and null for each to remove`)
+	}
+	*h = HeaderChanges{}
+	for name, value := range given {
+		(*h)[name] = nil
+		if value != nil {
+			(*h)[name] = new(secret.Text(*value))
+		}
+	}
+	return nil
+}
+
+func (h HeaderChanges) makeIn(e *Endpoint, box seal.Box) error {
+	present, opened := e.OwnHeaders(box)
+	if !opened {
+		return acl.Refuse(acl.Conflict, "the endpoint's headers cannot be read; give all of them again, as headers")
+	}
+	all, changed := map[string]secret.Value{}, map[string]bool{}
+	for name, value := range present {
+		all[name] = secret.Text(value)
+	}
+	for given, value := range h {
+		name := http.CanonicalHeaderKey(given)
+		if changed[name] {
+			return acl.Refuse(acl.InvalidRequest, "the header %s is given twice; give it once", name)
+		}
+		changed[name] = true
+		delete(all, name)
+		if value != nil {
+			all[name] = *value
+		}
+	}
+	return e.SetHeaders(box, all)
+}
+
 var (
 	headerName  = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]{1,100}$")
 	headerValue = regexp.MustCompile(`^[\t -~]+$`)

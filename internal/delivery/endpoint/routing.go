@@ -9,7 +9,12 @@ import (
 
 // Serves reports whether the endpoint may have the events of a tenant and a hub.
 func (e *Endpoint) Serves(tenantID, hubID string) bool {
-	return (e.TenantID == Any || e.TenantID == tenantID) && (e.HubID == Any || e.HubID == hubID)
+	return e.ServesTenant(tenantID) && (e.HubID == Any || e.HubID == hubID)
+}
+
+// ServesTenant reports whether the endpoint may have the events of a tenant, or with "" those of none.
+func (e *Endpoint) ServesTenant(tenantID string) bool {
+	return e.TenantID == Any || e.TenantID == tenantID
 }
 
 // Owner returns the endpoint's tenant and hub. With Any in place of one, it belongs to none.

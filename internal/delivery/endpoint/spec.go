@@ -30,17 +30,18 @@ const (
 
 // Spec is the settings to give an endpoint. What is not set keeps its value, or has its default.
 type Spec struct {
-	URL         *string      `json:"url"`
-	Name        Clearable    `json:"name"`
-	Headers     HeaderSpec   `json:"headers"`
-	Format      *Format      `json:"format"`
-	Environment *Environment `json:"environment"`
-	EventTypes  *[]string    `json:"eventTypes"` // empty for all
-	TenantID    Clearable    `json:"tenantId"`
-	HubID       Clearable    `json:"hubId"`
-	RetryLimit  *int64       `json:"retryLimit"`
-	Ordered     *bool        `json:"ordered"`
-	Description *string      `json:"description"`
+	URL           *string       `json:"url"`
+	Name          Clearable     `json:"name"`
+	Headers       HeaderSpec    `json:"headers"`
+	HeaderChanges HeaderChanges `json:"headerChanges"`
+	Format        *Format       `json:"format"`
+	Environment   *Environment  `json:"environment"`
+	EventTypes    *[]string     `json:"eventTypes"` // empty for all
+	TenantID      Clearable     `json:"tenantId"`
+	HubID         Clearable     `json:"hubId"`
+	RetryLimit    *int64        `json:"retryLimit"`
+	Ordered       *bool         `json:"ordered"`
+	Description   *string       `json:"description"`
 }
 
 // Clearable is a setting that JSON null removes.
@@ -96,13 +97,20 @@ func (s Spec) Applied(e Endpoint, box seal.Box) (Endpoint, error) {
 	if moved && !s.Headers.Set {
 		e.Warning = "the url has another host, so the endpoint's headers were removed; give them again if the new host needs them"
 	}
-	passedOn := len(was.HeaderNames) > 0 && e.PassesToTenant(&was)
+	passedOn := len(was.HeaderNames) > 0 && e.changesHands(&was)
 	if passedOn && !s.Headers.Set {
 		e.Warning = "the endpoint has another tenant, so its headers were removed; give them again if that tenant may have them"
 	}
 	var badHeaders error
 	if moved || passedOn || s.Headers.Set {
 		badHeaders = acl.InField("headers", s.Headers.setIn(&e, box))
+	}
+	switch {
+	case len(s.HeaderChanges) == 0:
+	case s.Headers.Set:
+		badHeaders = acl.Invalid("headerChanges", "give headers or headerChanges, not both")
+	default:
+		badHeaders = acl.InField("headerChanges", s.HeaderChanges.makeIn(&e, box))
 	}
 	return e, acl.All(badHeaders, e.check())
 }
@@ -145,10 +153,14 @@ func checkTypes(patterns []string) error {
 	return nil
 }
 
-// RoutesLike reports whether two versions of an endpoint get the same events at the same place.
+// AimedLike reports whether two versions of an endpoint get the same events at the same place.
+func (e *Endpoint) AimedLike(other *Endpoint) bool {
+	return e.URL == other.URL && e.TenantID == other.TenantID && e.HubID == other.HubID && slices.Equal(e.EventTypes, other.EventTypes)
+}
+
+// RoutesLike is AimedLike, with the same environment and headers.
 func (e *Endpoint) RoutesLike(other *Endpoint) bool {
-	return e.URL == other.URL && e.Environment == other.Environment && e.TenantID == other.TenantID && e.HubID == other.HubID &&
-		slices.Equal(e.EventTypes, other.EventTypes) && bytes.Equal(e.headers, other.headers)
+	return e.AimedLike(other) && e.Environment == other.Environment && bytes.Equal(e.headers, other.headers)
 }
 
 // URLRefusal explains why the address guard refused the endpoint's URL, if it did. A tenant is not told

@@ -1,9 +1,13 @@
 package endpoint
 
 import (
+	"strings"
+	"time"
+
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // MaxPerTenant is how many endpoints a tenant may have before it can add no more itself.
@@ -42,10 +46,31 @@ func RequireRoom(c *store.Change, project string) error {
 	return err
 }
 
-// PassesToTenant reports whether a change gives the endpoint to a tenant that did not have it.
-func (e *Endpoint) PassesToTenant(was *Endpoint) bool {
-	tenant, _ := e.Owner()
-	return tenant != "" && tenant != was.TenantID
+// changesHands reports whether a change takes the endpoint from a tenant, or gives it to one.
+func (e *Endpoint) changesHands(was *Endpoint) bool { return e.Tenant() != was.Tenant() }
+
+// HandOver prepares an endpoint whose tenantId has just been changed. An earlier tenant knows its URL and its secrets,
+// so it is paused and gets a secret that nobody knows. The caller saves it.
+func (e *Endpoint) HandOver(c *store.Change, was *Endpoint) error {
+	if !e.changesHands(was) || was.Tenant() == "" && e.Status == Active {
+		return nil
+	}
+	// The reason for a pause that it had is none of the next owner's business.
+	e.Status, e.PauseReason = Paused, pausedForAnother
+	if was.Tenant() == "" {
+		return nil
+	}
+	unknown, err := ChooseSecret(secret.Value{}, e.Format)
+	if err != nil {
+		return err
+	}
+	e.Secret, e.NextSecret, e.SecretActivatesAt = Secrets(c.Key).Seal(unknown, e.ID), nil, c.At
+	e.PauseReason = pausedByHandover
+	e.Warning = strings.TrimPrefix(e.Warning+". The endpoint has left its tenant, who knows its url and secret, so it is paused and its secret "+
+		"is replaced. Check its url, name and description, give it a secret that takes over at once, and resume it", ". ")
+	c.Record(e.Project, "endpoint.secret_rotated", e.ID, store.Detail{"activatesAt": c.At.Format(time.RFC3339)})
+	c.Record(e.Project, "endpoint.paused", e.ID, store.Detail{"reason": e.PauseReason})
+	return nil
 }
 
 // Redact removes what the caller may not know: for a tenant, the ids of other tokens.
@@ -57,6 +82,10 @@ func (e *Endpoint) Redact(caller acl.Caller) {
 		e.CreatedBy = hiddenActor
 	}
 	if e.pauseBindsTenant() {
-		e.PauseReason = "paused by an administrator"
+		words, given := strings.CutPrefix(e.PauseReason, PausedByHand)
+		if !given {
+			words = "" // the other reasons may name a token
+		}
+		e.PauseReason = "paused by an administrator" + words
 	}
 }

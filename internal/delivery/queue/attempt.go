@@ -44,6 +44,10 @@ func (q *Queue) send(ctx context.Context, o *outcome, e *endpoint.Endpoint, d *D
 		return q.store.Key().Tampered("the headers of endpoint %s do not open", e.ID)
 	}
 	header := endpoint.RequestHeader(own, signed)
+	a.Headers, a.forOperator = make(map[string]string, len(signed)), d.TenantID != "" && e.Tenant() == ""
+	for _, h := range signed {
+		a.Headers[h.Name] = h.Value
+	}
 	a.Timestamp, a.KeyID = wire.SignedWith(signed)
 	a.KeyID = cmp.Or(variant.Signature.KeyID, a.KeyID)
 	o.excused = a.KeyID != "" && q.keyIsUnannounced(ctx, d.project, a.At)

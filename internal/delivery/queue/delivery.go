@@ -76,16 +76,19 @@ type Attempt struct {
 	Error      string    `json:"error,omitzero"`   // why there was no reply
 
 	// What was sent. An attempt by release 0.1 has none of these.
-	URL       string `json:"url,omitzero"`
-	Timestamp int64  `json:"timestamp,omitzero"` // as signed, in Unix seconds
-	KeyID     string `json:"keyId,omitzero"`
-	variant   event.Variant
+	URL         string            `json:"url,omitzero"`
+	Timestamp   int64             `json:"timestamp,omitzero"` // as signed, in Unix seconds
+	KeyID       string            `json:"keyId,omitzero"`
+	Headers     map[string]string `json:"headers,omitempty"` // those of its format, which hold no secret
+	variant     event.Variant
+	forOperator bool // the delivery is a tenant's, but the endpoint had become the operator's
 }
 
 // storedAttempt is an attempt as a delivery's row holds it, with what it takes to write its body again.
 type storedAttempt struct {
 	Attempt
-	Variant event.Variant `json:"variant,omitzero"`
+	Variant     event.Variant `json:"variant,omitzero"`
+	ForOperator bool          `json:"forOperator,omitzero"`
 }
 
 // OK reports whether the endpoint accepted the delivery.
@@ -125,7 +128,7 @@ func (d *Delivery) readAttempts() error {
 	err := json.Unmarshal([]byte(d.attempts), &stored)
 	d.Attempts = make([]Attempt, len(stored))
 	for i, a := range stored {
-		a.variant = a.Variant
+		a.variant, a.forOperator = a.Variant, a.ForOperator
 		d.Attempts[i] = a.Attempt
 	}
 	return err

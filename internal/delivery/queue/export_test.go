@@ -51,3 +51,15 @@ func ForgetPositions(tx *store.Tx) error {
 	}
 	return summaries.SaveAll(tx, seal.Good(all))
 }
+
+// ForgetTenants takes every delivery's tenant away, as formats 1 and 2 have none.
+func ForgetTenants(tx *store.Tx) error {
+	all, err := deliveries.Select(tx, "")
+	if err != nil {
+		return err
+	}
+	for _, d := range seal.Good(all) {
+		d.TenantID = ""
+	}
+	return deliveries.SaveAll(tx, seal.Good(all))
+}

@@ -20,7 +20,7 @@ type Filter struct {
 	EventID    string `query:"eventId"`
 	EventType  string
 	Name       string    // of the endpoint
-	TenantID   string    // of the endpoint, when the delivery was made and still
+	TenantID   string    // of the endpoint, when the delivery was made
 	Status     Status    `query:"status"`
 	Since      time.Time `query:"since"` // of creation
 }
@@ -61,6 +61,9 @@ func (f Filter) newest(tx *store.Tx, project, from, before string, limit int) ([
 		return fmt.Sprintf(" AND %s = $%d", column, len(args))
 	}
 	within := `id < $1 AND id >= $2` + narrow("event_type", f.EventType)
+	if f.TenantID != "" {
+		within += narrow("tenant_id", f.TenantID) + ` AND tenant_id <> ''` // which lets the partial index be used
+	}
 	var parts []string
 	for _, status := range Statuses() {
 		if f.Status == "" || f.Status == status {
@@ -80,9 +83,9 @@ func (f Filter) newest(tx *store.Tx, project, from, before string, limit int) ([
 	return slices.DeleteFunc(rows, func(r deliveryRow) bool { return r.Value.project != project }), err
 }
 
-// NewestID returns the id of an endpoint's latest delivery, or "".
-func NewestID(tx *store.Tx, project, endpointID string) (string, error) {
-	rows, err := Filter{EndpointID: endpointID}.newest(tx, project, "", db.LastULID, 1)
+// NewestID returns the id of an endpoint's latest delivery with a status, or with "" any. It is "" if there is none.
+func NewestID(tx *store.Tx, project, endpointID string, status Status) (string, error) {
+	rows, err := Filter{EndpointID: endpointID, Status: status}.newest(tx, project, "", db.LastULID, 1)
 	if len(rows) == 0 {
 		return "", err
 	}
@@ -107,9 +110,7 @@ func (q *Queue) Get(ctx context.Context, caller acl.Caller, project, id string) 
 // loadDelivery refuses one that is out of the caller's reach in the same words as one that does not exist.
 func loadDelivery(tx *store.Tx, caller acl.Caller, project, id, lock string) (Delivery, error) {
 	rows, err := deliveries.Select(tx, `WHERE id = $1`+lock, id)
-	if err == nil {
-		rows, err = reachable(tx, caller, rows)
-	}
+	rows = reachable(caller, rows)
 	switch {
 	case err != nil:
 		return Delivery{}, err

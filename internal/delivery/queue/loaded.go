@@ -27,14 +27,18 @@ func (ev *loadedEvent) tenantFor(e *endpoint.Endpoint) string {
 	return ""
 }
 
-func (ev *loadedEvent) mayGoTo(e *endpoint.Endpoint, eventType string) bool {
+// mayGoTo is the last check that no tenant gets another's event. It catches one that was routed just before its
+// endpoint changed hands. The hub only chooses endpoints, so a change to it strands nothing.
+func (ev *loadedEvent) mayGoTo(e *endpoint.Endpoint, d *Delivery) bool {
 	switch {
+	case d.TenantID != "" && !e.ServesTenant(d.TenantID):
+		return false
 	case len(ev.Tenants) > 0:
-		return e.TenantID != "" && e.Serves(ev.tenantFor(e), ev.hubID)
-	case event.AboutAKey(eventType) && ev.tenantID == "" && ev.hubID == "":
+		return e.TenantID != "" && e.ServesTenant(ev.tenantFor(e))
+	case event.AboutAKey(d.EventType) && ev.tenantID == "" && ev.hubID == "":
 		return true
 	}
-	return e.Serves(ev.tenantID, ev.hubID)
+	return e.ServesTenant(ev.tenantID)
 }
 
 // loadEvents returns the deliveries' events by ref, and catches up with the store. So an erasure, a pause,

@@ -162,7 +162,7 @@ func trySend[T any](c chan T, value T) {
 
 // Damage returns errors for the first rows of each webhook table that fail authentication.
 func Damage(tx *store.Tx) (found []error, err error) {
-	for _, check := range []func(*store.Tx) ([]error, error){endpoint.Table.Damage, stoppedTokens.Damage, eventRows.Damage, summaries.Damage, deliveries.Damage} {
+	for _, check := range []func(*store.Tx) ([]error, error){endpoint.Table.Damage, endpoint.TenantPauses.Damage, stoppedTokens.Damage, eventRows.Damage, summaries.Damage, deliveries.Damage} {
 		more, err := check(tx)
 		if err != nil {
 			return found, err

@@ -42,7 +42,7 @@ type replayer struct {
 
 	done       int
 	total      resent // without the deliveries
-	routedAway bool   // some are from before the endpoint's tenant or hub changed
+	routedAway bool   // some are from before the endpoint's tenant changed
 }
 
 // Replay gives an endpoint's failed deliveries a fresh set of retries, and looks at its blocked ones again.
@@ -133,7 +133,7 @@ func (r *replayer) page(tx *store.Tx, e *endpoint.Endpoint, after, lock string) 
 	if len(rows) == replayPage {
 		next = rows[replayPage-1].Value.ID
 	}
-	rows, err = reachable(tx, r.caller, rows)
+	rows = reachable(r.caller, rows)
 	return seal.Good(rows), next, err
 }
 
@@ -143,7 +143,7 @@ func (r *replayer) warning() string {
 		warnings = append(warnings, fmt.Sprintf("Left out: %d whose publisher was revoked with a cascade; only an admin may send those again", n))
 	}
 	if r.routedAway {
-		warnings = append(warnings, "Failed deliveries from before the endpoint's tenantId or hubId changed were left out; publish those events again, with new ids")
+		warnings = append(warnings, "Failed deliveries from before the endpoint's tenantId changed were left out; publish those events again, with new ids")
 	}
 	return strings.Join(slices.DeleteFunc(warnings, func(w string) bool { return w == "" }), ". ")
 }

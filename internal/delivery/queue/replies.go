@@ -7,9 +7,11 @@ import (
 )
 
 // reply is the part of an attempt in which a receiver may repeat the event. An error counts, since it may quote a malformed reply.
+// So do the headers that were sent, since a signature confirms a guess at the body.
 type reply struct {
-	Excerpt string `json:"excerpt,omitzero"`
-	Error   string `json:"error,omitzero"`
+	Excerpt string            `json:"excerpt,omitzero"`
+	Error   string            `json:"error,omitzero"`
+	Headers map[string]string `json:"headers,omitempty"`
 }
 
 // erasedError stands for the error of an attempt at an erased event.
@@ -35,7 +37,7 @@ func (d *Delivery) readWithReplies(key *seal.Key) error {
 	for i := range d.Attempts {
 		a := &d.Attempts[i]
 		if r, has := byNumber[a.Number]; has {
-			a.Excerpt, a.Error = r.Excerpt, r.Error
+			a.Excerpt, a.Error, a.Headers = r.Excerpt, r.Error, r.Headers
 		}
 		if d.Erased && a.StatusCode == 0 {
 			a.Error = erasedError
@@ -48,11 +50,11 @@ func (d *Delivery) readWithReplies(key *seal.Key) error {
 func (d *Delivery) writeAttempts(key *seal.Key) error {
 	stored, byNumber := make([]storedAttempt, len(d.Attempts)), map[int]reply{}
 	for i, a := range d.Attempts {
-		if r := (reply{a.Excerpt, a.Error}); r != (reply{}) && !d.Erased {
-			byNumber[a.Number] = r
+		if (a.Excerpt != "" || a.Error != "" || len(a.Headers) > 0) && !d.Erased {
+			byNumber[a.Number] = reply{a.Excerpt, a.Error, a.Headers}
 		}
-		a.Excerpt, a.Error = "", ""
-		stored[i] = storedAttempt{a, a.variant}
+		a.Excerpt, a.Error, a.Headers = "", "", nil
+		stored[i] = storedAttempt{a, a.variant, a.forOperator}
 	}
 	text, err := json.Marshal(stored)
 	d.attempts, d.replies = string(text), nil

@@ -33,7 +33,7 @@ func (q *Queue) Retry(ctx context.Context, caller acl.Caller, project, id string
 			return errErased
 		}
 		if d.Status != Pending && d.ID <= e.RoutedAfter {
-			return acl.Refuse(acl.InvalidRequest, "the endpoint's tenantId or hubId has changed since this delivery was made; publish the event again, with a new id")
+			return acl.Refuse(acl.InvalidRequest, "the endpoint's tenantId has changed since this delivery was made; publish the event again, with a new id")
 		}
 		detail := store.Detail{"endpointId": d.EndpointID, "was": string(d.Status)}
 		sent, err := r.prepare(c, []*Delivery{&d})

@@ -48,8 +48,8 @@ func (q *Queue) try(ctx context.Context, o *outcome, ev *loadedEvent) {
 		err = ev.err
 	case ev.Erased:
 		o.cancel = erasedReason
-	case !ev.mayGoTo(e, d.EventType):
-		o.cancel = "its endpoint now has another tenantId or hubId"
+	case !ev.mayGoTo(e, d):
+		o.cancel = "its endpoint now has another tenantId"
 	default:
 		err = q.send(ctx, o, e, d, ev)
 	}

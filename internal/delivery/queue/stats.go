@@ -71,7 +71,7 @@ func (q *Queue) Stats(ctx context.Context) (map[string]*Stats, error) {
 		s.Waiting += waiting
 		s.Blocked += blocked
 		switch {
-		case e.Status != endpoint.Active:
+		case e.Status != endpoint.Active || q.Endpoints.HasPausedTenant(e):
 		case l.held(now):
 			s.Held++
 		default:

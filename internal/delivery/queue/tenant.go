@@ -16,29 +16,15 @@ import (
 
 type deliveryRow = seal.Row[Delivery]
 
-// reachable returns the rows that the caller reaches, in order. It alone decides that.
-//
-// A tenant reaches a delivery if the endpoint is its own, the delivery came after the endpoint's last
-// change of tenant or hub, and the event was for the tenant. The last catches an event that was
-// routed just before such a change and stored just after it.
-func reachable(tx *store.Tx, caller acl.Caller, rows []deliveryRow) ([]deliveryRow, error) {
-	if !caller.IsTenant() || len(rows) == 0 {
-		return rows, nil
+// reachable returns the rows that the caller reaches, in order. It alone decides that. A tenant reaches
+// the deliveries that were made for its endpoints, whatever has become of those since.
+func reachable(caller acl.Caller, rows []deliveryRow) []deliveryRow {
+	if !caller.IsTenant() {
+		return rows
 	}
-	own, err := endpoint.OfTenant(tx, caller.Project, caller.Tenant)
-	if err != nil {
-		return nil, err
-	}
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r deliveryRow) bool {
-		return r.Err != nil || !slices.ContainsFunc(own, func(e *endpoint.Endpoint) bool {
-			return e.ID == r.Value.EndpointID && r.Value.ID > e.RoutedAfter
-		})
+	return slices.DeleteFunc(slices.Clone(rows), func(r deliveryRow) bool {
+		return r.Err != nil || r.Value.project != caller.Project || r.Value.TenantID != caller.Tenant
 	})
-	byRef, err := summariesOf(tx, seal.Good(rows))
-	return slices.DeleteFunc(rows, func(r deliveryRow) bool {
-		s := byRef[r.Value.eventRef]
-		return s == nil || !s.isFor(caller.Tenant)
-	}), err
 }
 
 // isFor reports whether the event was published for a tenant.
@@ -57,25 +43,18 @@ func (s *EventSummary) matches(e *endpoint.Endpoint) bool {
 // newestFor is newest, of the rows that the caller reaches. It reads on past those that are out of
 // reach, so that neither a short page nor a cursor gives them away.
 func (q *Queue) newestFor(tx *store.Tx, caller acl.Caller, project string, f Filter, before string, limit int) (found []deliveryRow, err error) {
-	switch {
-	case caller.IsTenant():
-	case f.Name != "" || f.TenantID != "":
-		return f.newestAmong(tx, project, q.Endpoints.All(), before, limit)
-	default:
-		return f.newest(tx, project, firstID(f.Since), before, limit)
-	}
 	f.TenantID = cmp.Or(f.TenantID, caller.Tenant)
-	own, err := endpoint.OfTenant(tx, project, caller.Tenant)
-	if err != nil {
-		return nil, err
+	if !caller.ReachesTenant(f.TenantID) {
+		return nil, nil
 	}
 	for len(found) < limit {
-		rows, err := f.newestAmong(tx, project, slices.Values(own), before, limit)
-		if err != nil {
-			return nil, err
+		var rows []deliveryRow
+		if f.Name != "" || f.TenantID == endpoint.Any {
+			rows, err = f.newestAmong(tx, caller, project, q.Endpoints.All(), before, limit)
+		} else {
+			rows, err = f.newest(tx, project, firstID(f.Since), before, limit)
 		}
-		reached, err := reachable(tx, caller, rows)
-		found = append(found, reached...)
+		found = append(found, reachable(caller, rows)...)
 		if err != nil || len(rows) < limit {
 			return found, err
 		}
@@ -84,21 +63,23 @@ func (q *Queue) newestFor(tx *store.Tx, caller acl.Caller, project string, f Fil
 	return found, nil
 }
 
-// newestAmong merges the newest rows of those of some endpoints that the filter names. For a tenant,
-// those are the rows since the endpoint's last change of tenant or hub.
-func (f Filter) newestAmong(tx *store.Tx, project string, endpoints iter.Seq[*endpoint.Endpoint], before string, limit int) (merged []deliveryRow, err error) {
+// newestAmong merges the newest rows of the endpoints that the filter describes, by name or as being for every tenant.
+func (f Filter) newestAmong(tx *store.Tx, caller acl.Caller, project string, endpoints iter.Seq[*endpoint.Endpoint], before string, limit int) (merged []deliveryRow, err error) {
 	is := func(wanted, value string) bool { return wanted == "" || wanted == value }
 	from := firstID(f.Since)
 	for e := range endpoints {
-		if e.Project != project || !is(f.EndpointID, e.ID) || !is(f.Name, e.Name) || !is(f.TenantID, e.TenantID) {
+		if e.Project != project || !caller.ReachesTenant(e.TenantID) || !is(f.EndpointID, e.ID) || !is(f.Name, e.Name) {
 			continue
 		}
-		one, start := f, from
+		one := f
 		one.EndpointID = e.ID
-		if f.TenantID != "" {
-			start = max(from, e.RoutedAfter+"0") // the 0 makes it sort after that id and before the next
+		if f.TenantID == endpoint.Any {
+			if e.TenantID != endpoint.Any {
+				continue
+			}
+			one.TenantID = ""
 		}
-		rows, err := one.newest(tx, project, start, before, limit)
+		rows, err := one.newest(tx, project, from, before, limit)
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +96,13 @@ func (f Filter) newestAmong(tx *store.Tx, project string, endpoints iter.Seq[*en
 // or internal, nor what the resolver said, which may hold its address.
 func (d *Delivery) showAttempts(key *seal.Key, caller acl.Caller) error {
 	err := d.readWithReplies(key)
+	if caller.IsTenant() {
+		d.Attempts = slices.DeleteFunc(d.Attempts, func(a Attempt) bool { return a.forOperator })
+	}
 	for i, a := range d.Attempts {
+		if !caller.Can(acl.Endpoints, d.project) {
+			d.Attempts[i].Headers = nil // a signature confirms a guess at the body, which this caller may not read
+		}
 		aboutName := strings.HasPrefix(a.Error, "the name does not resolve") || strings.HasSuffix(a.Error, egress.ErrNotPublic.Error())
 		if aboutName && caller.IsTenant() {
 			d.Attempts[i].Error = "not sent: the host has no public address"

@@ -15,6 +15,9 @@ func Upgrade(c *store.Change) error {
 	if err := addSummaries(c.Tx); err != nil {
 		return err
 	}
+	if err := addTenants(c); err != nil {
+		return err
+	}
 	return returnToPublishers(c.Tx)
 }
 

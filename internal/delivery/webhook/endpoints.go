@@ -3,7 +3,6 @@ package webhook
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,9 +13,6 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
-
-// SecretNotice is how long a receiver gets to learn a new secret, unless the caller says otherwise.
-const SecretNotice = 24 * time.Hour
 
 // CreateEndpoint adds an endpoint and returns its secret, which cannot be had again. given may be empty.
 func (w *Webhooks) CreateEndpoint(ctx context.Context, caller acl.Caller, project string, spec endpoint.Spec, given secret.Value) (endpoint.Endpoint, secret.Value, error) {
@@ -44,11 +40,17 @@ func (w *Webhooks) CreateEndpoint(ctx context.Context, caller acl.Caller, projec
 		if err := endpoint.RequireRoom(c, project); err != nil {
 			return err
 		}
+		if err := endpoint.RefuseWayRound(c, func(*endpoint.Endpoint) bool { return true }); err != nil {
+			return err
+		}
 		if err := queue.AddLane(c.Tx, e.ID); err != nil {
 			return err
 		}
 		return e.Save(c, "endpoint.created", e.Detail())
 	})
+	if err == nil {
+		w.describeChanged(ctx, caller, &e)
+	}
 	return e, shared, err
 }
 
@@ -91,7 +93,10 @@ func (w *Webhooks) UpdateEndpoint(ctx context.Context, caller acl.Caller, projec
 		if err := next.RequireFreeName(c); err != nil {
 			return err
 		}
-		if err := w.changeTenant(c, e, &next); err != nil {
+		if err := endpoint.RefuseWayRound(c, func(paused *endpoint.Endpoint) bool { return paused.ID != id && !next.AimedLike(e) }); err != nil {
+			return err
+		}
+		if err := changeTenant(c, e, &next); err != nil {
 			return err
 		}
 		if e.Ordered && !next.Ordered {
@@ -113,28 +118,23 @@ func (w *Webhooks) applied(caller acl.Caller, spec endpoint.Spec, was endpoint.E
 	return next, cmp.Or(was.CheckSettableBy(caller), err, next.CheckSettableBy(caller))
 }
 
-// changeTenant keeps the deliveries of one tenant or hub from going to another's endpoint: none may
-// be waiting, and those that have finished can never be queued again. The queue checks each attempt too.
-func (w *Webhooks) changeTenant(c *store.Change, was, next *endpoint.Endpoint) (err error) {
-	if next.Serves(was.TenantID, was.HubID) {
-		return nil
-	}
-	if err := w.queue.AddHealth(c.Tx, next); err != nil {
+// changeTenant keeps the deliveries of one tenant from going to another's endpoint: none may be waiting,
+// and those that have finished can never be queued again. The queue checks each attempt too.
+func changeTenant(c *store.Change, was, next *endpoint.Endpoint) error {
+	if err := next.HandOver(c, was); err != nil || next.ServesTenant(was.TenantID) {
 		return err
 	}
-	if next.Health.Waiting > 0 {
-		return acl.Refuse(acl.Conflict, "deliveries for the endpoint's present tenantId and hubId are waiting; let them finish first, or make a new endpoint")
-	}
-	next.RoutedAfter, err = queue.NewestID(c.Tx, next.Project, next.ID)
-	if err != nil || !next.PassesToTenant(was) {
+	waiting, err := queue.NewestID(c.Tx, next.Project, next.ID, queue.Pending)
+	if err != nil {
 		return err
 	}
-	// The secret stays, since the receiver may be the same one under a new name.
-	if earlier, _ := was.Owner(); earlier != "" {
-		next.Warning = strings.TrimPrefix(next.Warning+". The new tenant sees the url, name and description, and the earlier one may know "+
-			"the secret; unless both are one customer, change those too", ". ")
+	if waiting != "" {
+		return acl.Refuse(acl.Conflict, "deliveries for the endpoint's present tenantId are waiting; let them finish first, or make a new endpoint")
 	}
-	next.ForgetTenantsPause()
+	next.RoutedAfter, err = queue.NewestID(c.Tx, next.Project, next.ID, "")
+	if err != nil {
+		return err
+	}
 	return queue.AddLane(c.Tx, next.ID)
 }
 
@@ -144,59 +144,10 @@ func (w *Webhooks) DeleteEndpoint(ctx context.Context, caller acl.Caller, projec
 		if err := e.CheckSettableBy(caller); err != nil {
 			return err
 		}
+		if err := endpoint.RefuseWayRound(c, func(paused *endpoint.Endpoint) bool { return paused.ID == id }); err != nil {
+			return err
+		}
 		return e.Delete(c)
 	})
 	return err
-}
-
-// Pause holds an endpoint's deliveries back. Attempts in flight finish.
-func (w *Webhooks) Pause(ctx context.Context, caller acl.Caller, project, id string) (endpoint.Endpoint, error) {
-	return w.edit(ctx, caller, project, id, func(c *store.Change, e *endpoint.Endpoint) error {
-		if caller.IsTenant() {
-			return e.Pause(c, endpoint.PausedByTenant)
-		}
-		return e.Pause(c, endpoint.PausedByHand)
-	})
-}
-
-// Resume forgets a paused endpoint's failures, and makes everything that waits for it due.
-func (w *Webhooks) Resume(ctx context.Context, caller acl.Caller, project, id string) (endpoint.Endpoint, error) {
-	return w.edit(ctx, caller, project, id, func(c *store.Change, e *endpoint.Endpoint) error {
-		if e.Status != endpoint.Paused {
-			return nil
-		}
-		if err := e.Resume(c); err != nil {
-			return err
-		}
-		return queue.Reopen(c, id)
-	})
-}
-
-// RotateSecret gives an endpoint a secret that takes over at a time, by default after SecretNotice.
-// A time in the past means now. It replaces a new secret that has yet to take over. given may be empty.
-func (w *Webhooks) RotateSecret(ctx context.Context, caller acl.Caller, project, id string, given secret.Value, at time.Time) (e endpoint.Endpoint, shared secret.Value, err error) {
-	e, err = w.edit(ctx, caller, project, id, func(c *store.Change, e *endpoint.Endpoint) error {
-		if err := e.CheckSettableBy(caller); err != nil {
-			return err
-		}
-		shared, err = endpoint.ChooseSecret(given, e.Format)
-		if err != nil {
-			return err
-		}
-		switch {
-		case at.IsZero():
-			at = c.At.Add(SecretNotice).Truncate(time.Second)
-		case at.After(c.At.AddDate(1, 0, 0)):
-			return acl.Refuse(acl.InvalidRequest, "activatesAt is more than a year away; give an earlier time")
-		}
-		e.Secret, e.NextSecret = e.SecretAt(c.At), w.secrets.Seal(shared, id)
-		e.SecretActivatesAt = at.UTC().Truncate(time.Millisecond)
-		e.NoteEditor(caller.ID)
-		e.WarnOfSecret(shared)
-		if !at.After(c.At) { // the old secret may have leaked, so not even a slow clock may use it
-			e.Secret, e.NextSecret, e.SecretActivatesAt = e.NextSecret, nil, c.At
-		}
-		return e.Save(c, "endpoint.secret_rotated", store.Detail{"activatesAt": e.SecretActivatesAt.Format(time.RFC3339)})
-	})
-	return e, shared, err
 }

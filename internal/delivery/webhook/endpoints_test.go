@@ -193,6 +193,7 @@ func TestOneTenantsFailuresCannotBeReplayedToAnother(t *testing.T) {
 		r.await(1, queue.Failed)
 		spec.TenantID.Value = "t2"
 		Must(r.UpdateEndpoint(t.Context(), acl.Operator, "void", rec.ID, spec))
+		Must(r.Resume(t.Context(), acl.Operator, "void", rec.ID))
 		ours := r.only(r.publish(`{"type":"a","tenantId":"t2"}`))
 		r.await(2, queue.Failed)
 

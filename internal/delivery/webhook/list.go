@@ -18,6 +18,9 @@ func (w *Webhooks) Endpoint(ctx context.Context, caller acl.Caller, project, id 
 	if err := w.permit(ctx, caller, acl.SeeEndpoints, project); err != nil {
 		return endpoint.Endpoint{}, err
 	}
+	if err := w.store.CatchUp(ctx); err != nil {
+		return endpoint.Endpoint{}, err
+	}
 	return store.Get(ctx, w.store, func(tx *store.Tx) (endpoint.Endpoint, error) {
 		e, err := endpoint.Load(tx, caller, project, id)
 		if err != nil {
@@ -45,26 +48,22 @@ func (w *Webhooks) Endpoints(ctx context.Context, caller acl.Caller, project str
 	if f.Status != "" && f.Status != endpoint.Active && f.Status != endpoint.Paused {
 		return db.List[endpoint.Endpoint]{}, acl.Refuse(acl.InvalidRequest, "status %.40q is unknown; use active or paused", f.Status)
 	}
+	if err := w.store.CatchUp(ctx); err != nil {
+		return db.List[endpoint.Endpoint]{}, err
+	}
 	if caller.IsTenant() {
 		return store.Get(ctx, w.store, func(tx *store.Tx) (db.List[endpoint.Endpoint], error) {
 			return w.tenantsEndpoints(tx, caller, f, page)
 		})
 	}
-	if f.EventType != "" {
-		if err := w.store.CatchUp(ctx); err != nil {
-			return db.List[endpoint.Endpoint]{}, err
-		}
-	}
 	type row = seal.Row[endpoint.Endpoint]
 	rows, err := db.Paginate(page, func(r row) int64 { return r.Value.CreatedSerial }, func(before int64, limit int) ([]row, error) {
 		return store.Get(ctx, w.store, func(tx *store.Tx) ([]row, error) {
 			rows, err := w.newestEndpoints(tx, project, f, before, limit)
-			for i := 0; i < len(rows) && err == nil; i++ {
-				if rows[i].Err == nil {
-					err = w.queue.AddHealth(tx, &rows[i].Value)
-				}
+			if err != nil {
+				return nil, err
 			}
-			return rows, err
+			return rows, w.queue.AddHealth(tx, seal.Good(rows)...)
 		})
 	})
 	return db.Map(rows, func(r row) (endpoint.Endpoint, bool) { return r.Value, r.Err == nil }), err
@@ -106,11 +105,11 @@ func (w *Webhooks) Target(caller acl.Caller, project, id string) Target {
 	return Target{ID: id, Name: e.Name, URL: e.URL, TenantID: e.TenantID, Status: e.Status}
 }
 
-// TargetOf is Target for a delivery. It leaves out the tenant if the endpoint has changed hands since.
+// TargetOf is Target for a delivery, with the tenant that the endpoint had when that was made.
 func (w *Webhooks) TargetOf(caller acl.Caller, project string, d queue.Delivery) Target {
 	target := w.Target(caller, project, d.EndpointID)
-	if e, _ := w.queue.Endpoints.Get(d.EndpointID); e != nil && d.ID <= e.RoutedAfter {
-		target.TenantID = ""
+	if d.TenantID != "" || target.TenantID != endpoint.Any {
+		target.TenantID = d.TenantID
 	}
 	return target
 }
@@ -123,17 +122,15 @@ func (w *Webhooks) tenantsEndpoints(tx *store.Tx, caller acl.Caller, f EndpointF
 		return db.List[endpoint.Endpoint]{}, err
 	}
 	positions, err := db.Paginate(page, func(i int64) int64 { return i }, func(before int64, limit int) (found []int64, _ error) {
+		var shown []*endpoint.Endpoint
 		for i := min(max(before, 0), int64(len(own))) - 1; i >= 0 && len(found) < limit; i-- {
 			if !f.matches(own[i]) {
 				continue
 			}
 			own[i].Redact(caller)
-			if err := w.queue.AddHealth(tx, own[i]); err != nil {
-				return nil, err
-			}
-			found = append(found, i)
+			found, shown = append(found, i), append(shown, own[i])
 		}
-		return found, nil
+		return found, w.queue.AddHealth(tx, shown...)
 	})
 	return db.Map(positions, func(i int64) (endpoint.Endpoint, bool) { return *own[i], true }), err
 }

@@ -226,7 +226,7 @@ func TestCascadeFindsAnEndpointThatOthersHaveChangedSince(t *testing.T) {
 		Must(r.UpdateEndpoint(ctx, leaked, "void", rec.ID, endpoint.Spec{URL: new(rec.URL + "/elsewhere")}))
 		for range 2 {
 			admin, _ := s.Token(acl.Operator, "void", acl.Admin)
-			if _, _, err := r.RotateSecret(ctx, admin, "void", rec.ID, secret.Value{}, time.Time{}); err != nil {
+			if _, _, err := r.ReplaceNextSecret(ctx, admin, "void", rec.ID, secret.Value{}, time.Time{}); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -32,6 +32,7 @@ func TestHidingRowsWhileTheTenantChangesSendsTheNewTenantNothing(t *testing.T) {
 
 		s.SQL(`DELETE FROM deliveries`)
 		Must(producer.UpdateEndpoint(t.Context(), acl.Operator, "void", rec.ID, forTenant("t2")))
+		Must(producer.Resume(t.Context(), acl.Operator, "void", rec.ID))
 		putBack()
 		if d := start(t, s).await(1, queue.Cancelled)[0]; len(rec.got()) != 0 || !strings.Contains(d.Reason, "another tenantId") {
 			t.Errorf("%d requests, and %+v", len(rec.got()), d)

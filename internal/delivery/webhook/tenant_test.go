@@ -35,6 +35,7 @@ func TestNewTenantGetsNothingOfTheEarlierOnes(t *testing.T) {
 			t.Errorf("the new tenant sees %+v and the headers %v", e.Health, e.HeaderNames)
 		}
 
+		Must(r.Resume(ctx, acl.Operator, "void", rec.ID))
 		own := r.only(r.publish(`{"type":"a.b","tenantId":"acme"}`))
 		// Events that were routed just before the change, and stored after it.
 		err := s.Store.Change(ctx, acl.Operator, func(c *store.Change) error {

@@ -23,6 +23,7 @@ func TestUpgradeListsOldEventsAndShowsATenantNothingOfEarlierOnes(t *testing.T) 
 		r.await(2, queue.Delivered)
 		for _, rec := range []string{used.ID, idle.ID} {
 			Must(r.UpdateEndpoint(ctx, acl.Operator, "void", rec, ownedBy("acme")))
+			Must(r.Resume(ctx, acl.Operator, "void", rec))
 		}
 		Must(r.UpdateEndpoint(ctx, acl.Operator, "void", idle.ID, endpoint.Spec{EventTypes: &[]string{"other"}}))
 		own := r.only(r.publish(`{"type":"a.b","tenantId":"acme"}`))

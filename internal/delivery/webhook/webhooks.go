@@ -73,8 +73,15 @@ func (w *Webhooks) edit(ctx context.Context, caller acl.Caller, project, id stri
 	if err != nil {
 		return endpoint.Endpoint{}, err
 	}
-	e.Redact(caller)
-	// Counting a backlog takes time, so it holds no lock. If it fails, the change stands all the same.
-	_ = w.store.Read(ctx, func(tx *store.Tx) error { return w.queue.AddHealth(tx, &e) })
+	w.describeChanged(ctx, caller, &e)
 	return e, nil
+}
+
+// describeChanged makes an endpoint that was just saved fit to show. Counting a backlog takes time, so it holds
+// no lock. If it fails, the change stands all the same.
+func (w *Webhooks) describeChanged(ctx context.Context, caller acl.Caller, e *endpoint.Endpoint) {
+	e.Redact(caller)
+	if w.store.CatchUp(ctx) == nil {
+		_ = w.store.Read(ctx, func(tx *store.Tx) error { return w.queue.AddHealth(tx, e) })
+	}
 }

@@ -172,7 +172,7 @@ func TestFamiliesOfAddressesTakeTurns(t *testing.T) {
 }
 
 func TestShortSecretDoesNotBreakUpALongOne(t *testing.T) {
-	if got := sanitize("bad token abc2def456ghi, d", []string{"2", "d", "Bearer abc2def456ghi"}); got != "ba[hidden] token [hidden], [hidden]" {
+	if got := sanitize("bad token abc-def456, abc", []string{"abc", "Bearer abc-def456"}); got != "bad token [hidden], [hidden]" {
 		t.Error(got)
 	}
 }

@@ -9,13 +9,11 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
-	"unicode"
 )
 
 // Reply is what came of a request. Its texts are valid UTF-8 with no control characters but tab and newline.
@@ -81,37 +79,6 @@ func outOfResources(err error) bool {
 		}
 	}
 	return false
-}
-
-// secretPart is a part of a secret that survives the escaping of JSON, HTML and URLs.
-var secretPart = regexp.MustCompile(`[A-Za-z0-9]{7,}`)
-
-// sanitize makes a server's text fit to keep: short, printable, and without the secrets that it may have echoed.
-func sanitize(text string, secrets []string) string {
-	var parts, pairs []string
-	for _, secret := range secrets {
-		_, credentials, _ := strings.Cut(secret, " ") // after a scheme such as Bearer
-		parts = append(append(parts, secret, credentials), secretPart.FindAllString(secret, -1)...)
-	}
-	// In one pass and the longest first, so that hiding a short secret cannot break up a longer one.
-	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
-	for _, part := range parts {
-		if part != "" {
-			pairs = append(pairs, part, "[hidden]")
-		}
-	}
-	if len(pairs) > 0 {
-		text = strings.NewReplacer(pairs...).Replace(text)
-	}
-	return strings.Map(func(r rune) rune {
-		switch {
-		case r == '\r':
-			return -1
-		case unicode.IsControl(r) && r != '\n' && r != '\t':
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text[:min(len(text), MaxExcerpt)])
 }
 
 var statusLine = regexp.MustCompile(`^HTTP/1\.\d +([2-5]\d\d)\s`)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
@@ -25,6 +26,7 @@ type oldStore struct {
 	policies  map[string]keyring.Policy
 	settings  map[string]store.Record // the last record of each endpoint that was not deleted
 	endpoints []*endpoint.Endpoint
+	pauses    []endpoint.TenantPause // of the tenants that were not resumed
 }
 
 // ReadOldStore takes the audit log, the policies and the endpoints from a copy of the lost store, as it was at the
@@ -69,11 +71,22 @@ func (old *oldStore) learn(records []store.Record) error {
 			old.settings[r.Subject] = r
 		case "endpoint.deleted":
 			delete(old.settings, r.Subject)
+		case endpoint.ActionTenantPaused, endpoint.ActionTenantResumed:
+			old.learnPause(r)
 		case store.ActionRebuilt:
+			old.pauses = nil
 			clear(old.settings) // those that it brought over have new records
 		}
 	}
 	return nil
+}
+
+func (old *oldStore) learnPause(r store.Record) {
+	pause := endpoint.TenantPause{Project: r.Project, TenantID: endpoint.TenantOfRecord(r), Reason: r.Detail["reason"], PausedAt: r.At.Truncate(time.Second)}
+	old.pauses = slices.DeleteFunc(old.pauses, func(p endpoint.TenantPause) bool { return p.Project == pause.Project && p.TenantID == pause.TenantID })
+	if r.Action == endpoint.ActionTenantPaused {
+		old.pauses = append(old.pauses, pause)
+	}
 }
 
 // DropDeleted leaves out the endpoints that a later copy of the lost store has as deleted.
@@ -116,6 +129,12 @@ func (p *Plan) carry(ctx context.Context, c *store.Change) error {
 		if err := cmp.Or(nextSerial(c), queue.AddLane(c.Tx, e.ID), e.Salvage(c)); err != nil {
 			return err
 		}
+	}
+	for _, pause := range old.pauses {
+		if err := cmp.Or(nextSerial(c), pause.Begin(c)); err != nil {
+			return err
+		}
+		p.report.Did("The pause of tenant %q in project %s.", pause.TenantID, pause.Project)
 	}
 	p.report.Did("The policies, %d audit records and %d endpoints, which are paused.", p.Audit.Seq-old.firstRecord+1, len(old.endpoints))
 	if !old.whole {

@@ -195,6 +195,9 @@ func (ch *changes) apply(ctx context.Context, c *store.Change, t Target) error {
 
 func (ch *changes) applyRows(c *store.Change, d *db.DB) error {
 	if ch.forked {
+		if err := ch.pauseTenants(c); err != nil {
+			return err
+		}
 		return ch.stopEndpoints(c)
 	}
 	if len(ch.records) == 0 {
@@ -243,6 +246,26 @@ func (ch *changes) stopEndpoints(c *store.Change) error {
 			err = e.Pause(c, endpoint.PausedByHand)
 		}
 		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pauseTenants pauses those that the mirror has paused in a change that the store lacks, and has not resumed since.
+func (ch *changes) pauseTenants(c *store.Change) error {
+	for _, row := range ch.rows {
+		if row.Table != "tenant_pauses" {
+			continue
+		}
+		pause := endpoint.TenantPause{Project: field[string](row, "project"), TenantID: field[string](row, "tenant_id"), Reason: field[string](row, "reason")}
+		lost := slices.ContainsFunc(ch.records, func(r store.Record) bool {
+			return r.Action == endpoint.ActionTenantPaused && r.Project == pause.Project && endpoint.TenantOfRecord(r) == pause.TenantID
+		})
+		if !lost || pause.Reason == "" {
+			continue
+		}
+		if err := pause.Begin(c); err != nil {
 			return err
 		}
 	}

@@ -23,6 +23,14 @@ func newEndpoint(t testing.TB, s *store) string {
 	return e.ID
 }
 
+// pausedTenant pauses a tenant, and returns a body that names it.
+func pausedTenant(t testing.TB, s *store) string {
+	t.Helper()
+	_, err := s.Webhooks.PauseTenant(t.Context(), acl.Operator, "void", "late", "unpaid")
+	check(t, err)
+	return `{"tenantId":"late"}`
+}
+
 type endpointReply struct {
 	ID, Secret, Format, Environment, TenantID, HubID, Status, PauseReason string
 

@@ -12,18 +12,22 @@ import (
 const backlogWait = 2 * time.Second
 
 var (
-	endpoints = describe("voidkeys_endpoints", "Endpoints in the store.", "project", "status")
-	attempts  = describe("voidkeys_delivery_attempts_total", "Attempts at delivery by this server.", "project", "result")
-	held      = describe("voidkeys_endpoints_held", "Active endpoints whose deliveries wait, because they seem down or asked for a rest.", "project")
-	waiting   = describe("voidkeys_deliveries_waiting", "Pending deliveries in the store.", "project")
-	blocked   = describe("voidkeys_deliveries_blocked", "Pending deliveries whose snapshots may not be signed again.", "project")
-	overdue   = describe("voidkeys_delivery_overdue_seconds", "The longest that a delivery to an active endpoint has been due and not begun.", "project")
+	endpoints     = describe("voidkeys_endpoints", "Endpoints in the store.", "project", "status")
+	attempts      = describe("voidkeys_delivery_attempts_total", "Attempts at delivery by this server.", "project", "result")
+	held          = describe("voidkeys_endpoints_held", "Active endpoints whose deliveries wait, because they seem down or asked for a rest.", "project")
+	pausedTenants = describe("voidkeys_tenants_paused", "Tenants whose endpoints an operator has held.", "project")
+	waiting       = describe("voidkeys_deliveries_waiting", "Pending deliveries in the store.", "project")
+	blocked       = describe("voidkeys_deliveries_blocked", "Pending deliveries whose snapshots may not be signed again.", "project")
+	overdue       = describe("voidkeys_delivery_overdue_seconds", "The longest that a delivery to an active endpoint has been due and not begun.", "project")
 )
 
 // collectDelivery leaves the backlog out when the database does not answer, since 0 would say that all is well.
 func collectDelivery(out samples, q *queue.Queue) {
 	ctx, cancel := context.WithTimeout(context.Background(), backlogWait)
 	defer cancel()
+	for project, count := range q.Endpoints.CountPausedTenants() {
+		out.value(pausedTenants, float64(count), project)
+	}
 	stats, err := q.Stats(ctx)
 	for project, s := range stats {
 		out.value(endpoints, float64(s.Active), project, string(endpoint.Active))

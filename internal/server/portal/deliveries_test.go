@@ -72,7 +72,7 @@ func TestReplayNamesAChangeOfTenantAsItsCause(t *testing.T) {
 		ids := r.fill()
 		Must(r.webhooks.UpdateEndpoint(t.Context(), acl.Operator, "void", r.deliveries(queue.Failed)[0].EndpointID, endpoint.Spec{TenantID: given("acme")}))
 		v := r.as("void", acl.Admin)
-		v.post(ids.Replace(void+"/endpoints/{id}/replay"), "since", "2001-01-01T00:00").leadsTo("tenant id or hub id changed").lacks("no delivery created")
+		v.post(ids.Replace(void+"/endpoints/{id}/replay"), "since", "2001-01-01T00:00").leadsTo("tenant id changed").lacks("no delivery created")
 		v.get(void+"/deliveries?tenantId=acme").want(200, "No delivery matches")
 	})
 }

@@ -16,7 +16,7 @@ func health(e endpoint.Endpoint) string {
 	switch {
 	case e.Status == endpoint.Paused:
 		return "paused"
-	case e.Held:
+	case e.Held && e.Hold.Until.IsZero(): // a hold that ends by itself comes of failing
 		return "held"
 	case e.Health.ConsecutiveFailures > 0 || e.Health.LastFailureAt.After(e.Health.LastSuccessAt): // resuming forgets the count
 		return "failing"
@@ -60,7 +60,7 @@ func changeSecret(c *call) (outcome, error) {
 	if c.form.Has("now") {
 		at = time.Unix(0, 0) // past by any clock
 	}
-	next, err := run(c, ops.RotateEndpointSecret, ops.SecretRequest{One: c.one(), ActivatesAt: at})
+	next, err := run(c, ops.RotateEndpointSecret, ops.SecretRequest{One: c.one(), ActivatesAt: at, Replace: c.form.Has("replace")})
 	said := good("The new secret signs from now on.")
 	if at.IsZero() {
 		said = good("The new secret signs from %s.", when(next.ActivatesAt, c.View.Now()))
@@ -69,7 +69,7 @@ func changeSecret(c *call) (outcome, error) {
 }
 
 func pauseEndpoint(c *call) (outcome, error) {
-	_, err := run(c, ops.PauseEndpoint, c.one())
+	_, err := run(c, ops.PauseEndpoint, ops.PauseRequest{One: c.one()})
 	return outcome{Page: c.in("/endpoints/" + c.id), Notice: good("The endpoint is paused.")}, err
 }
 

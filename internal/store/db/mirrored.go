@@ -10,6 +10,7 @@ var Mirrored = map[string]string{
 	"tokens":         "id",
 	"stopped_tokens": "id",
 	"endpoints":      "id",
+	"tenant_pauses":  "id",
 	"suspension":     "id",
 }
 

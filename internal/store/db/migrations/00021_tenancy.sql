@@ -1,4 +1,4 @@
--- A delivery knows its tenant, and a tenant can be paused.
+-- A delivery knows its tenant.
 
 -- +goose Up
 
