@@ -24,7 +24,7 @@ func readDoc(t *testing.T, name string) string {
 	return string(text)
 }
 
-func commands() []*kong.Node { return newParser(new(cli)).Model.Leaves(true) }
+func commands() []*kong.Node { return newParser(new(cli), "").Model.Leaves(true) }
 
 // Settings are the flags in groups. A command's own flags are described by its help.
 func TestManualHasEverySettingAndItsDefault(t *testing.T) {
@@ -77,7 +77,7 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 			for i, arg := range args {
 				args[i] = strings.Trim(arg, `"'`)
 			}
-			call, err := newParser(new(cli)).Parse(args)
+			call, err := newParser(new(cli), args[0]).Parse(args)
 			if err != nil {
 				t.Errorf("voidkeys %s: %v", match[1], err)
 				continue

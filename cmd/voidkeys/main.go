@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"reflect"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -68,8 +69,10 @@ Example, which needs no configuration:
 
     voidkeys serve`
 
-func newParser(grammar *cli) *kong.Kong {
+// newParser makes a parser for the command that word names, or for all if it names none.
+func newParser(grammar *cli, word string) *kong.Kong {
 	return kong.Must(grammar,
+		kong.IgnoreFields(commandsOtherThan(word)...),
 		kong.Name("voidkeys"),
 		kong.Description(description),
 		kong.HelpOptions{Compact: true, WrapUpperBound: 110},
@@ -81,16 +84,40 @@ func newParser(grammar *cli) *kong.Kong {
 	)
 }
 
+// commandsOtherThan returns the pattern of the fields that a parser for one command can do without.
+// Reading them all would take longer than most commands do.
+func commandsOtherThan(word string) []string {
+	var others []string
+	named := false
+	for field := range reflect.TypeFor[cli]().Fields() {
+		if _, isCommand := field.Tag.Lookup("cmd"); !isCommand {
+			continue
+		}
+		if strings.EqualFold(field.Name, strings.ReplaceAll(word, "-", "")) {
+			named = true
+		} else {
+			others = append(others, field.Name)
+		}
+	}
+	if !named {
+		return nil
+	}
+	return []string{`^cli\.(` + strings.Join(others, "|") + `)$`}
+}
+
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
 	var grammar cli
-	parser := newParser(&grammar)
+	bare := len(args) == 0
+	if bare {
+		args = []string{"--help"}
+	}
+	parser := newParser(&grammar, args[0])
 	con := newConsole()
-	if len(args) == 0 {
+	if bare {
 		parser.Stdout = con.err
 		parser.Exit = func(int) { os.Exit(exitUsage) }
-		args = []string{"--help"}
 	}
 	if args[0] == completeWord {
 		for _, offer := range complete(parser.Model.Node, args[1:]) {
