@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -115,17 +116,21 @@ func (q *quickstart) await(script, want string) string {
 	return ""
 }
 
-// cloneSource copies what a build needs, so that the quickstart leaves nothing in the checkout.
+// cloneSource copies the programs, so that the quickstart leaves nothing in the checkout. They import the
+// checkout's packages, which are compiled already: Go would compile a copy afresh.
 func cloneSource(t *testing.T) string {
 	t.Helper()
 	clone := t.TempDir()
-	for _, dir := range []string{"cmd", "internal", "samples", "sdk/go", "sdk/node/src"} {
+	for _, dir := range []string{"cmd", "samples"} {
 		if err := os.CopyFS(filepath.Join(clone, dir), os.DirFS(filepath.Join(testenv.Root(), dir))); err != nil {
 			t.Fatal(err)
 		}
 	}
-	for _, name := range []string{"go.mod", "go.sum", "openapi.go", "openapi.yaml", "rules.go"} {
-		if err := os.WriteFile(filepath.Join(clone, name), []byte(readDoc(t, name)), 0o600); err != nil {
+	const module = "github.com/voidkeys/voidkeys"
+	goMod := strings.Replace(readDoc(t, "go.mod"), module, module+"/clone", 1)
+	goMod += fmt.Sprintf("require %[1]s v0.0.0\nreplace %[1]s => %[2]q\n", module, testenv.Root())
+	for name, text := range map[string]string{"go.mod": goMod, "go.sum": readDoc(t, "go.sum")} {
+		if err := os.WriteFile(filepath.Join(clone, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
