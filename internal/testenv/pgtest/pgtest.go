@@ -179,7 +179,7 @@ func (s *Server) URL(t testing.TB) string {
 func (s *Server) copyDatabase(t testing.TB, from string) string {
 	t.Helper()
 	name := fmt.Sprint("test", s.databases.Add(1))
-	s.mustExec(t, `CREATE DATABASE `+name+` TEMPLATE `+from)
+	s.mustExec(t, `CREATE DATABASE `+name+` TEMPLATE `+from+` STRATEGY file_copy`) // the quicker one, without fsync
 	return name
 }
 
