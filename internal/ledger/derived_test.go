@@ -9,6 +9,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/testenv"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -75,6 +76,7 @@ func TestServerRepairsTheIndexAndSummariesWithNoWrongAnswerMeanwhile(t *testing.
 }
 
 func TestVerifyAndThePatrolMendWhatNoRequestHasMet(t *testing.T) {
+	testenv.Exhaustive(t)
 	Each(t, func(t *testing.T, s *Fixture) {
 		fill(t, s, made(0, 1400))
 		for name, damage := range derivedDamage {
@@ -95,6 +97,7 @@ func TestVerifyAndThePatrolMendWhatNoRequestHasMet(t *testing.T) {
 }
 
 func TestIndexThatIsFarBehindRefusesAndNeverSaysNotRecorded(t *testing.T) {
+	testenv.Exhaustive(t)
 	t.Parallel()
 	s, ctx := New(t, instance.Config{DataDir: t.TempDir()}), t.Context()
 	signatures := made(0, ledger.MaxUnindexed+1)

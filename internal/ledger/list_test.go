@@ -19,6 +19,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/proof"
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/testenv"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
@@ -208,6 +209,7 @@ func TestReaderOfAMirrorUsesTheLastListOrFails(t *testing.T) {
 }
 
 func TestAThousandListsTakeATenthOfTheirLength(t *testing.T) {
+	testenv.Exhaustive(t)
 	t.Parallel()
 	var keys []wire.Key
 	var list, body []byte

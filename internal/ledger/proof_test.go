@@ -15,6 +15,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/testenv"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -22,6 +23,7 @@ import (
 
 // The ledger grows past a tile of level 1, and its index to three levels.
 func TestTransparencyDevAcceptsReceiptsCheckpointsAndTiles(t *testing.T) {
+	testenv.Exhaustive(t)
 	Each(t, func(t *testing.T, s *Fixture) {
 		ctx, random := t.Context(), rand.New(rand.NewPCG(1, 2))
 		replicas := []*ledger.Recorder{s.Replica().Ledger, s.Replica().Ledger}
@@ -143,6 +145,7 @@ func TestOnlyTilesThatExistAreServedAndEntriesNeedReadOfEveryProject(t *testing.
 }
 
 func TestSearchAndCountAgreeWithReadingEveryEntry(t *testing.T) {
+	testenv.Exhaustive(t)
 	Each(t, func(t *testing.T, s *Fixture) {
 		ctx, random, r := t.Context(), rand.New(rand.NewPCG(3, 4)), s.Replica().Ledger
 		pick := func(values ...string) string { return values[random.IntN(len(values))] }

@@ -14,6 +14,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/testenv"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
@@ -56,6 +57,7 @@ func repair(t *testing.T, s *Fixture, mirror *ledger.Source) *ledger.Repair {
 }
 
 func TestRepairKeepsTheNameAndEveryEntryThatCanBeProved(t *testing.T) {
+	testenv.Exhaustive(t)
 	Each(t, func(t *testing.T, s *Fixture) {
 		fill(t, s, made(0, 800))
 		before, mirror, putBack := Must(verify(t, reader(s))), mirrorOf(t, s), s.Keep(slices.Concat(tables, []string{"key_lists"})...)

@@ -14,6 +14,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/testenv"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
@@ -37,6 +38,7 @@ func mixedLedger(t *testing.T, s *Fixture, random *rand.Rand) (entries []ledger.
 }
 
 func TestCountsListsAndReceiptsAgreeWithReadingEveryEntry(t *testing.T) {
+	testenv.Exhaustive(t)
 	t.Parallel()
 	ctx, random := t.Context(), rand.New(rand.NewPCG(24, 1))
 	s := New(t, instance.Config{DataDir: t.TempDir()})

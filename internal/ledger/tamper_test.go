@@ -15,6 +15,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/testenv"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -56,6 +57,7 @@ func fill(t *testing.T, s *Fixture, signatures []ledger.Signature) {
 }
 
 func TestDamageIsNamedNeverVouchedForAndStopsNoRevocation(t *testing.T) {
+	testenv.Exhaustive(t)
 	Each(t, func(t *testing.T, s *Fixture) {
 		ctx, signatures := t.Context(), made(0, 1400)
 		fill(t, s, signatures)

@@ -30,6 +30,15 @@ func Missing(t testing.TB, what string) {
 	t.Skipf("this test needs %s", what)
 }
 
+// Exhaustive marks a test that is slow because it tries many cases or a large size, with no concurrency
+// that other tests lack. It is skipped with -short, which is how the race detector runs before a merge.
+func Exhaustive(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("this test is exhaustive")
+	}
+}
+
 // Program returns the path of a program that the test needs.
 func Program(t testing.TB, name string) string {
 	t.Helper()

@@ -14,6 +14,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
+	"github.com/voidkeys/voidkeys/internal/testenv"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
 
@@ -39,6 +40,7 @@ func (r *rig) wantWhole() {
 }
 
 func TestEachBadFileIsNamedAndMended(t *testing.T) {
+	testenv.Exhaustive(t)
 	for name, mend := range map[string]func(*rig, *mirror.Keeper){
 		"export": func(r *rig, _ *mirror.Keeper) { Must(r.export()) },
 		"server": func(r *rig, k *mirror.Keeper) {

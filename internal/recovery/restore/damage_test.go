@@ -19,6 +19,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/recovery/restore"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/testenv"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
 
@@ -50,6 +51,7 @@ func (h *history) checkRestore(t *testing.T, backup []byte, opts restore.Options
 }
 
 func TestNoDamagedFileOfAMirrorRestoresAWrongList(t *testing.T) {
+	testenv.Exhaustive(t)
 	h := newHistory(t)
 	random, latest := rand.New(rand.NewPCG(*seed, 0)), h.backUp(h.Instance)
 	size := Must(h.place(h.dir).Inspect(t.Context(), h.Store, h.Ledger)).Size
@@ -175,6 +177,7 @@ func flipped(random *rand.Rand, value any) any {
 }
 
 func TestNoDamagedRowPublishesExportsOrRestoresAWrongList(t *testing.T) {
+	testenv.Exhaustive(t)
 	h := newHistory(t)
 	for i, damage := range h.damageRows(rand.New(rand.NewPCG(*seed, 0))) {
 		c := h.copy()

@@ -32,7 +32,7 @@ const (
 // Databases runs a parallel subtest for each database, with the configuration of an empty one.
 func Databases(t *testing.T, test func(*testing.T, instance.Config)) {
 	t.Helper()
-	eachDatabase(t, func(t *testing.T, c instance.Config, database string) {
+	eachDatabase(t, []string{sqlite, postgres}, func(t *testing.T, c instance.Config, database string) {
 		if database == postgres {
 			c.DatabaseURL = pgtest.URL(t)
 		}
@@ -40,18 +40,23 @@ func Databases(t *testing.T, test func(*testing.T, instance.Config)) {
 	})
 }
 
-// Each is Databases with a new store.
+// Each is Databases with a new store. With -short it takes only PostgreSQL, on which the race detector
+// sees more, since writers do not take turns.
 func Each(t *testing.T, test func(*testing.T, *Fixture)) {
 	t.Helper()
-	eachDatabase(t, func(t *testing.T, c instance.Config, database string) {
+	databases := []string{sqlite, postgres}
+	if testing.Short() {
+		databases = []string{postgres}
+	}
+	eachDatabase(t, databases, func(t *testing.T, c instance.Config, database string) {
 		test(t, New(t, migrated(t, c, database)))
 	})
 }
 
-func eachDatabase(t *testing.T, test func(t *testing.T, c instance.Config, database string)) {
+func eachDatabase(t *testing.T, databases []string, test func(t *testing.T, c instance.Config, database string)) {
 	t.Helper()
 	t.Parallel()
-	for _, database := range []string{sqlite, postgres} {
+	for _, database := range databases {
 		t.Run(database, func(t *testing.T) {
 			t.Parallel()
 			test(t, instance.Config{DataDir: filepath.Join(t.TempDir(), "data"), Log: slog.New(slog.DiscardHandler)}, database)
