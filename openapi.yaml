@@ -809,6 +809,7 @@ paths:
       description: |
         Stores the event, with one delivery for each endpoint that matches. An event with a snapshot needs the
         `sign` scope too. Give it an `id`, and it is safe to send again after any error.
+        Sent again with tenants added to its `tenantId`, it goes to those alone, and records nothing.
 
         Publishing a snapshot is a request to sign it. Its entry is committed to the ledger before the reply, even if
         no endpoint matches, and the answer is 503 while the project cannot sign. A duplicate gets the same signature and
@@ -870,6 +871,26 @@ paths:
     parameters:
       - $ref: "#/components/parameters/Project"
       - {name: id, in: path, required: true, description: "The event's id, percent-encoded.", schema: {type: string}, example: msg_81}
+    get:
+      operationId: getEvent
+      tags: [deliveries]
+      summary: Get an event, with who got it and who did not
+      description: A tenant gets only its own events, and learns nothing of their other tenants or of their publisher.
+      security: [{bearer: [read]}, {bearer: [endpoints]}]
+      responses:
+        "200":
+          description: The event.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventReport"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "410": {$ref: "#/components/responses/Gone"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
     delete:
       operationId: eraseEvent
       tags: [deliveries]
@@ -1007,6 +1028,69 @@ paths:
         "500": {$ref: "#/components/responses/InternalError"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
+  /api/projects/{project}/events/{id}/send:
+    parameters:
+      - $ref: "#/components/parameters/Project"
+      - {name: id, in: path, required: true, schema: {type: string}, example: msg_81}
+    post:
+      operationId: sendEvent
+      tags: [deliveries]
+      summary: Send a retained event to one endpoint
+      description: If the endpoint has a delivery of it, that is retried. Otherwise the endpoint must match it, or the answer is 409 and says why not.
+      security: [{bearer: [endpoints]}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [endpointId]
+              properties:
+                endpointId: {type: string}
+                signAgain: {type: boolean, description: "If its snapshot's signature is void, sign it in the caller's name. Needs `admin`."}
+            example: {endpointId: 3f0c1c52-7b1e-4a55-9d0b-6a2f8e41c7d3}
+      responses:
+        "202": {$ref: "#/components/responses/Delivery"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "408": {$ref: "#/components/responses/Timeout"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "410": {$ref: "#/components/responses/Gone"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/UnsupportedMediaType"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/projects/{project}/event-types:
+    parameters:
+      - $ref: "#/components/parameters/Project"
+    get:
+      operationId: listEventTypes
+      tags: [deliveries]
+      summary: List the types of the retained events
+      description: A tenant gets those of its own events.
+      security: [{bearer: [read]}, {bearer: [endpoints]}]
+      responses:
+        "200":
+          description: The types, sorted.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {type: string}}
+                  more: {type: boolean, description: "True if there are more than these 10,000, and otherwise absent."}
+              example: {items: [document.usable, message.created]}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/InternalError"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /api/projects/{project}/deliveries:
     parameters:
       - $ref: "#/components/parameters/Project"
@@ -1394,11 +1478,11 @@ paths:
     post:
       operationId: replayEndpoint
       tags: [endpoints]
-      summary: Replay an endpoint's failed deliveries
+      summary: Send an endpoint what failed, what it missed, or what it has had
       description: |
-        Each gets a fresh set of retries. After an error some may have been replayed, and calling again does the rest.
-        Its `blocked` deliveries are looked at again too. Events of a token that was revoked with `cascade` are left out, with a `warning`, unless the caller has `admin`.
-        Those from before the endpoint's `tenantId` or `hubId` changed are left out, with a `warning` for any caller but a tenant.
+        Each delivery gets a fresh set of retries, and goes after the endpoint's live ones. A request stops after about 30 s;
+        if the reply has `next`, repeat it with that `cursor`. Using a cursor twice sends nothing twice.
+        The failed deliveries of a token that was revoked with `cascade` are left out unless the caller has `admin`, and its other events always are.
       security: [{bearer: [endpoints]}]
       requestBody:
         required: true
@@ -1409,7 +1493,12 @@ paths:
               additionalProperties: false
               required: [since]
               properties:
-                since: {type: string, format: date-time, description: Only deliveries created from this time on.}
+                since: {type: string, format: date-time, description: "Only deliveries created from this time on or, with `missed`, events."}
+                include:
+                  type: array
+                  items: {type: string, enum: [failed, delivered, missed]}
+                  description: "`failed`, the default, also covers `blocked` deliveries. `missed` is retained events that match the endpoint and were never sent to it."
+                cursor: {type: string, description: "A reply's `start` or `next`."}
                 signAgain: {type: boolean, description: "Sign the snapshots of those that would be `blocked` in the caller's name. Needs `admin`."}
                 dryRun: {type: boolean, description: Only count. Nothing is changed.}
             example: {since: "2026-06-15T00:00:00Z"}
@@ -1426,6 +1515,24 @@ paths:
                   deliveries: {type: integer, description: How many.}
                   blocked: {type: integer, description: "How many of them wait, since their snapshots may not be signed again. Absent if none."}
                   signedAgain: {type: integer, description: "How many of them are signed in the caller's name. Absent if none."}
+                  delivered: {type: integer, description: How many of them had arrived before. Absent if none.}
+                  missed: {type: integer, description: How many of them are new. Absent if none.}
+                  revokedPublisher: {type: string, description: "A publisher of theirs that was revoked with `cascade`."}
+                  start: {type: string, description: "From a dry run with `delivered`: the cursor that sends what was counted."}
+                  next: {type: string, description: "The cursor with which to go on, if time ran out."}
+                  leftOut:
+                    type: object
+                    description: How many were not sent, by the reason. A count of 0 is absent.
+                    properties:
+                      erased: {type: integer}
+                      revokedPublisher: {type: integer}
+                      voidSignature: {type: integer, description: "Missed or delivered ones that would be `blocked`."}
+                      earlierTenant: {type: integer, description: "From before the endpoint's `tenantId` changed."}
+                      otherTenant: {type: integer, description: Never counted for a tenant.}
+                      unwanted: {type: integer, description: Of a type or hub that the endpoint does not take.}
+                      testOrAnnouncement: {type: integer}
+                      notRetained: {type: integer}
+                      damaged: {type: integer}
               example: {deliveries: 12}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -2252,6 +2359,8 @@ components:
             properties:
               id: {type: string, description: The event's id.}
               deliveries: {type: integer, description: How many deliveries this request made.}
+              addedTenantIds: {type: array, items: {type: string}, description: "The tenants that this request added to an event that was accepted before."}
+              unmatchedTenantIds: {type: array, items: {type: string}, description: "Those of its list of tenants, or of the added ones, that got no delivery."}
               duplicate: {type: boolean, description: "True if the event was accepted before, and otherwise absent."}
               reason: {type: string, description: Present when `deliveries` is 0. Its wording may change.}
               snapshotSignature:
@@ -2351,6 +2460,7 @@ components:
         - `loss_not_accepted`: a key is still trusted, because revoking it would void signatures that the ledger lacks.
         - `endpoint_exists`: another endpoint of the project and tenant has the name; `id` says which.
         - `conflict`: the tenant has 20 endpoints already.
+        - `conflict`: the event may not be sent to this endpoint.
         - `event_conflict`: an event with this id was accepted before, with other content.
         - `conflict`: other changes kept winning, or deliveries are waiting; try again.
         - `conflict`: the delivery has ended, and cannot be cancelled.
@@ -2978,12 +3088,52 @@ components:
         id: {type: string}
         type: {type: string}
         tenantIds: {type: array, items: {type: string}, description: "Its tenant, its list of them, or none."}
+        unmatchedTenantIds: {type: array, items: {type: string}, description: Those of its list that have no delivery.}
         hubId: {type: string}
         actor: {$ref: "#/components/schemas/Actor"}
         createdAt: {type: string, format: date-time}
         deliveries: {type: integer}
         reason: {type: string, description: Present when `deliveries` is 0. Its wording may change.}
         erased: {type: boolean, description: "True if its content was erased, and otherwise absent."}
+    EventReport:
+      type: object
+      description: The members of `EventSummary`, and more. A tenant gets no `actor`.
+      required: [id, type, tenantIds, createdAt, deliveries, recipients]
+      properties:
+        id: {type: string}
+        type: {type: string}
+        tenantIds: {type: array, items: {type: string}}
+        unmatchedTenantIds: {type: array, items: {type: string}}
+        hubId: {type: string}
+        actor: {$ref: "#/components/schemas/Actor"}
+        createdAt: {type: string, format: date-time}
+        deliveries: {type: integer}
+        reason: {type: string}
+        erased: {type: boolean}
+        content: {type: string, description: "The JSON that an endpoint gets, but for `webhookId`. Needs `endpoints`."}
+        noContent: {type: string, description: "Why `content` is absent. Its wording may change."}
+        recipients:
+          type: array
+          description: "One for each tenant. The endpoints with no `tenantId` are one too, as are those with `*`."
+          items:
+            type: object
+            required: [endpoints]
+            properties:
+              tenantId: {type: string}
+              addedBy: {type: string, description: Who published the event again with this tenant.}
+              reason: {type: string, description: Present when it has no delivery. Its wording may change.}
+              endpoints:
+                type: array
+                items:
+                  type: object
+                  required: [endpointId]
+                  properties:
+                    endpointId: {type: string}
+                    name: {type: string}
+                    deliveryId: {type: string}
+                    status: {$ref: "#/components/schemas/DeliveryStatus"}
+                    reason: {type: string, description: "Why it has no delivery, or that delivery's reason. Its wording may change."}
+                    missed: {type: boolean, description: "True if it has no delivery and matches, so that `sendEvent` makes one."}
     EventTypes:
       type: array
       maxItems: 100
@@ -3149,6 +3299,7 @@ components:
             Why a pending delivery is not sent: the key that signed its snapshot was revoked, and the queue may not sign it again.
             It uses up no retries, and goes on when that signature is kept, or after a retry with `signAgain`. Its wording may change.
         erased: {type: boolean, description: "True if its event was erased, and the replies with it. Otherwise absent."}
+        attempting: {type: boolean, description: "In the reply to a retry: true if an attempt was under way, so that none was added."}
         attempts: {type: array, description: "The latest 30, oldest first.", items: {$ref: "#/components/schemas/Attempt"}}
         createdAt: {type: string, format: date-time}
         finishedAt: {type: string, format: date-time, description: Absent while it is pending.}
@@ -3221,7 +3372,7 @@ components:
             - `endpoint.created`, `endpoint.updated`, `endpoint.deleted`, `endpoint.paused`, `endpoint.resumed`,
               `endpoint.tested`, `endpoint.replayed`, `endpoint.secret_rotated`.
             - `tenant.paused`, with the `reason`, and `tenant.resumed`, whose subject is `tenant:ID`.
-            - `event.erased`.
+            - `event.sent`, `event.erased`.
             - `delivery.retried`, `delivery.cancelled`; `deliveries.cancelled`, whose subject is the token whose revocation cancelled them.
         subject: {type: string, description: What was acted on.}
         detail: {type: object, additionalProperties: {type: string}}

@@ -135,6 +135,11 @@ func (c *deliveryRetryCmd) Run(ctx context.Context, con *console, on ops.Target)
 	if err != nil {
 		return err
 	}
+	return reportQueued(con, c.JSON, d, "Queued %s again.")
+}
+
+// reportQueued says what came of a wish to have a delivery attempted.
+func reportQueued(con *console, asJSON bool, d queue.Delivery, format string) error {
 	con.warn(d.Warning)
 	if d.Blocked != "" {
 		defer con.note("It is blocked: %s. It waits until more is kept, or an admin adds --sign-again.", d.Blocked)
@@ -142,5 +147,8 @@ func (c *deliveryRetryCmd) Run(ctx context.Context, con *console, on ops.Target)
 	if d.WaitsFor != "" {
 		defer con.note("It waits for %s, which has the same order key. Retry or cancel that one to hurry it.", d.WaitsFor)
 	}
-	return con.result(c.JSON, d, "Queued %s again.", d.ID)
+	if d.Attempting {
+		format = "An attempt at %s is under way, so none was added."
+	}
+	return con.result(asJSON, d, format, d.ID)
 }

@@ -24,7 +24,7 @@ type endpointCmd struct {
 	Pause  endpointPauseCmd  `cmd:"" changes:"" help:"Make an endpoint's deliveries wait."`
 	Resume endpointResumeCmd `cmd:"" changes:"" help:"Send an endpoint's waiting deliveries."`
 	Test   endpointTestCmd   `cmd:"" changes:"" help:"Have the server send an endpoint a test event."`
-	Replay endpointReplayCmd `cmd:"" changes:"" help:"Send an endpoint's failed deliveries again."`
+	Replay endpointReplayCmd `cmd:"" changes:"" help:"Send an endpoint what failed, what it missed, or what it has had."`
 	Secret endpointSecretCmd `cmd:"" changes:"" help:"Give an endpoint a new secret and print it, once."`
 }
 

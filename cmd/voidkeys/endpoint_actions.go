@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
@@ -56,51 +54,6 @@ func (c *endpointTestCmd) Run(ctx context.Context, con *console, on ops.Target) 
 	}
 	defer con.note(`"voidkeys delivery list --project %s --event-id %s" shows what became of it.`, on.Project, receipt.ID)
 	return con.result(c.JSON, receipt, "Queued the test event %s.", receipt.ID)
-}
-
-type endpointReplayCmd struct {
-	oneEndpoint
-	Since     moment `required:"" placeholder:"TIME" help:"Replay those created since a time, a date, or a duration ago."`
-	SignAgain bool   `help:"Sign the snapshots of blocked deliveries in your name. It counts them and asks first. Needs the admin scope."`
-	Yes       bool   `short:"y" help:"Do not ask."`
-	DryRun    bool   `help:"Count what would be sent, and what would be blocked. Change nothing."`
-	jsonFlag
-}
-
-func (*endpointReplayCmd) Help() string { return example(`endpoint replay "$ENDPOINT" --since 2d`) }
-
-func (c *endpointReplayCmd) Run(ctx context.Context, con *console, on ops.Target) error {
-	request := queue.Replay{Since: c.Since.ago(), SignAgain: c.SignAgain, DryRun: c.DryRun}
-	if c.SignAgain && !c.DryRun && !c.Yes {
-		if err := c.ask(ctx, con, on, request); err != nil {
-			return err
-		}
-	}
-	replayed, err := ops.ReplayEndpoint.Do(ctx, on, ops.Replay{One: ops.One{ID: c.ID}, Replay: request})
-	if err != nil {
-		return err
-	}
-	con.warn(replayed.Warning)
-	if replayed.Blocked > 0 {
-		defer con.note("Blocked among them: %d. Their snapshots' keys were revoked; they wait until more is kept, or an admin adds --sign-again.", replayed.Blocked)
-	}
-	if replayed.SignedAgain > 0 {
-		defer con.note("To be signed again in your name: %d.", replayed.SignedAgain)
-	}
-	if c.DryRun {
-		return con.result(c.JSON, replayed, "Failed deliveries that would be queued again: %d.", replayed.Deliveries)
-	}
-	return con.result(c.JSON, replayed, "Failed deliveries queued again: %d.", replayed.Deliveries)
-}
-
-// ask has a person confirm the count, since what is signed again may be a forgery.
-func (c *endpointReplayCmd) ask(ctx context.Context, con *console, on ops.Target, request queue.Replay) error {
-	request.DryRun = true
-	counted, err := ops.ReplayEndpoint.Do(ctx, on, ops.Replay{One: ops.One{ID: c.ID}, Replay: request})
-	if err != nil || counted.SignedAgain == 0 {
-		return err
-	}
-	return con.confirm(fmt.Sprintf("Deliveries whose snapshots' signatures are void: %d. Sign those snapshots again in your name?", counted.SignedAgain))
 }
 
 type endpointSecretCmd struct {

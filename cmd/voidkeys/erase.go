@@ -7,10 +7,6 @@ import (
 	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
-type eventCmd struct {
-	Erase eventEraseCmd `cmd:"" changes:"" help:"Remove an event's content for good, and cancel its waiting deliveries."`
-}
-
 type eventEraseCmd struct {
 	ID  string `arg:"" help:"The event's id, from \"events\"."`
 	Yes bool   `short:"y" help:"Do not ask."`

@@ -38,6 +38,9 @@ func (c *eventsCmd) Run(ctx context.Context, con *console, on ops.Target) error 
 		if e.Erased {
 			e.Reason = "erased"
 		}
+		if e.Reason == "" && len(e.UnmatchedTenantIDs) > 0 {
+			e.Reason = "not sent to " + strings.Join(e.UnmatchedTenantIDs, ",")
+		}
 		return []string{e.ID, stamp(e.CreatedAt), e.Type, e.Actor, number(e.Deliveries), strings.Join(e.TenantIDs, ","), e.Reason}
 	}))
 }

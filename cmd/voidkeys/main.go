@@ -51,7 +51,7 @@ type cli struct {
 	Verify     verifyCmd     `cmd:"" storeless:"" help:"Check a signed snapshot or a saved webhook body."`
 	Publish    publishCmd    `cmd:"" storeless:"" changes:"" help:"Have a running server deliver an event."`
 	Events     eventsCmd     `cmd:"" storeless:"" help:"List the events that a running server has accepted, newest first."`
-	Event      eventCmd      `cmd:"" storeless:"" help:"Erase an event from a running server."`
+	Event      eventCmd      `cmd:"" storeless:"" help:"Look into a running server's events, and send or erase one."`
 	Endpoint   endpointCmd   `cmd:"" storeless:"" help:"Manage the endpoints to which a running server delivers."`
 	Tenant     tenantCmd     `cmd:"" storeless:"" help:"Have a running server pause and resume tenants."`
 	Delivery   deliveryCmd   `cmd:"" storeless:"" help:"Look into a running server's deliveries, and retry or cancel them."`

@@ -27,6 +27,35 @@ var ListEvents = declare(Declaration{
 	return c.Webhooks.Events(ctx, c.Caller, c.Project, in.Filter, in.Page)
 })
 
+// GetEvent returns an event, with who got it and who did not.
+var GetEvent = declare(Declaration{
+	Name: "getEvent", Method: "GET", Path: inProject + "/events/{id}", Scope: acl.SeeEndpoints, NeedsServer: true,
+}, func(ctx context.Context, c *Call, in One) (queue.EventReport, error) {
+	return c.Webhooks.Event(ctx, c.Caller, c.Project, in.ID, c.Reserve)
+})
+
+// Sending is the input of SendEvent.
+type Sending struct {
+	One
+	EndpointID string `json:"endpointId"`
+	SignAgain  bool   `json:"signAgain,omitzero"`
+}
+
+// SendEvent queues one retained event for an endpoint that matches it.
+var SendEvent = declare(Declaration{
+	Name: "sendEvent", Method: "POST", Path: inProject + "/events/{id}/send", Scope: acl.Endpoints, NeedsServer: true, Status: http.StatusAccepted,
+	Usage: `send {"endpointId":"ID"}, with signAgain if wanted`,
+}, func(ctx context.Context, c *Call, in Sending) (queue.Delivery, error) {
+	return c.Webhooks.SendEvent(ctx, c.Caller, c.Project, in.ID, in.EndpointID, in.SignAgain)
+})
+
+// ListEventTypes lists the types of the retained events.
+var ListEventTypes = declare(Declaration{
+	Name: "listEventTypes", Method: "GET", Path: inProject + "/event-types", Scope: acl.SeeEndpoints, NeedsServer: true,
+}, func(ctx context.Context, c *Call, _ None) (queue.EventTypes, error) {
+	return c.Webhooks.EventTypes(ctx, c.Caller, c.Project)
+})
+
 // ListDeliveries lists deliveries.
 var ListDeliveries = declare(Declaration{
 	Name: "listDeliveries", Method: "GET", Path: inProject + "/deliveries", Scope: acl.SeeEndpoints, NeedsServer: true,

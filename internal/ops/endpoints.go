@@ -114,10 +114,10 @@ type Replay struct {
 	queue.Replay
 }
 
-// ReplayEndpoint sends an endpoint's failed deliveries again.
+// ReplayEndpoint sends an endpoint its failed or delivered deliveries again, or the events that it missed.
 var ReplayEndpoint = declare(Declaration{
 	Name: "replayEndpoint", Method: "POST", Path: inEndpoint + "/replay", Scope: acl.Endpoints, NeedsServer: true,
-	Usage: `send {"since":"2027-01-31T00:00:00Z"}, with dryRun and signAgain if wanted`, Status: http.StatusAccepted,
+	Usage: `send {"since":"2027-01-31T00:00:00Z"}, with include, dryRun, signAgain and cursor if wanted`, Status: http.StatusAccepted,
 }, func(ctx context.Context, c *Call, in Replay) (queue.Replayed, error) {
 	return c.Webhooks.Replay(ctx, c.Caller, c.Project, in.ID, in.Replay)
 })

@@ -36,7 +36,12 @@ func (e *Endpoint) Tenant() string {
 
 // Takes reports whether an event would be routed to the endpoint, were it published now.
 func (e *Endpoint) Takes(eventType string, tenantIDs []string, hubID string) bool {
-	return slices.Contains(selectors(tenantIDs...), e.TenantID) && slices.Contains(selectors(hubID), e.HubID) && e.Wants(eventType)
+	return e.ServesAny(tenantIDs) && slices.Contains(selectors(hubID), e.HubID) && e.Wants(eventType)
+}
+
+// ServesAny reports whether the endpoint may have some events of a list of tenants.
+func (e *Endpoint) ServesAny(tenantIDs []string) bool {
+	return slices.Contains(selectors(tenantIDs...), e.TenantID)
 }
 
 // subscribes is Wants for an announcement, which has to be asked for by name.
@@ -49,6 +54,25 @@ func (e *Endpoint) Wants(eventType string) bool {
 	return slices.ContainsFunc(e.EventTypes, func(pattern string) bool { return matches(pattern, eventType) })
 }
 
+// Gets is Wants for any type, that of an announcement too.
+func (e *Endpoint) Gets(eventType string) bool {
+	if event.IsAnnouncement(eventType) {
+		return e.subscribes(eventType)
+	}
+	return e.Wants(eventType)
+}
+
+// WhyNot says why an event for the endpoint's tenant would not be routed to it, or "" if it would.
+func (e *Endpoint) WhyNot(eventType, hubID string) string {
+	switch {
+	case !e.Gets(eventType):
+		return "its eventTypes do not match the event's type"
+	case !event.AboutAKey(eventType) && !slices.Contains(selectors(hubID), e.HubID):
+		return "its hubId does not match the event's"
+	}
+	return ""
+}
+
 func matches(pattern, eventType string) bool {
 	if prefix, wild := strings.CutSuffix(pattern, Any); wild {
 		return strings.HasPrefix(eventType, prefix)
@@ -56,13 +80,15 @@ func matches(pattern, eventType string) bool {
 	return pattern == eventType
 }
 
-// Audience returns the endpoints that get an event, and how many would if its type were another.
+// Audience returns the endpoints that get an event, and how many of its own tenants would if its type were another.
 func (d *Directory) Audience(project string, ev *event.Event) (matching []*Endpoint, sameRoute int) {
 	routes := d.currentRoutes()
 	for _, tenant := range selectors(ev.TenantIDs()...) {
 		for _, hub := range selectors(ev.HubID) {
 			for _, e := range routes[route{project, tenant, hub}] {
-				sameRoute++
+				if tenant != Any {
+					sameRoute++
+				}
 				if e.Wants(ev.Type) {
 					matching = append(matching, e)
 				}

@@ -30,7 +30,8 @@ var ValidType = regexp.MustCompile(`^[A-Za-z0-9_.:/-]{1,200}$`).MatchString
 
 const (
 	maxMembers = 1000 // of the event itself, and of its document
-	maxTenants = 1000
+	// MaxTenants is how many tenants one event may have.
+	MaxTenants = 1000
 )
 
 // Event is an event that a producer sent, checked and not yet stored. Its members are kept as the
@@ -210,8 +211,8 @@ func (ev *Event) readTenants(list jsontext.Value) error {
 			return err
 		case id == "" || id == "*":
 			return invalidEvent("%s is %s, which names no tenant; list each tenant by its id", name, value)
-		case i == maxTenants:
-			return acl.Refuse(acl.TooLarge, "tenantId lists more than %d tenants; publish an event with an id of its own for the rest", maxTenants)
+		case i == MaxTenants:
+			return acl.Refuse(acl.TooLarge, "tenantId lists more than %d tenants; publish an event with an id of its own for the rest", MaxTenants)
 		}
 		ev.Tenants = append(ev.Tenants, id)
 	}

@@ -16,6 +16,11 @@ const (
 // AboutAKey reports whether a type is that of an announcement which concerns every tenant and hub.
 func AboutAKey(eventType string) bool { return strings.HasPrefix(eventType, "voidkeys.key.") }
 
+// IsAnnouncement reports whether voidkeys announces things with a type.
+func IsAnnouncement(eventType string) bool {
+	return eventType == KeyPublished || eventType == KeyRevoked || eventType == EndpointPaused
+}
+
 // Test returns the event that tests an endpoint. The ids may be empty.
 func Test(tenantID, hubID string) *Event { return own(TestType, tenantID, hubID) }
 

@@ -107,14 +107,17 @@ func (s *Stored) Size() int {
 	return len(s.Members) + len(s.Document) + base64.StdEncoding.EncodedLen(len(s.Snapshot))
 }
 
-// Body returns what an endpoint is sent.
+// Body returns what an endpoint is sent. With no endpoint, it has no webhookId.
 func (s *Stored) Body(endpointID string, v Variant) []byte {
 	b := append(make([]byte, 0, s.Size()+512), '{')
-	b = append(b, s.Members...)
-	if v.TenantID != "" {
-		b = appendString(b, `,"tenantId":`, v.TenantID)
+	if v.TenantID == "" {
+		b = append(b, s.Members...)
+	} else {
+		b = appendString(append(b, s.withoutTenant()...), `,"tenantId":`, v.TenantID)
 	}
-	b = appendString(b, `,"webhookId":`, endpointID)
+	if endpointID != "" {
+		b = appendString(b, `,"webhookId":`, endpointID)
+	}
 	if v.Sequence != 0 {
 		b = strconv.AppendInt(append(b, `,"webhookSequence":`...), v.Sequence, 10)
 	}

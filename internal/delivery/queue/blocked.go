@@ -71,7 +71,7 @@ type forecast struct {
 	sig   string
 }
 
-// forecasts returns, by id, those of some deliveries that would be blocked. It reads the signatures unchecked, to spare
+// forecasts returns, by their events' refs, those of one endpoint's deliveries that would be blocked. It reads the signatures unchecked, to spare
 // reading the events' content. The queue asks again, of an authenticated row, before it signs.
 func (q *Queue) forecasts(ctx context.Context, of []*Delivery) (map[string]forecast, error) {
 	signatures, err := store.Get(ctx, q.store, func(tx *store.Tx) (map[string]wire.Signature, error) { return signaturesOf(tx, of) })
@@ -89,7 +89,7 @@ func (q *Queue) forecasts(ctx context.Context, of []*Delivery) (map[string]forec
 			err = q.mayCopy(ctx, d, old)
 		}
 		if b, blocked := errors.AsType[block](err); blocked {
-			found[d.ID] = forecast{b, old.Sig}
+			found[d.eventRef] = forecast{b, old.Sig}
 		} else if err != nil {
 			return nil, err
 		}

@@ -46,7 +46,8 @@ type Delivery struct {
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	// NextAttemptAt comes from the outbox. It is zero during an attempt, and while the endpoint is paused.
 	NextAttemptAt time.Time `json:"nextAttemptAt,omitzero"`
-	Warning       string    `json:"warning,omitzero"` // about the retry that returned it
+	Attempting    bool      `json:"attempting,omitzero"` // the retry that returned it found an attempt under way, and added none
+	Warning       string    `json:"warning,omitzero"`    // about the retry that returned it
 
 	project, eventRef string
 	size              int64

@@ -23,6 +23,12 @@ func firstID(at time.Time) string {
 	return id.String()
 }
 
+// timeOf returns when an id was made.
+func timeOf(id string) time.Time {
+	parsed, _ := ulid.Parse(id) // the ids of authentic rows are our own
+	return parsed.Timestamp().UTC()
+}
+
 // newDeliveryID is newID with a sequence for each tenant. In a shared one, the gap between two ids of the
 // same millisecond would tell a tenant how many deliveries went to others.
 func newDeliveryID(now time.Time, to *endpoint.Endpoint) string {

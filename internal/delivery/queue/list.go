@@ -35,6 +35,11 @@ func (q *Queue) List(ctx context.Context, caller acl.Caller, project string, f F
 	}
 	rows, err := db.PaginateByULID(page, func(r deliveryRow) string { return r.Value.ID }, func(before string, limit int) ([]deliveryRow, error) {
 		return store.Get(ctx, q.store, func(tx *store.Tx) ([]deliveryRow, error) {
+			if f.EventType != "" {
+				if some, err := mayHaveType(tx, project, tenantOfType(caller, f.EventType), f.EventType); !some {
+					return nil, err
+				}
+			}
 			rows, err := q.newestFor(tx, caller, project, f, before, limit)
 			if err != nil {
 				return nil, err

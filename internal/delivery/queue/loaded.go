@@ -61,11 +61,9 @@ func (q *Queue) readEvents(ctx context.Context, leased []*outcome) (map[string]*
 	var missing []string
 	for _, o := range leased {
 		ref := o.delivery.eventRef
-		if _, met := loaded[ref]; met {
-			continue
-		}
-		loaded[ref] = q.recent.get(ref)
-		if loaded[ref] == nil {
+		loaded[ref] = cmp.Or(loaded[ref], q.recent.get(ref))
+		// The copy in memory may be from before the delivery's tenant was added.
+		if ev := loaded[ref]; ev == nil || (o.delivery.TenantID != "" && o.delivery.TenantID != ev.tenantID) {
 			missing = append(missing, ref)
 		}
 	}
@@ -73,7 +71,7 @@ func (q *Queue) readEvents(ctx context.Context, leased []*outcome) (map[string]*
 		return loaded, nil
 	}
 	rows, err := store.Get(ctx, q.store, func(tx *store.Tx) ([]seal.Row[event.Stored], error) {
-		in, args := tx.In(missing)
+		in, args := tx.In(slices.Compact(slices.Sorted(slices.Values(missing))))
 		return events.Select(tx, `WHERE ref `+in, args...)
 	})
 	for _, row := range rows {

@@ -125,6 +125,9 @@ func park(tx *store.Tx, now time.Time, endpointID string, ids []string) error {
 	if len(ids) == 0 {
 		return nil
 	}
+	if err := hurryStrands(tx, now, endpointID); err != nil {
+		return err
+	}
 	const update = `UPDATE outbox SET due_at = ` + parked + `, leased = false WHERE delivery_id `
 	in, args := tx.In(ids)
 	if _, err := tx.Exec(update+in, args...); err != nil {
@@ -133,6 +136,15 @@ func park(tx *store.Tx, now time.Time, endpointID string, ids []string) error {
 	_, err := tx.Exec(update+`IN (SELECT delivery_id
 		FROM (SELECT delivery_id FROM outbox WHERE endpoint_id = $1 AND due_at <= $2 ORDER BY due_at LIMIT $3) AS due
 		WHERE (SELECT `+firstAhead+` FROM deliveries WHERE deliveries.id = due.delivery_id) IS NOT NULL)`, endpointID, now.UnixMilli(), parkAhead)
+	return err
+}
+
+// hurryStrands brings forward the replayed deliveries that live ones wait for, so that those do not wait for the whole replay.
+func hurryStrands(tx *store.Tx, now time.Time, endpointID string) error {
+	_, err := tx.Exec(`UPDATE outbox SET due_at = $2 WHERE due_at = 0 AND delivery_id IN (
+		SELECT (SELECT `+firstAhead+` FROM deliveries WHERE deliveries.id = live.delivery_id)
+		FROM (SELECT delivery_id FROM outbox WHERE endpoint_id = $1 AND due_at > 0 AND due_at <= $2 ORDER BY due_at LIMIT $3) AS live)`,
+		endpointID, now.UnixMilli(), parkAhead)
 	return err
 }
 

@@ -18,6 +18,9 @@ import (
 // longestLease bounds when a lease can rightly end, with room for a replica whose clock is ahead.
 const longestLease = 2 * lease
 
+// spareTime is when a replayed delivery is due: at once, but after all else that is due for its endpoint. Its due_at is 0.
+var spareTime = time.UnixMilli(0)
+
 const (
 	insertOutbox  = `INSERT INTO outbox (delivery_id, endpoint_id, due_at, leased)`
 	replaceOutbox = `ON CONFLICT (delivery_id) DO UPDATE SET endpoint_id = excluded.endpoint_id, due_at = excluded.due_at, leased = false`
@@ -149,18 +152,22 @@ type dueRow struct {
 
 // firstDue returns the rows that have been due longest, up to a limit for each endpoint. There must be at least one.
 func firstDue(tx *store.Tx, now time.Time, lanes []*lane, limits []int64) (due []dueRow, err error) {
-	parts, args := make([]string, len(lanes)), []any{now.UnixMilli()}
+	var parts []string
+	args, left := []any{now.UnixMilli()}, map[string]int64{}
 	for i, l := range lanes {
-		args = append(args, l.endpointID, limits[i])
-		from := fmt.Sprintf(`outbox WHERE endpoint_id = $%d AND due_at <= $1 AND delivery_id = CAST(delivery_id AS TEXT) ORDER BY due_at`, len(args)-1)
-		if l.probing(now) {
-			from = probesAmong(from, l)
+		args, left[l.endpointID] = append(args, l.endpointID, limits[i]), limits[i]
+		for _, when := range []string{`due_at > 0 AND due_at <= $1`, `due_at <= 0`} { // see spareTime
+			from := fmt.Sprintf(`outbox WHERE endpoint_id = $%d AND %s AND delivery_id = CAST(delivery_id AS TEXT) ORDER BY due_at`, len(args)-1, when)
+			if l.probing(now) {
+				from = probesAmong(from, l)
+			}
+			parts = append(parts, fmt.Sprintf(`SELECT * FROM (SELECT endpoint_id, delivery_id FROM %s LIMIT CAST($%d AS BIGINT)) AS due`, from, len(args)))
 		}
-		parts[i] = fmt.Sprintf(`SELECT * FROM (SELECT endpoint_id, delivery_id FROM %s LIMIT CAST($%d AS BIGINT)) AS due`, from, len(args))
 	}
 	err = tx.Each(func(rows *sql.Rows) error {
 		var row dueRow
-		if rows.Scan(&row.endpointID, &row.deliveryID) == nil {
+		if rows.Scan(&row.endpointID, &row.deliveryID) == nil && left[row.endpointID] > 0 {
+			left[row.endpointID]--
 			due = append(due, row)
 		}
 		return nil

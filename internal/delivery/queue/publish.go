@@ -36,21 +36,26 @@ type Receipt struct {
 	Duplicate  bool   `json:"duplicate,omitzero"`
 	Reason     string `json:"reason,omitzero"` // why there are no deliveries
 
+	AddedTenantIDs     []string `json:"addedTenantIds,omitempty"`     // to an event that was accepted before
+	UnmatchedTenantIDs []string `json:"unmatchedTenantIds,omitempty"` // those of its list, or of the added, that got no delivery
+
 	SnapshotSignature wire.Signature `json:"snapshotSignature,omitzero"`
 }
 
 // publication is an event on its way into the store.
 type publication struct {
-	event     *event.Event
-	stored    *event.Stored
-	caller    acl.Caller
-	entries   []ledger.Request // for its snapshot's signature
-	audience  []*endpoint.Endpoint
-	unmatched string // why it has no audience
-	rows      int    // that it is expected to write
+	event        *event.Event
+	stored       *event.Stored
+	caller       acl.Caller
+	entries      []ledger.Request // for its snapshot's signature
+	audience     []*endpoint.Endpoint
+	unmatched    string // why it has no audience
+	rows         int    // that it is expected to write
+	retainedFrom string // see Queue.retainedFrom
 
 	receipt Receipt
-	refusal error // of this event alone
+	widened *EventSummary // of the earlier event to which it added tenants
+	refusal error         // of this event alone
 	done    chan error
 }
 
@@ -161,9 +166,10 @@ func (q *Queue) publishBatch(ctx context.Context, batch []*publication) error {
 		return err
 	}
 	auditSeq := q.store.AuditSeq()
-	timeout := db.Timeout
+	timeout, retainedFrom := db.Timeout, q.retainedFrom()
 	for _, p := range batch {
 		p.refusal = q.view.Recheck(ctx, p.caller)
+		p.retainedFrom = retainedFrom
 		p.route(q.Endpoints)
 		timeout += time.Duration(len(p.audience)) * timePerRow
 	}
@@ -198,20 +204,19 @@ func (q *Queue) publishBatch(ctx context.Context, batch []*publication) error {
 	return nil
 }
 
-// route chooses the event's audience. An event that has none is kept only to recognise its id.
+// route chooses the event's audience.
 func (p *publication) route(endpoints *endpoint.Directory) {
 	var sameRoute int
 	p.audience, sameRoute = endpoints.Audience(p.stored.Project, p.event)
 	if len(p.audience) > 0 {
 		return
 	}
-	p.stored.Members, p.stored.Document, p.stored.Snapshot, p.stored.Tenants = nil, nil, nil, nil
 	tenant := describeID("tenantId", p.event.TenantID)
 	if len(p.event.Tenants) > 0 {
 		tenant = "any tenantId of this list"
 	}
-	p.unmatched = fmt.Sprintf("no endpoint of project %q takes events with %s and %s", p.stored.Project,
-		tenant, describeID("hubId", p.event.HubID))
+	p.unmatched = fmt.Sprintf(`no endpoint of project %q is set up for %s and %s, and none with tenantId "*" takes the event`,
+		p.stored.Project, tenant, describeID("hubId", p.event.HubID))
 	if sameRoute > 0 {
 		p.unmatched = fmt.Sprintf("no endpoint for this tenant and hub has eventTypes that match %q", p.event.Type)
 	}

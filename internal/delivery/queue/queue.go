@@ -52,6 +52,8 @@ type Options struct {
 	Retention     time.Duration
 	DevNetworks   []netip.Prefix // what development endpoints may reach besides public addresses
 	Lookup        egress.Lookup  // nil for the system's resolver
+
+	replayTime time.Duration // in place of the constant, in tests
 }
 
 // DefaultOptions returns the defaults of the flags.

@@ -12,6 +12,7 @@ var errOnlyAdminReleases = acl.Refuse(acl.MissingScope,
 	`the token that published this event was revoked with a cascade, so sending it again needs the "admin" scope; ask an admin`)
 
 // Retry makes a delivery due now. A pending one has its next attempt early, and a finished one gets one more.
+// During an attempt it adds none, and says so.
 // With signAgain, which is for admins, a snapshot that the queue may not sign again is signed in the caller's name.
 func (q *Queue) Retry(ctx context.Context, caller acl.Caller, project, id string, signAgain bool) (Delivery, error) {
 	d, err := q.Get(ctx, caller, project, id)
@@ -45,7 +46,15 @@ func (q *Queue) Retry(ctx context.Context, caller acl.Caller, project, id string
 		case sent.signedAgain > 0:
 			detail["signedAgain"] = "true"
 		}
-		d.Warning = sent.warning()
+		d.Warning = cascadeWarning(sent.cascaded)
+		leases, err := dueTimes(c.Tx, true, []string{id})
+		if err != nil {
+			return err
+		}
+		d.Attempting = leases[id].After(c.At)
+		if d.Attempting {
+			detail["was"] = "attempting"
+		}
 		c.Record(project, "delivery.retried", id, detail)
 		return enqueue(c.Tx, c.At, sent.pending)
 	})
@@ -69,8 +78,10 @@ type resend struct {
 // resent is what comes of a resend.
 type resent struct {
 	pending              []*Delivery
-	refused              int    // left as they are, since only an admin may send them
+	refused              int    // left as they are, since their publishers were revoked with a cascade
+	void                 int    // left as they are, since they would only be blocked
 	blocked, signedAgain int    // of the pending
+	delivered, missed    int    // likewise, by what they were
 	cascaded             string // one of their publishers that was revoked with a cascade
 }
 
@@ -81,12 +92,19 @@ func (r resend) prepare(c *store.Change, all []*Delivery) (sent resent, err erro
 		return sent, err
 	}
 	for _, d := range all {
-		if d.Erased {
-			continue
-		}
-		if cascaded[d.publisher] && r.caller.May(acl.Admin, d.project) != nil {
+		// A backfill, or a replay of all that has arrived, must not bring back what was withdrawn, even for an admin.
+		f, sweeping := r.forecasts[d.eventRef], d.Status == unsent || (d.Status == Delivered && !r.once)
+		switch {
+		case cascaded[d.publisher] && (sweeping || !r.caller.Can(acl.Admin, d.project)):
 			sent.refused++
 			continue
+		case f.block != "" && sweeping && !r.signAgain:
+			sent.void++
+			continue
+		case d.Status == Delivered:
+			sent.delivered++
+		case d.Status == unsent:
+			sent.missed++
 		}
 		if cascaded[d.publisher] || r.signAgain { // it would go in the caller's name
 			if err := RefuseStopped(c.Tx, r.caller); err != nil {
@@ -99,7 +117,6 @@ func (r resend) prepare(c *store.Change, all []*Delivery) (sent resent, err erro
 		if cascaded[d.publisher] {
 			d.releasedBy, sent.cascaded = r.caller.ID, d.publisher
 		}
-		f := r.forecasts[d.ID]
 		d.Blocked = ""
 		switch {
 		case f.block == "":
@@ -128,11 +145,4 @@ func cascadedPublishers(tx *store.Tx, of []*Delivery) (cascaded map[string]bool,
 		}
 	}
 	return cascaded, nil
-}
-
-func (s resent) warning() string {
-	if s.cascaded == "" {
-		return ""
-	}
-	return "this sends again an event that " + s.cascaded + " published, though that token was revoked with a cascade; if it may be forged, pause the endpoint"
 }

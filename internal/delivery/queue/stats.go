@@ -17,7 +17,7 @@ type Stats struct {
 	Held           int           // those of the active ones that are held, and have deliveries waiting
 	Waiting        int64         // deliveries
 	Blocked        int64         // those of them whose snapshots may not be signed again
-	Overdue        time.Duration // how long the most overdue delivery to an active endpoint has been due
+	Overdue        time.Duration // how long the most overdue delivery to an active endpoint has been due, those of replays aside
 
 	// Attempts by this process.
 	Succeeded, Failed int64
@@ -78,7 +78,7 @@ func (q *Queue) Stats(ctx context.Context) (map[string]*Stats, error) {
 			s.Overdue = max(s.Overdue, min(now.Sub(due), now.Sub(l.heldUntil)))
 		}
 		return nil
-	}, `SELECT endpoint_id, count(*), coalesce(max(blocked.n), 0), min(due_at),
+	}, `SELECT endpoint_id, count(*), coalesce(max(blocked.n), 0), coalesce(min(nullif(due_at, 0)), `+parked+`),
 		coalesce((SELECT held_until FROM lanes WHERE lanes.endpoint_id = outbox.endpoint_id), 0)
 		FROM outbox LEFT JOIN (SELECT endpoint_id AS id, count(*) AS n FROM deliveries WHERE blocked <> '' GROUP BY project, endpoint_id) AS blocked
 		ON blocked.id = outbox.endpoint_id GROUP BY endpoint_id`)

@@ -56,6 +56,9 @@ func (q *Queue) sweep(ctx context.Context) error {
 	}
 	// Nothing is finished before it is created, so only the ids from before the cutoff need a look.
 	cutoff := q.now().Add(-q.options.Retention)
+	if err := q.sweepTypes(ctx, cutoff); err != nil {
+		return err
+	}
 	err := q.deleteOld(ctx, "deliveries", "id", chunk, firstID(cutoff), `finished_at BETWEEN 1 AND $1`, cutoff.UnixMilli()-1)
 	if err != nil {
 		return err

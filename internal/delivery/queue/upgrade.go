@@ -18,13 +18,16 @@ func Upgrade(c *store.Change) error {
 	if err := addTenants(c); err != nil {
 		return err
 	}
+	if err := noteAllTypes(c.Tx); err != nil {
+		return err
+	}
 	return returnToPublishers(c.Tx)
 }
 
 // returnToPublishers mends the deliveries that name whoever sent them again, in place of their event's publisher.
 func returnToPublishers(tx *store.Tx) error {
 	for after := ""; ; {
-		rows, err := deliveries.Select(tx, `WHERE id > $1 AND queued_by <> (SELECT actor FROM event_summaries WHERE ref = event_ref)
+		rows, err := deliveries.Select(tx, `WHERE id > $1 AND queued_by <> (SELECT actor FROM event_summaries WHERE ref = event_ref AND additions = '')
 			ORDER BY id LIMIT $2`, db.Stored(after), chunk)
 		if len(rows) == 0 || err != nil {
 			return err
@@ -68,7 +71,7 @@ func summarise(tx *store.Tx, refs []string) error {
 	err := deliveries.EachGood(tx, func(d *Delivery) {
 		s := byRef[d.eventRef]
 		if s == nil {
-			s = &EventSummary{ID: d.EventID, Type: d.EventType, Actor: d.publisher, ref: d.eventRef, project: d.project}
+			s = &EventSummary{ID: d.EventID, Type: d.EventType, Actor: d.publisher, ref: d.eventRef, project: d.project, size: d.size}
 			byRef[d.eventRef] = s
 		}
 		s.Deliveries++

@@ -49,6 +49,22 @@ func (w *Webhooks) Events(ctx context.Context, caller acl.Caller, project string
 	return w.queue.Events(ctx, project, f, page)
 }
 
+// Event returns an event, with who got it and who did not. reserve, if set, pays for the content's memory.
+func (w *Webhooks) Event(ctx context.Context, caller acl.Caller, project, id string, reserve func(int64) error) (queue.EventReport, error) {
+	if err := w.permit(ctx, caller, acl.SeeEndpoints, project); err != nil {
+		return queue.EventReport{}, err
+	}
+	return w.queue.Event(ctx, caller, project, id, reserve)
+}
+
+// EventTypes lists the types of the retained events.
+func (w *Webhooks) EventTypes(ctx context.Context, caller acl.Caller, project string) (queue.EventTypes, error) {
+	if err := w.permit(ctx, caller, acl.SeeEndpoints, project); err != nil {
+		return queue.EventTypes{}, err
+	}
+	return w.queue.EventTypes(ctx, caller, project)
+}
+
 // Deliveries lists a project's deliveries.
 func (w *Webhooks) Deliveries(ctx context.Context, caller acl.Caller, project string, f queue.Filter, page db.Page) (db.List[queue.Delivery], error) {
 	if err := w.permit(ctx, caller, acl.SeeEndpoints, project); err != nil {
@@ -89,17 +105,28 @@ func (w *Webhooks) SignAgain(ctx context.Context, caller acl.Caller, project, id
 	return w.queue.Retry(ctx, caller, project, id, true)
 }
 
-// Replay gives an endpoint's failed deliveries a fresh set of retries, and looks at its blocked ones again.
+// Replay queues an endpoint's failed or delivered deliveries again, or the events that it missed.
 func (w *Webhooks) Replay(ctx context.Context, caller acl.Caller, project, id string, request queue.Replay) (queue.Replayed, error) {
 	if request.Since.IsZero() {
 		return queue.Replayed{}, acl.Refuse(acl.InvalidRequest, `since is missing; give a time such as "2027-01-31T00:00:00Z"`)
 	}
-	scope := acl.Endpoints
-	if request.SignAgain {
-		scope = acl.Admin
-	}
-	if err := w.permit(ctx, caller, scope, project); err != nil {
+	if err := w.permit(ctx, caller, scopeToSend(request.SignAgain), project); err != nil {
 		return queue.Replayed{}, err
 	}
 	return w.queue.Replay(ctx, caller, project, id, request)
+}
+
+// SendEvent queues one retained event for an endpoint that matches it.
+func (w *Webhooks) SendEvent(ctx context.Context, caller acl.Caller, project, eventID, endpointID string, signAgain bool) (queue.Delivery, error) {
+	if err := w.permit(ctx, caller, scopeToSend(signAgain), project); err != nil {
+		return queue.Delivery{}, err
+	}
+	return w.queue.Send(ctx, caller, project, eventID, endpointID, signAgain)
+}
+
+func scopeToSend(signAgain bool) acl.Scope {
+	if signAgain {
+		return acl.Admin
+	}
+	return acl.Endpoints
 }

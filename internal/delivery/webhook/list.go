@@ -137,5 +137,5 @@ func (w *Webhooks) tenantsEndpoints(tx *store.Tx, caller acl.Caller, f EndpointF
 
 func (f EndpointFilter) matches(e *endpoint.Endpoint) bool {
 	return (f.Status == "" || f.Status == e.Status) && (f.Name == "" || f.Name == e.Name) && (f.TenantID == "" || f.TenantID == e.TenantID) &&
-		(f.EventType == "" || e.Wants(f.EventType))
+		(f.EventType == "" || e.Gets(f.EventType))
 }

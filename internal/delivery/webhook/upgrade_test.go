@@ -1,8 +1,10 @@
 package webhook_test
 
 import (
-	"reflect"
+	"bytes"
 	"testing"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
@@ -42,7 +44,7 @@ func TestUpgradeListsOldEventsAndShowsATenantNothingOfEarlierOnes(t *testing.T) 
 			}
 		}
 
-		if got := events(); len(got) != 2 || !reflect.DeepEqual(got, listed) {
+		if got := events(); len(got) != 2 || !bytes.Equal(Must(json.Marshal(got)), Must(json.Marshal(listed))) {
 			t.Errorf("the events are %+v, want %+v", got, listed)
 		}
 		if got := Must(r.Deliveries(ctx, acme, "void", queue.Filter{}, db.Page{})).Items; len(got) != 1 || got[0].ID != own {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/server/api"
@@ -50,7 +51,7 @@ func TestReceiptSaysWhatBecameOfAnEvent(t *testing.T) {
 	for _, step := range [][2]string{
 		{`{"id":"1","type":"document.usable","tenantId":"acme"}`, `{"id":"1","deliveries":1}`},
 		{`{ "id":"1", "type":"document.usable", "tenantId":"acme" }`, `{"id":"1","deliveries":0,"duplicate":true,"reason":`},
-		{`{"id":"2","type":"document.usable"}`, `{"id":"2","deliveries":0,"reason":"no endpoint of project \"void\" takes events with no tenantId`},
+		{`{"id":"2","type":"document.usable"}`, `{"id":"2","deliveries":0,"reason":"no endpoint of project \"void\" is set up for no tenantId`},
 		{`{"id":"3","type":"message.created","tenantId":"acme"}`, `"deliveries":0,"reason":"no endpoint for this tenant and hub has eventTypes`},
 	} {
 		if got := s.asAdmin(t, "POST", eventsPath, step[0]).is(202).body; !strings.Contains(got, step[1]) {
@@ -181,4 +182,17 @@ func TestPublishedSnapshotIsSignedAndRecordedBeforeTheReply(t *testing.T) {
 	if body := publish(`{"type":"message.created"}`).body; strings.Contains(body, "snapshotSignature") {
 		t.Errorf("an event with no snapshot gets %s", body)
 	}
+}
+
+func endpointForEvent(t testing.TB, s *store) string {
+	return asJSON(t, map[string]string{"endpointId": newEndpoint(t, s)})
+}
+
+func newPublishedID(t testing.TB, s *store) string {
+	t.Helper()
+	ev, err := event.Parse([]byte(`{"type":"a.b"}`), event.Limits{Depth: 1})
+	check(t, err)
+	receipt, err := s.Webhooks.Publish(t.Context(), acl.Operator, "void", ev)
+	check(t, err)
+	return receipt.ID
 }

@@ -77,6 +77,9 @@ var samples = map[string]sample{
 	"POST " + inProject + "/deliveries/:id/retry": {status: 202, contentType: typeJSON, body: `{}`, id: newDelivery},
 
 	"POST " + inProject + "/deliveries/:id/cancel": {contentType: typeJSON, body: `{}`, id: newDelivery},
+	"GET " + inProject + "/event-types":            {},
+	"GET " + inProject + "/events/:id":             {id: newEventID},
+	"POST " + inProject + "/events/:id/send":       {status: 202, contentType: typeJSON, makeBody: endpointForEvent, id: newPublishedID},
 	"DELETE " + inProject + "/events/:id":          {id: newEventID},
 
 	"GET " + inProject + "/endpoints":       {},

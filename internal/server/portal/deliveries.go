@@ -83,6 +83,9 @@ func sendBody(c *call) error {
 func retryDelivery(c *call) (outcome, error) {
 	d, err := run(c, ops.RetryDelivery, ops.Retry{One: c.one(), SignAgain: c.form.Has("signAgain")})
 	o := outcome{Page: c.in("/deliveries/" + c.id), Notice: good("The delivery is queued.")}
+	if d.Attempting {
+		o.Notice = warn("An attempt is under way, so none was added.")
+	}
 	if d.Blocked != "" {
 		o.Notice = warn("The delivery is blocked, so it is not sent.")
 	}

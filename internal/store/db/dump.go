@@ -15,7 +15,7 @@ import (
 // table is neither here nor left out on purpose.
 var dumped = []string{
 	"store", "projects", "keys", "tokens", "audit", "suspension",
-	"endpoints", "tenant_pauses", "stopped_tokens", "events", "event_summaries", "deliveries", "outbox", "lanes",
+	"endpoints", "tenant_pauses", "stopped_tokens", "events", "event_summaries", "event_types", "deliveries", "outbox", "lanes",
 	"ledger_modes", "kept", "ledger", "ledger_tiles", "ledger_entries", "key_lists", "cosignatures",
 }
 

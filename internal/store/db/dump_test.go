@@ -39,7 +39,7 @@ func TestEveryTableIsBackedUpOrLeftOutOnPurpose(t *testing.T) {
 func TestEveryTableIsMirroredOrLeftOutOnPurpose(t *testing.T) {
 	withoutSerial := []string{"store", "keys", "audit"} // package mirror has a rule for each
 	leftOut := []string{
-		"events", "event_summaries", "deliveries", "outbox", "lanes", // only a backup has events
+		"events", "event_summaries", "event_types", "deliveries", "outbox", "lanes", // only a backup has events
 		"key_lists",                                // the mirror has them beside the entries
 		"ledger", "ledger_tiles", "ledger_entries", // the mirror has the ledger in the open
 		"ledger_modes", "kept", // empty but for the loading of an older backup

@@ -54,13 +54,20 @@ func (k *Key) Encrypt(plain []byte, owner string) []byte {
 
 // Decrypt refuses bytes that Encrypt did not make for this owner.
 func (k *Key) Decrypt(encrypted []byte, owner string) ([]byte, error) {
-	if len(encrypted) >= saltSize {
-		plain, err := k.messageCipher(encrypted[:saltSize]).Open(nil, nil, encrypted[saltSize:], []byte(owner))
-		if err == nil {
-			return plain, nil
-		}
+	plain, ok := k.TryDecrypt(encrypted, owner)
+	if !ok {
+		return nil, k.Tampered("the %s cannot be decrypted", owner)
 	}
-	return nil, k.Tampered("the %s cannot be decrypted", owner)
+	return plain, nil
+}
+
+// TryDecrypt is Decrypt for bytes that a caller sent, whose failure says nothing about the store.
+func (k *Key) TryDecrypt(encrypted []byte, owner string) (plain []byte, ok bool) {
+	if len(encrypted) < saltSize {
+		return nil, false
+	}
+	plain, err := k.messageCipher(encrypted[:saltSize]).Open(nil, nil, encrypted[saltSize:], []byte(owner))
+	return plain, err == nil
 }
 
 func (k *Key) messageCipher(salt []byte) cipher.AEAD {
