@@ -119,15 +119,13 @@ func (d *Directory) PauseOf(project, tenant string) TenantPause {
 	return *entry.Value
 }
 
-// CountPausedTenants returns how many tenants are paused, for each project that has ever paused one.
+// CountPausedTenants returns how many tenants are paused, by project.
 func (d *Directory) CountPausedTenants() map[string]int {
 	counts := map[string]int{}
 	for entry := range d.pauses.All() {
-		count := counts[entry.Value.Project]
 		if entry.Value.Reason != "" || entry.Fault != nil {
-			count++
+			counts[entry.Value.Project]++
 		}
-		counts[entry.Value.Project] = count
 	}
 	return counts
 }

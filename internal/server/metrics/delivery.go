@@ -25,13 +25,12 @@ var (
 func collectDelivery(out samples, q *queue.Queue) {
 	ctx, cancel := context.WithTimeout(context.Background(), backlogWait)
 	defer cancel()
-	for project, count := range q.Endpoints.CountPausedTenants() {
-		out.value(pausedTenants, float64(count), project)
-	}
 	stats, err := q.Stats(ctx)
+	paused := q.Endpoints.CountPausedTenants()
 	for project, s := range stats {
 		out.value(endpoints, float64(s.Active), project, string(endpoint.Active))
 		out.value(endpoints, float64(s.Paused), project, string(endpoint.Paused))
+		out.value(pausedTenants, float64(paused[project]), project)
 		out.count(attempts, float64(s.Succeeded), project, "ok")
 		out.count(attempts, float64(s.Failed), project, "failed")
 		if err == nil {
