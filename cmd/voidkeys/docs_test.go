@@ -53,7 +53,6 @@ func TestManualNamesOnlyFlagsThatExist(t *testing.T) {
 	for _, command := range commands() {
 		for _, flag := range slices.Concat(command.AllFlags(true)...) {
 			known["--"+flag.Name] = true
-			known["--no-"+flag.Name] = known["--no-"+flag.Name] || flag.Tag.Negatable != ""
 		}
 	}
 	for _, page := range []string{

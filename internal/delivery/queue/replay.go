@@ -92,7 +92,10 @@ func (q *Queue) Replay(ctx context.Context, caller acl.Caller, project, id strin
 		}
 		total.Add(part)
 	}
-	return total, nil
+	if total.Next != "" {
+		return total, nil
+	}
+	return total, r.releaseGathered(ctx)
 }
 
 // cursor is encrypted, since it may name another tenant's event.
@@ -180,7 +183,7 @@ func (r *replayer) commit(ctx context.Context, again resend, newRows int) (page 
 			detail["signedAgain"] = strconv.Itoa(sent.signedAgain)
 		}
 		c.Record(r.project, "endpoint.replayed", e.ID, detail)
-		return enqueue(c.Tx, spareTime, sent.pending)
+		return enqueue(c.Tx, r.dueTimeOf(page, e), sent.pending)
 	})
 	return page, sent, err
 }

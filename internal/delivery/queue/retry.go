@@ -56,7 +56,15 @@ func (q *Queue) Retry(ctx context.Context, caller acl.Caller, project, id string
 			detail["was"] = "attempting"
 		}
 		c.Record(project, "delivery.retried", id, detail)
-		return enqueue(c.Tx, c.At, sent.pending)
+		if e.Ordered {
+			if err := givePositions(c.Tx, sent.pending); err != nil {
+				return err
+			}
+		}
+		if err := enqueue(c.Tx, c.At, sent.pending); err != nil {
+			return err
+		}
+		return q.showWaits(c.Tx, sent.pending)
 	})
 	if acl.CodeOf(err) == acl.EndpointNotFound {
 		err = acl.Refuse(acl.EndpointNotFound, "this delivery's endpoint has been deleted; publish the event again, with a new id")

@@ -44,10 +44,10 @@ type newsdesk struct {
 	t *testing.T
 
 	mu       sync.Mutex
-	accepted map[string]int    // how many versions, by key
+	accepted map[string]int  // how many versions, by key
 	faults   map[edition][]int // the statuses to answer first; 0 hangs up
-	stuck    string            // the key that it refuses
-	stall    chan struct{}     // replies wait for this, unless it is nil
+	stuck    string          // the key that it refuses
+	stall    chan struct{}   // replies wait for this, unless it is nil
 	stalled  int
 }
 

@@ -76,7 +76,9 @@ func TestStuckKeyWaitsOutOfTheWayAndGoesOnOnceItsFirstHasFailed(t *testing.T) {
 		r.attempted(r.publishStory("free", 1), 1)
 		r.attempted(r.only(Must(r.SendTest(t.Context(), acl.Operator, "void", rec.ID))), 1)
 		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID))
-		Must(r.Retry(t.Context(), acl.Operator, "void", last))
+		if d := Must(r.Retry(t.Context(), acl.Operator, "void", last)); d.WaitsFor != first {
+			t.Errorf("a retry went ahead: %+v", d)
+		}
 		r.idle()
 		r.wantVersions(rec, "stuck", 0)
 		if d := Must(r.Delivery(t.Context(), acl.Operator, "void", last)); d.WaitsFor != first || !d.NextAttemptAt.IsZero() {
