@@ -66,6 +66,11 @@ func TestEveryRouteGivesATenantOnlyItsOwn(t *testing.T) {
 		foreignEndpoints, foreignDeliveries = append(foreignEndpoints, e), append(foreignDeliveries, d)
 	}
 	hidden := append(append([]string{"rival", `"cli"`}, foreignEndpoints...), foreignDeliveries...)
+	eventOf := func(deliveryID string) string {
+		d, err := s.Webhooks.Delivery(t.Context(), acl.Operator, "void", deliveryID)
+		check(t, err)
+		return d.EventID
+	}
 
 	for _, r := range api.Routes() {
 		name := r.Method + " " + r.Path
@@ -86,6 +91,18 @@ func TestEveryRouteGivesATenantOnlyItsOwn(t *testing.T) {
 			foreign, notFound := foreignEndpoints, acl.EndpointNotFound
 			if strings.Contains(r.Path, "/deliveries") {
 				own, foreign, notFound = ownDelivery, foreignDeliveries, acl.DeliveryNotFound
+			}
+			if strings.Contains(r.Path, "/events/") && ownDelivery != "" {
+				if row.makeBody != nil {
+					row.body = asJSON(t, map[string]string{"endpointId": own})
+				}
+				own, foreign, notFound = eventOf(ownDelivery), nil, acl.EventNotFound
+				for _, id := range foreignDeliveries {
+					foreign = append(foreign, eventOf(id))
+				}
+			}
+			if strings.HasSuffix(r.Path, "/event-types") {
+				own = `"items":["`
 			}
 			switch forTenants(r) {
 			case "refused":
