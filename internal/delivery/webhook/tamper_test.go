@@ -18,7 +18,7 @@ func TestForgedRowsSendNothingAndHoldUpNoOtherEndpoint(t *testing.T) {
 	for name, attack := range map[string][]string{
 		"new delivery":   {`UPDATE deliveries SET id = '01ARZ3NDEKTSV4RRFFQ69G5FAV'`, queue},
 		"other endpoint": {`UPDATE deliveries SET endpoint_id = 'OTHER'`, `UPDATE outbox SET endpoint_id = 'OTHER'`},
-		"other content":  {`UPDATE events SET snapshot = members`},
+		"other content":  {`UPDATE events SET content = mac`},
 		"lost event":     {`DELETE FROM events`},
 		"other url":      {`UPDATE endpoints SET url = (SELECT url FROM endpoints WHERE id = 'OTHER')  WHERE id <> 'OTHER'`},
 	} {
