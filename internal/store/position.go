@@ -41,7 +41,7 @@ func ReadPosition(tx db.Querier) (p Position, err error) {
 }
 
 // AskPosition is ReadPosition for a query that shares its round trip with others.
-func AskPosition(tx *Tx, p *Position) { tx.Ask(p.scan, positionQuery) }
+func AskPosition(tx *Tx, p *Position) { tx.AskOften(p.scan, positionQuery) }
 
 // AtSerial is a condition in SQL, for seal.Table.Swap, that the latest change has the serial in its parameter.
 const AtSerial = `(SELECT serial FROM changes WHERE id = 1) = $?`
@@ -109,6 +109,7 @@ func (s *Store) CatchUp(ctx context.Context) error {
 }
 
 func (s *Store) isCurrent(ctx context.Context) (bool, error) {
-	position, err := ReadPosition(s.db.Direct(ctx))
+	var position Position
+	err := s.db.AskOften(ctx, position.scan, positionQuery)
 	return position == s.refresher.last.Load().position, err
 }

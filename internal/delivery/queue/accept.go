@@ -15,15 +15,7 @@ func storeEvents(tx *store.Tx, now time.Time, batch []*publication) (entries []l
 	if len(batch) == 0 {
 		return nil, nil
 	}
-	rows, refs := make([]*event.Stored, len(batch)), make([]string, len(batch))
-	for i, p := range batch {
-		rows[i], refs[i] = p.stored, p.stored.Ref
-	}
-	if err := events.InsertAll(tx, rows); err != nil {
-		return nil, err
-	}
-	in, args := tx.In(refs)
-	inserted, err := db.Strings(tx, `SELECT ref FROM events WHERE ref `+in, args...)
+	inserted, err := insertEvents(tx, batch)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +46,7 @@ func storeEvents(tx *store.Tx, now time.Time, batch []*publication) (entries []l
 			made = append(made, s.deliveryTo(e, now, Pending))
 		}
 	}
-	if err := summaries.InsertAll(tx, accepted); err != nil {
+	if err := summaries.InsertNew(tx, accepted); err != nil {
 		return nil, err
 	}
 	// These come after the summaries, since the first event with an id may be in the same batch.
@@ -69,5 +61,22 @@ func storeEvents(tx *store.Tx, now time.Time, batch []*publication) (entries []l
 	if err := noteTypes(tx, accepted); err != nil {
 		return nil, err
 	}
-	return entries, enqueue(tx, now, made)
+	return entries, enqueueNew(tx, now, made)
+}
+
+// insertEvents returns the refs of those events whose ids were free.
+func insertEvents(tx *store.Tx, batch []*publication) ([]string, error) {
+	rows, refs := make([]*event.Stored, len(batch)), make([]string, len(batch))
+	for i, p := range batch {
+		rows[i], refs[i] = p.stored, p.stored.Ref
+	}
+	var inserted int64
+	if err := tx.Counted(&inserted, func() error { return events.InsertAll(tx, rows) }); err != nil {
+		return nil, err
+	}
+	if err := tx.Flush(); err != nil || inserted == int64(len(rows)) {
+		return refs, err
+	}
+	in, args := tx.In(refs)
+	return db.Strings(tx, `SELECT ref FROM events WHERE ref `+in, args...)
 }

@@ -66,7 +66,7 @@ func (d *dispatcher) claim(tx *store.Tx, lanes map[string]*lane, picked []*candi
 			}
 			room.take(p)
 			leased = append(leased, due.deliveryID)
-			got.leased = append(got.leased, &outcome{delivery: &row.Value, place: p, inOrder: due.inOrder, lease: now.Add(lease), failuresBefore: l.failures})
+			got.leased = append(got.leased, &outcome{delivery: &row.Value, mac: row.MAC, place: p, inOrder: due.inOrder, lease: now.Add(lease), failuresBefore: l.failures})
 		}
 	}
 	for _, row := range unserved {

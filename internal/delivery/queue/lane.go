@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"database/sql"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -44,14 +43,15 @@ func (l *lane) fields() []any {
 func selectLanes(tx *store.Tx, endpointIDs []string, lock string) (map[string]*lane, error) {
 	lanes := map[string]*lane{}
 	in, args := tx.In(endpointIDs)
-	return lanes, tx.Each(func(rows *sql.Rows) error {
+	tx.Ask(func(row db.Scanner) error {
 		l := new(lane)
-		if rows.Scan(l.fields()...) != nil || l.width < minWidth || l.width > maxWidth {
+		if row.Scan(l.fields()...) != nil || l.width < minWidth || l.width > maxWidth {
 			l = newLane(l.endpointID)
 		}
 		lanes[l.endpointID] = l
 		return nil
 	}, `SELECT `+laneColumns+` FROM lanes WHERE endpoint_id `+in+` ORDER BY endpoint_id`+lock, args...)
+	return lanes, tx.Flush()
 }
 
 // lockLanes returns the lanes that it got with tx.ForUpdate or tx.SkipLocked. One that has no row is

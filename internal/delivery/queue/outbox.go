@@ -35,11 +35,23 @@ func enqueue(tx *store.Tx, now time.Time, pending []*Delivery) error {
 	if err := deliveries.SaveAll(tx, pending); err != nil {
 		return err
 	}
+	return tx.QueueInsert(insertOutbox, replaceOutbox+` WHERE NOT outbox.leased`, outboxRows(pending, now))
+}
+
+// enqueueNew is enqueue for deliveries that have just been made.
+func enqueueNew(tx *store.Tx, now time.Time, made []*Delivery) error {
+	if err := deliveries.InsertNew(tx, made); err != nil {
+		return err
+	}
+	return tx.QueueInsert(insertOutbox, "", outboxRows(made, now))
+}
+
+func outboxRows(pending []*Delivery, due time.Time) [][]any {
 	rows := make([][]any, len(pending))
 	for i, d := range pending {
-		rows[i] = outboxRow(d, now)
+		rows[i] = outboxRow(d, due)
 	}
-	return tx.QueueInsert(insertOutbox, replaceOutbox+` WHERE NOT outbox.leased`, rows)
+	return rows
 }
 
 // updates collects what a transaction does to deliveries, so that it is written in a few round trips.
@@ -89,8 +101,8 @@ func (u *updates) write(tx *store.Tx) error {
 		return err
 	}
 	in, args := tx.In(u.removed)
-	_, err := tx.Exec(`DELETE FROM outbox WHERE delivery_id `+in, args...)
-	return err
+	tx.Later(`DELETE FROM outbox WHERE delivery_id `+in, args...)
+	return nil
 }
 
 func setDue(tx *store.Tx, ids []string, due time.Time, leased bool) error {
@@ -98,8 +110,8 @@ func setDue(tx *store.Tx, ids []string, due time.Time, leased bool) error {
 		return nil
 	}
 	in, args := tx.In(ids, due.UnixMilli(), leased)
-	_, err := tx.Exec(`UPDATE outbox SET due_at = $1, leased = $2 WHERE delivery_id `+in, args...)
-	return err
+	tx.Later(`UPDATE outbox SET due_at = $1, leased = $2 WHERE delivery_id `+in, args...)
+	return nil
 }
 
 // dueTimes returns when each delivery is due or, with leased, when its lease ends. The others are left out.
@@ -135,13 +147,15 @@ func endpointsDue(tx db.Querier, now time.Time) ([]string, error) {
 
 // leasesByEndpoint counts the attempts that all replicas have in flight.
 func leasesByEndpoint(tx *store.Tx, now time.Time) (map[string]int64, error) {
-	ids, err := db.Strings(tx, `SELECT endpoint_id FROM outbox WHERE leased AND due_at > $1 AND due_at <= $2`,
-		now.UnixMilli(), now.Add(longestLease).UnixMilli())
 	counts := map[string]int64{}
-	for _, id := range ids {
-		counts[id]++
-	}
-	return counts, err
+	tx.Ask(func(row db.Scanner) error {
+		var id string
+		if row.Scan(&id) == nil {
+			counts[id]++
+		}
+		return nil
+	}, `SELECT endpoint_id FROM outbox WHERE leased AND due_at > $1 AND due_at <= $2`, now.UnixMilli(), now.Add(longestLease).UnixMilli())
+	return counts, tx.Flush()
 }
 
 // dueRow is a row of the outbox whose time has come.

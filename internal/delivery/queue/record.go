@@ -1,16 +1,20 @@
 package queue
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
 
 // outcome is a leased delivery, and what became of it.
 type outcome struct {
 	delivery       *Delivery // as it was when leased
+	mac            []byte    // of its row then
 	place          place
 	lease          time.Time
 	inOrder        bool      // as in dueRow
@@ -34,14 +38,13 @@ func (q *Queue) record(tx *store.Tx, lanes map[string]*lane, outcomes []*outcome
 	if len(outcomes) == 0 {
 		return nil
 	}
-	var ids, undelivered []string
+	var undelivered []string
 	for _, o := range outcomes {
-		ids = append(ids, o.delivery.ID)
 		if !o.delivered() {
 			undelivered = append(undelivered, o.delivery.ID)
 		}
 	}
-	rows, err := loadDeliveries(tx, ids)
+	rows, err := reloadLeased(tx, outcomes)
 	if err != nil {
 		return err
 	}
@@ -79,6 +82,34 @@ func (q *Queue) record(tx *store.Tx, lanes map[string]*lane, outcomes []*outcome
 		return err
 	}
 	return u.write(tx)
+}
+
+// reloadLeased returns the outcomes' deliveries as they are, by id. Few change during an attempt, so their MACs are read first.
+func reloadLeased(tx *store.Tx, outcomes []*outcome) (map[string]*seal.Row[Delivery], error) {
+	ids, macs := make([]string, len(outcomes)), make(map[string][]byte, len(outcomes))
+	for i, o := range outcomes {
+		ids[i] = o.delivery.ID
+	}
+	in, args := tx.In(ids)
+	tx.Ask(func(row db.Scanner) error {
+		var id string
+		var mac []byte
+		if row.Scan(&id, &mac) == nil {
+			macs[id] = mac
+		}
+		return nil
+	}, `SELECT id, mac FROM deliveries WHERE id `+in, args...)
+	if err := tx.Flush(); err != nil {
+		return nil, err
+	}
+	rows := make(map[string]*seal.Row[Delivery], len(outcomes))
+	for _, o := range outcomes {
+		if !bytes.Equal(macs[o.delivery.ID], o.mac) {
+			return loadDeliveries(tx, ids)
+		}
+		rows[o.delivery.ID] = &seal.Row[Delivery]{Value: *o.delivery}
+	}
+	return rows, nil
 }
 
 // settle finishes a delivery, or says when it is due again.

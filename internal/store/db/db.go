@@ -41,6 +41,9 @@ type engine struct {
 	// pipelined says that queued statements travel together, and are one transaction even with no BEGIN.
 	pipelined bool
 
+	// planOnce are the arguments with which the driver keeps a query's plan.
+	planOnce []any
+
 	forUpdate, skipLocked string
 	rowsPerInsert         int
 
@@ -90,6 +93,11 @@ func Get[T any](ctx context.Context, d *DB, fn func(*Tx) (T, error)) (result T, 
 		return err
 	})
 	return result, err
+}
+
+// AskOften runs one query by itself, as Tx.AskOften does.
+func (d *DB) AskOften(ctx context.Context, each func(Scanner) error, query string) error {
+	return d.Direct(ctx).Each(func(rows *sql.Rows) error { return each(rows) }, query, d.engine.planOnce...)
 }
 
 // Direct runs each query by itself. Without a transaction, a frequent poll takes half the round trips.

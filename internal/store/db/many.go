@@ -21,7 +21,8 @@ type run struct {
 	query   string
 	args    []any
 	each    func(Scanner) error // for a query
-	changed *int64              // if set, gets the number of rows that the statement changed
+	changed *int64              // if set, has the number of rows that the statement changed added
+	planned bool                // once and for all
 }
 
 // Scanner is one row of a result.
@@ -32,30 +33,47 @@ func (t *Tx) Ask(each func(Scanner) error, query string, args ...any) {
 	t.queued = append(t.queued, run{query: query, args: args, each: each})
 }
 
-// QueueCounted is Queue for one run, which tells changed how many rows it changed.
-func (t *Tx) QueueCounted(changed *int64, query string, args ...any) error {
-	if err := t.Queue(query, [][]any{args}); err != nil {
-		return err
+// AskOften is Ask for a query that is planned once and for all. Its best plan must not depend on the size of any table.
+func (t *Tx) AskOften(each func(Scanner) error, query string, args ...any) {
+	t.queued = append(t.queued, run{query: query, args: args, each: each, planned: true})
+}
+
+// Later is Exec for a statement that can wait for the next round trip. That reports any failure.
+func (t *Tx) Later(query string, args ...any) {
+	t.queued = append(t.queued, run{query: query, args: args})
+}
+
+// Counted calls queue, and adds to changed the rows that the statements which it queued change when they are run.
+func (t *Tx) Counted(changed *int64, queue func() error) error {
+	before := len(t.queued)
+	err := queue()
+	for i := before; i < len(t.queued); i++ {
+		t.queued[i].changed = changed
 	}
-	t.queued[len(t.queued)-1].changed = changed
-	return nil
+	return err
 }
 
 // Queue runs a statement once for each list of arguments. The runs share a round trip with others that
 // are queued, before the transaction's next statement or its commit, which reports their failure.
 // The statement is planned once and for all, which suits an INSERT. To pick many rows, use In.
-func (t *Tx) Queue(query string, runs [][]any) (err error) {
+func (t *Tx) Queue(query string, runs [][]any) error {
 	for _, args := range runs {
-		values := make([]any, len(args))
-		for i, arg := range args {
-			// This copies what the argument points to, as the caller may go on to change it.
-			values[i], err = Plain(arg)
-			if err != nil {
-				return err
-			}
+		if err := t.queueOne(query, slices.Clone(args)); err != nil {
+			return err
 		}
-		t.queued = append(t.queued, run{query: query, args: values})
 	}
+	return nil
+}
+
+// queueOne replaces each argument with what it points to, as the caller may go on to change that.
+func (t *Tx) queueOne(query string, args []any) (err error) {
+	for i, arg := range args {
+		args[i], err = Plain(arg)
+		if err != nil {
+			return err
+		}
+	}
+	t.queued = append(t.queued, run{query: query, args: args, planned: true})
 	return nil
 }
 
@@ -66,6 +84,12 @@ func Plain(field any) (driver.Value, error) {
 		return *v, nil
 	case *int64:
 		return *v, nil
+	case *bool:
+		return *v, nil
+	case *[]byte:
+		return *v, nil
+	case *Millis:
+		return v.Value()
 	}
 	return driver.DefaultParameterConverter.ConvertValue(field)
 }
@@ -75,7 +99,7 @@ func Plain(field any) (driver.Value, error) {
 func (t *Tx) QueueInsert(head, tail string, rows [][]any) error {
 	for len(rows) > 0 {
 		n := min(1<<(bits.Len(uint(len(rows)))-1), t.engine.rowsPerInsert) // a power of two, so there are few texts
-		if err := t.Queue(insertText(head, tail, n, len(rows[0])), [][]any{slices.Concat(rows[:n]...)}); err != nil {
+		if err := t.queueOne(insertText(head, tail, n, len(rows[0])), slices.Concat(rows[:n]...)); err != nil {
 			return err
 		}
 		rows = rows[n:]
@@ -129,9 +153,11 @@ func (r run) on(ctx context.Context, conn *sql.Conn) error {
 		return eachRow(rows, err, func(rows *sql.Rows) error { return r.each(rows) })
 	}
 	result, err := conn.ExecContext(ctx, r.query, r.args...)
-	if err == nil && r.changed != nil {
-		*r.changed, err = result.RowsAffected()
+	if err != nil || r.changed == nil {
+		return err
 	}
+	n, err := result.RowsAffected()
+	*r.changed += n
 	return err
 }
 
@@ -142,12 +168,13 @@ func execPipelined(t *Tx, runs []run) error {
 		var batch pgx.Batch
 		for _, r := range runs {
 			queued := batch.Queue(r.query, r.args...)
+			if r.planned {
+				if _, err := conn.Prepare(t.ctx, r.query, r.query); err != nil {
+					return err
+				}
+			}
 			if r.each != nil {
 				queued.Query(r.scanAll)
-				continue
-			}
-			if _, err := conn.Prepare(t.ctx, r.query, r.query); err != nil {
-				return err
 			}
 			if r.changed != nil {
 				queued.Exec(r.count)
@@ -170,7 +197,7 @@ func (r run) scanAll(rows pgx.Rows) error {
 }
 
 func (r run) count(tag pgconn.CommandTag) error {
-	*r.changed = tag.RowsAffected()
+	*r.changed += tag.RowsAffected()
 	return nil
 }
 

@@ -55,6 +55,7 @@ func OpenPostgres(ctx context.Context, url string, password Password, create boo
 		beginWrite:    `BEGIN`,
 		impatient:     `SET LOCAL idle_in_transaction_session_timeout = '2s'`,
 		pipelined:     true,
+		planOnce:      []any{pgx.QueryExecModeCacheStatement},
 		peek:          true,
 		lock:          func(ctx context.Context) (func(), error) { return advisoryLock(ctx, pool) },
 	}}

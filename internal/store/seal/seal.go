@@ -31,7 +31,7 @@ const keySize = 32
 // Key is the unwrapped store key.
 type Key struct {
 	root     secret.Value
-	rowMACs  sync.Pool    // of hash.Hash: keying one costs as much as a row does
+	rowMACs  sync.Pool    // of *rowMAC: keying one costs as much as a row does
 	content  secret.Value // from which Encrypt derives its keys
 	failures atomic.Int64
 }
@@ -45,7 +45,7 @@ func NewKey() *Key {
 
 func keyFrom(root secret.Value) *Key {
 	k, rows := &Key{root: root, content: derive(root, "content")}, derive(root, "rows")
-	k.rowMACs.New = func() any { return hmac.New(sha256.New, rows.Reveal()) }
+	k.rowMACs.New = func() any { return &rowMAC{Hash: hmac.New(sha256.New, rows.Reveal())} }
 	return k
 }
 
@@ -62,53 +62,80 @@ func deriveSalted(root secret.Value, salt []byte, purpose string) secret.Value {
 // Failures counts the row checks that have failed under this key.
 func (k *Key) Failures() int64 { return k.failures.Load() }
 
+// rowMAC is an HMAC with room to gather its input.
+type rowMAC struct {
+	hash.Hash
+	input []byte
+}
+
+// longValue is the length from which a value is hashed where it lies.
+const longValue = 512
+
 func (k *Key) sum(table string, columns []Column) []byte {
-	mac := k.rowMACs.Get().(hash.Hash)
+	mac := k.rowMACs.Get().(*rowMAC)
 	defer k.rowMACs.Put(mac)
 	mac.Reset()
-	encode(table).writeTo(mac)
+	mac.add(encodeText(table))
 	for _, column := range columns {
 		value := encode(column.field)
 		switch {
 		case !column.added:
-			value.writeTo(mac)
+			mac.add(value)
 		case value.number != 0:
-			encode(column.name).writeTo(mac)
-			value.writeTo(mac)
+			mac.add(encodeText(column.name))
+			mac.add(value)
 		}
 	}
+	mac.flush()
 	return mac.Sum(nil)
+}
+
+func (m *rowMAC) add(e encoded) {
+	m.input = binary.BigEndian.AppendUint64(append(m.input, e.kind), uint64(e.number))
+	if e.kind == 'b' && e.number >= longValue {
+		m.flush()
+		m.Write([]byte(e.text))
+		m.Write(e.data)
+		return
+	}
+	m.input = append(append(m.input, e.text...), e.data...)
+}
+
+func (m *rowMAC) flush() {
+	m.Write(m.input)
+	m.input = m.input[:0]
 }
 
 // encoded is a value as the MAC covers it.
 type encoded struct {
 	kind   byte
-	number int64 // the value, or the length of data
+	number int64 // the value, or the length of text or data
+	text   string
 	data   []byte
 }
 
+func encodeText(text string) encoded { return encoded{kind: 'b', number: int64(len(text)), text: text} }
+
 // encode takes a field as the database will hold it, so that it reads back to the same MAC.
 func encode(field any) encoded {
+	if text, is := field.(*string); is { // most fields are, and Plain would allocate for each
+		return encodeText(*text)
+	}
 	value, _ := db.Plain(field) // nil if it fails
 	switch v := value.(type) {
 	case int64:
-		return encoded{'i', v, nil}
+		return encoded{kind: 'i', number: v}
 	case bool:
 		if v {
-			return encoded{'i', 1, nil}
+			return encoded{kind: 'i', number: 1}
 		}
-		return encoded{'i', 0, nil}
+		return encoded{kind: 'i'}
 	case string:
-		return encoded{'b', int64(len(v)), []byte(v)}
+		return encodeText(v)
 	case []byte:
-		return encoded{'b', int64(len(v)), v}
+		return encoded{kind: 'b', number: int64(len(v)), data: v}
 	}
 	panic(fmt.Sprintf("seal: a column of type %T", field))
-}
-
-func (e encoded) writeTo(h hash.Hash) {
-	h.Write(binary.BigEndian.AppendUint64([]byte{e.kind}, uint64(e.number)))
-	h.Write(e.data)
 }
 
 // BackupMAC starts the MAC of a backup, which shows what no row's own MAC can: that none is missing.

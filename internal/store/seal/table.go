@@ -91,15 +91,19 @@ func (t *Table[T]) InsertAll(tx *Tx, values []*T) error {
 	return t.write(tx, "ON CONFLICT DO NOTHING", values...)
 }
 
+// InsertNew adds rows whose keys must be free. That spares PostgreSQL a search and a log record for each.
+func (t *Table[T]) InsertNew(tx *Tx, values []*T) error { return t.write(tx, "", values...) }
+
 // Save adds a row, or replaces the one with its primary key.
 func (t *Table[T]) Save(tx *Tx, value *T) error { return t.write(tx, t.replace, value) }
 
 // Swap replaces the row with the value's key only if that still has a MAC, and a condition in SQL holds too.
-// The condition has one parameter, written $?. Once the statement has run, swapped is 1 if it did that.
+// The condition has one parameter, written $?. Once the statement has run, swapped has risen by 1 if it did that.
 func (t *Table[T]) Swap(tx *Tx, value *T, was []byte, swapped *int64, condition string, arg any) error {
 	columns := t.columns(value)
 	args := append(fieldsOf(columns), tx.Key.sum(t.name, columns), was, arg)
-	return tx.QueueCounted(swapped, t.update+" AND "+strings.Replace(condition, "$?", fmt.Sprint("$", len(args)), 1), args...)
+	query := t.update + " AND " + strings.Replace(condition, "$?", fmt.Sprint("$", len(args)), 1)
+	return tx.Counted(swapped, func() error { return tx.Queue(query, [][]any{args}) })
 }
 
 // SaveAll is Save for many rows with different keys.
