@@ -28,7 +28,7 @@ func limitMemory(limits api.Limits) {
 const (
 	defaultPercent = 100
 	// headroom is the least garbage for which a busy server stops to collect.
-	headroom = 8 << 20
+	headroom = 24 << 20
 	// smallestHeap keeps the percentage from raising the runtime's own minimum heap, which it also scales.
 	smallestHeap = headroom / 3
 	// busyGap is the time between collections below which a server counts as busy.
@@ -38,7 +38,6 @@ const (
 // paceCollector sets the collector's percentage after each collection. The live heap is so small
 // that by default a busy server collects every thousand requests. A higher GOGC would cure that too,
 // but would also grow an idle server, and multiply the memory that large bodies take.
-// In the benchmarks, this delivers 8% more events a second, and signs for 5% less CPU time.
 func paceCollector(previous time.Time) {
 	runtime.AddCleanup(new(*byte), func(previous time.Time) {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}

@@ -111,7 +111,9 @@ var deliveries = seal.NewTable("deliveries", 1, func(d *Delivery) []seal.Column 
 // loadDeliveries returns the rows with the ids, by id.
 func loadDeliveries(tx *store.Tx, ids []string) (map[string]*seal.Row[Delivery], error) {
 	in, args := tx.In(ids)
-	rows, err := deliveries.Select(tx, `WHERE id `+in, args...)
+	rows := make([]seal.Row[Delivery], 0, len(ids))
+	deliveries.Ask(tx, &rows, `WHERE id `+in, args...)
+	err := tx.Flush()
 	byID := make(map[string]*seal.Row[Delivery], len(rows))
 	for i := range rows {
 		byID[rows[i].Value.ID] = &rows[i]

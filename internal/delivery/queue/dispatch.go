@@ -92,6 +92,7 @@ func (q *Queue) runDispatcher(ctx context.Context) {
 	failing := false
 	for ctx.Err() == nil || (work.Err() == nil && len(d.inFlight)+len(d.finished) > 0) {
 		var picked []*candidate
+		endRound := d.beginRound()
 		d.collect()
 		if ctx.Err() == nil {
 			if !time.Now().Before(nextPoll) {
@@ -100,10 +101,12 @@ func (q *Queue) runDispatcher(ctx context.Context) {
 			picked = d.pick(ctx)
 		}
 		if len(picked)+len(d.finished) == 0 {
+			endRound()
 			d.sleep(ctx, work, nextPoll)
 			continue
 		}
 		progress, err := d.dispatch(work, picked)
+		endRound()
 		if err != nil && !failing {
 			q.store.Log().Error("deliveries are held up", "error", err)
 		}
@@ -229,6 +232,7 @@ func (d *dispatcher) dispatch(ctx context.Context, picked []*candidate) (progres
 	var lanes map[string]*lane
 	var claimed claim
 	err = d.store.Write(ctx, func(tx *store.Tx) (err error) {
+		tx.ByIndex()
 		lanes, err = lockLanes(tx, slices.Collect(maps.Keys(wanted)), tx.SkipLocked())
 		if err != nil {
 			return err

@@ -124,6 +124,7 @@ func PublishTo(c *store.Change, e *endpoint.Endpoint, ev *event.Event) (Receipt,
 // runPublisher never waits to fill a batch: events gather by themselves while the last one commits.
 func (q *Queue) runPublisher(ctx context.Context) {
 	var next *publication
+	var wasWide bool
 	for {
 		if next == nil {
 			select {
@@ -134,6 +135,11 @@ func (q *Queue) runPublisher(ctx context.Context) {
 		}
 		var batch []*publication
 		batch, next = q.gather(next)
+		wide := batch[0].rows > maxBatchRows
+		if wide && !wasWide {
+			q.yield(ctx)
+		}
+		wasWide = wide
 		err := q.publishBatch(ctx, batch)
 		for _, p := range batch {
 			p.done <- cmp.Or(p.refusal, err)

@@ -99,6 +99,7 @@ type Queue struct {
 	signingAgain *semaphore.Weighted
 	recent       recentEvents
 	woken        wakeList
+	yields       chan context.CancelFunc // from a publisher that waits for the dispatcher
 	toPause      chan *endpoint.Endpoint
 	sweepSoon    chan struct{}
 	wipeSoon     chan struct{}
@@ -119,6 +120,7 @@ func New(s *store.Store, view *live.View, sign *signer.Signer, l *ledger.Ledger,
 		publications: make(chan *publication),
 		signingAgain: semaphore.NewWeighted(1),
 		woken:        wakeList{signal: make(chan struct{}, 1)},
+		yields:       make(chan context.CancelFunc, 1),
 		toPause:      make(chan *endpoint.Endpoint, maxInFlight),
 		sweepSoon:    make(chan struct{}, 1),
 		wipeSoon:     make(chan struct{}, 1),

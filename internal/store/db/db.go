@@ -41,6 +41,8 @@ type engine struct {
 	// pipelined says that queued statements travel together, and are one transaction even with no BEGIN.
 	pipelined bool
 
+	// byIndex has the rest of the transaction avoid every other way of reading a table.
+	byIndex string
 	// planOnce are the arguments with which the driver keeps a query's plan.
 	planOnce []any
 

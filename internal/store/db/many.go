@@ -30,7 +30,7 @@ type Scanner interface{ Scan(into ...any) error }
 
 // Ask queues a query. each is called for its rows by the next Flush, which reports any failure.
 func (t *Tx) Ask(each func(Scanner) error, query string, args ...any) {
-	t.queued = append(t.queued, run{query: query, args: args, each: each})
+	t.enqueue(run{query: query, args: args, each: each})
 }
 
 // AskOften is Ask for a query that is planned once and for all. Its best plan must not depend on the size of any table.
@@ -39,8 +39,21 @@ func (t *Tx) AskOften(each func(Scanner) error, query string, args ...any) {
 }
 
 // Later is Exec for a statement that can wait for the next round trip. That reports any failure.
-func (t *Tx) Later(query string, args ...any) {
-	t.queued = append(t.queued, run{query: query, args: args})
+func (t *Tx) Later(query string, args ...any) { t.enqueue(run{query: query, args: args}) }
+
+// ByIndex is for a frequent transaction whose every statement can find its rows in an index. PostgreSQL then does
+// so whatever it believes of a table's size, and so the statements of Ask and Later are planned only once.
+func (t *Tx) ByIndex() {
+	if t.engine.byIndex != "" {
+		t.queued, t.byIndex = append(t.queued, run{query: t.engine.byIndex, planned: true}), true
+	}
+}
+
+func (t *Tx) enqueue(r run) {
+	if t.byIndex {
+		r.query, r.planned = "/* by index */ "+r.query, true // the text keeps its plan from other transactions
+	}
+	t.queued = append(t.queued, r)
 }
 
 // Counted calls queue, and adds to changed the rows that the statements which it queued change when they are run.

@@ -18,6 +18,10 @@ const (
 	migrationLock       = 0x766f69646b657973 // "voidkeys"
 )
 
+// byIndex also rules out bitmap scans, which never mark an index's dead entries and so visit them again and again,
+// and compiling, which a scan that cannot be avoided would otherwise seem costly enough to deserve.
+const byIndex = `SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)`
+
 // OpenPostgres opens the database at a URL. Without create, one with no schema is ErrEmpty and is left untouched.
 // A password that is not nil replaces the one in the URL.
 func OpenPostgres(ctx context.Context, url string, password Password, create bool) (*DB, error) {
@@ -54,6 +58,7 @@ func OpenPostgres(ctx context.Context, url string, password Password, create boo
 		beginRead:     `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`,
 		beginWrite:    `BEGIN`,
 		impatient:     `SET LOCAL idle_in_transaction_session_timeout = '2s'`,
+		byIndex:       byIndex,
 		pipelined:     true,
 		planOnce:      []any{pgx.QueryExecModeCacheStatement},
 		peek:          true,

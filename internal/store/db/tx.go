@@ -17,11 +17,12 @@ type Querier interface {
 
 // Tx is a transaction. Its statements run under the context that began it.
 type Tx struct {
-	ctx    context.Context
-	conn   *sql.Conn
-	engine *engine
-	queued []run // until the transaction is open, these begin with its BEGIN
-	open   bool  // BEGIN has been sent, and no COMMIT has succeeded
+	ctx     context.Context
+	conn    *sql.Conn
+	engine  *engine
+	queued  []run // until the transaction is open, these begin with its BEGIN
+	open    bool  // BEGIN has been sent, and no COMMIT has succeeded
+	byIndex bool
 }
 
 const commitQuery = "COMMIT"
