@@ -32,6 +32,8 @@ const (
 	strainOf503 = 5
 	overloaded  = 80
 	maxStrain   = 100
+	// Up to this spacing the strain must build up anew for each step, so that a faulty receiver is seldom slowed further.
+	provenSpacing = 100 * time.Millisecond
 )
 
 // throttled reports whether the receiver has plainly asked for fewer requests.
@@ -52,8 +54,12 @@ func (l *lane) noteLimit(o *outcome, now time.Time, firstWait time.Duration) {
 		l.spacing, l.strain = 0, 0 // a rest did not help, so this is a fault, and going slower would only lose time
 	default:
 		l.strain = min(max(l.strain, 0)+strainOf503, maxStrain)
-		if l.strain >= overloaded {
-			l.slowDown(now, now.Add(shortestHold))
+		if l.strain < overloaded {
+			return
+		}
+		l.slowDown(now, now.Add(shortestHold))
+		if l.spacingAt(now) < provenSpacing {
+			l.strain = 0
 		}
 	}
 }

@@ -87,6 +87,7 @@ func TestPacingDoesNotStallAFaultyReceiverOrOutlastALimit(t *testing.T) {
 		flaky := func(time.Duration) bool { return random.IntN(oneIn) > 0 }
 		as500, _ := simulate(t, 3*time.Minute, 500, flaky)
 		as503, _ := simulate(t, 3*time.Minute, 503, flaky)
+		t.Log(as503, as500) //ZZ
 		if as503 < as500*leastPercent/100 {
 			t.Errorf("with one fault in %d it took %d if that was a 503, and %d if a 500", oneIn, as503, as500)
 		}

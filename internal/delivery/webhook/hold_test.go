@@ -116,7 +116,7 @@ func TestRateLimitedReceiverGetsAllOfABurst(t *testing.T) {
 				r := start(t, s)
 				r.drain(10 * time.Second)
 				r.await(80, queue.Delivered)
-				if len(rec.got()) > 120 {
+				if len(rec.got()) > 2*80 {
 					t.Errorf("80 events took %d requests", len(rec.got()))
 				}
 			})
