@@ -64,7 +64,8 @@ func simulate(t *testing.T, length time.Duration, refusal int, takes limiter) (t
 
 func TestRateLimitedReceiverGetsHalfOfWhatItCanTakeAndRefusesFew(t *testing.T) {
 	const seconds = 180
-	for _, status := range []int{429, 503} {
+	// It takes more refusals to tell a limit behind a 503 from a fault.
+	for status, toLearn := range map[int]int{429: 2 * maxWidth, 503: 5 * maxWidth} {
 		for _, rate := range []int{2, 20, 200} {
 			for kind, takes := range map[string]limiter{
 				"by the second": perWindow(rate, time.Second), "by the minute": perWindow(60*rate, time.Minute),
@@ -72,7 +73,7 @@ func TestRateLimitedReceiverGetsHalfOfWhatItCanTakeAndRefusesFew(t *testing.T) {
 			} {
 				t.Run(fmt.Sprint(status, " past ", rate, " ", kind), func(t *testing.T) {
 					taken, refused := simulate(t, seconds*time.Second, status, takes)
-					if taken < rate*seconds/2 || refused > 2*maxWidth+taken/5 {
+					if taken < rate*seconds/2 || refused > toLearn+taken/5 {
 						t.Errorf("it took %d of %d, and refused %d", taken, rate*seconds, refused)
 					}
 				})
@@ -87,7 +88,6 @@ func TestPacingDoesNotStallAFaultyReceiverOrOutlastALimit(t *testing.T) {
 		flaky := func(time.Duration) bool { return random.IntN(oneIn) > 0 }
 		as500, _ := simulate(t, 3*time.Minute, 500, flaky)
 		as503, _ := simulate(t, 3*time.Minute, 503, flaky)
-		t.Log(as503, as500) //ZZ
 		if as503 < as500*leastPercent/100 {
 			t.Errorf("with one fault in %d it took %d if that was a 503, and %d if a 500", oneIn, as503, as500)
 		}

@@ -277,7 +277,10 @@ func TestRetentionFailsWhatWaitsAndLaterDeletesIt(t *testing.T) {
 			t.Fatalf("%+v", d)
 		}
 		s.Advance(month + time.Minute)
-		bintest.Eventually(t, "the id to be free again", func() bool { return !r.publish(event).Duplicate })
+		bintest.Eventually(t, "the id to be free again", func() bool {
+			receipt, err := r.tryPublish(event) // which is refused at the very moment of the deletion
+			return err == nil && !receipt.Duplicate
+		})
 		if left := r.list(queue.Filter{}); len(left) != 2 {
 			t.Errorf("%+v", left)
 		}

@@ -104,8 +104,10 @@ func (r *rig) receiver(status int64, spec endpoint.Spec) *receiver {
 	return rec
 }
 
-func (r *rig) publish(body string) queue.Receipt {
-	return Must(r.Publish(r.t.Context(), acl.Operator, "void", Must(event.Parse([]byte(body), limits))))
+func (r *rig) publish(body string) queue.Receipt { return Must(r.tryPublish(body)) }
+
+func (r *rig) tryPublish(body string) (queue.Receipt, error) {
+	return r.Publish(r.t.Context(), acl.Operator, "void", Must(event.Parse([]byte(body), limits)))
 }
 
 func (r *rig) list(f queue.Filter) []queue.Delivery {
