@@ -20,7 +20,7 @@ type settingsFlags struct {
 	TenantID    *string  `name:"tenant-id" placeholder:"ID" help:"The tenant whose events it gets, or '*' for all."`
 	HubID       *string  `name:"hub-id" placeholder:"ID" help:"The hub whose events it gets, or '*' for all."`
 	RetryLimit  *int64   `placeholder:"N" help:"Retries after the first attempt, from 0 to 8 (5 in a new endpoint)."`
-	Ordered     *bool    `negatable:"" help:"Send the events that share an order key one at a time, in the order of acceptance."`
+	Ordered     *bool    `help:"Send the events that share an order key one at a time, in the order of acceptance; --ordered=false ends that."`
 	Description *string  `placeholder:"TEXT" help:"What it is for."`
 	HeadersFile *string  `placeholder:"FILE" help:"A file with all of its own headers, one 'Name: value' a line; - is standard input."`
 }

@@ -99,7 +99,7 @@ func TestCommandsCoverAnEndpointsLife(t *testing.T) {
 	site.Write("next.json", []byte(`{"id":"next","type":"document.usable","tenantId":"acme"}`))
 	run("publish next.json --json", `"deliveries":1`)
 	run("delivery show "+run("delivery list --event-id next", `^(\S+) .* pending `), `^WAITS FOR +\w{26}$`)
-	run("endpoint update "+id+" --no-ordered", `^ORDERED +false$`)
+	run("endpoint update "+id+" --ordered=false", `^ORDERED +false$`)
 	run("event show next", `^acme +`+id+` +\w{26} +pending`)
 	run("event send next --endpoint-id "+id, "^Queued")
 	run("event types", `^document\.usable$`)

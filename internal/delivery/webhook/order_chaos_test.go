@@ -31,11 +31,19 @@ func startMortal(t *testing.T, s *Fixture, behind time.Duration) mortal {
 		o.RetrySchedule = []time.Duration{time.Second, time.Second, time.Second, time.Second, 24 * time.Hour}
 	}))
 	Must(0, err)
-	kill := sync.OnceFunc(func() {
-		_ = in.Store.DB().Close()
-		go stop() // it goes on trying to record for a while
+	var end sync.Once
+	t.Cleanup(func() {
+		end.Do(func() {
+			stop()
+			_ = in.Close()
+		})
 	})
-	t.Cleanup(kill)
+	kill := func() {
+		end.Do(func() {
+			_ = in.Store.DB().Close()
+			go stop() // it goes on trying to record for a while
+		})
+	}
 	return mortal{&rig{Fixture: s, Webhooks: replica.Webhooks, replica: replica, t: t}, kill}
 }
 
@@ -44,10 +52,10 @@ type newsdesk struct {
 	t *testing.T
 
 	mu       sync.Mutex
-	accepted map[string]int  // how many versions, by key
+	accepted map[string]int    // how many versions, by key
 	faults   map[edition][]int // the statuses to answer first; 0 hangs up
-	stuck    string          // the key that it refuses
-	stall    chan struct{}   // replies wait for this, unless it is nil
+	stuck    string            // the key that it refuses
+	stall    chan struct{}     // replies wait for this, unless it is nil
 	stalled  int
 }
 
