@@ -142,7 +142,7 @@ func (v visitor) do(req *http.Request) reply {
 	}
 	w := httptest.NewRecorder()
 	v.portal.ServeHTTP(w, req)
-	return reply{w, v, req.Method + " " + req.URL.String()}
+	return reply{w, v, req.Method + " " + req.URL.String()}.save()
 }
 
 // get goes on to a tenant's own address for the page.
