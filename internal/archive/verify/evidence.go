@@ -12,6 +12,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/proof"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 
@@ -71,7 +72,7 @@ func (e *Evidence) cosignedBy(witness proof.Witness) map[ledger.Tree]time.Time {
 	seen := map[ledger.Tree]time.Time{}
 	for tree, checkpoint := range e.checkpoints {
 		if found, err := witness.Find(checkpoint); err == nil {
-			seen[tree] = earlier(seen[tree], found.At)
+			seen[tree] = times.Earlier(seen[tree], found.At)
 		}
 	}
 	return seen
@@ -144,7 +145,7 @@ func (e *Evidence) judge(ctx context.Context, v Verdict, c Claim, receipts []evi
 	for i, witness := range e.trust.Witnesses {
 		var at time.Time
 		for _, p := range proofs {
-			at = earlier(at, e.cosigned[i][p.Tree()])
+			at = times.Earlier(at, e.cosigned[i][p.Tree()])
 		}
 		if at.IsZero() {
 			return v, cmp.Or(unproved, fmt.Errorf("the evidence has no cosignature by this key of %.80q that covers the signature", witness.Name()))
@@ -252,12 +253,4 @@ func (e *Evidence) checkDates(dates ...time.Time) error {
 		}
 	}
 	return nil
-}
-
-// earlier takes the zero time for none.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

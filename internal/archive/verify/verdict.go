@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/archive/manifest"
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
 )
 
@@ -151,7 +152,7 @@ func (s *Summary) add(v Verdict, err error) error {
 	}
 	if entry := v.Recorded; entry != nil {
 		s.project = entry.Project
-		s.first = earlier(s.first, entry.At)
+		s.first = times.Earlier(s.first, entry.At)
 		if entry.At.After(s.last) {
 			s.last = entry.At
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 )
 
 const (
@@ -32,7 +33,7 @@ type Access struct {
 
 // NewAccess returns the access that a workload gets now.
 func (t Token) NewAccess(now time.Time) Access {
-	return Access{TokenID: t.ID, Until: earlier(now.Add(accessLife).UTC().Truncate(time.Millisecond), t.ExpiresAt)}
+	return Access{TokenID: t.ID, Until: times.Earlier(now.Add(accessLife).UTC().Truncate(time.Millisecond), t.ExpiresAt)}
 }
 
 // SealAccess makes an access token.
@@ -64,12 +65,4 @@ func openText(box seal.Box, prefix string, presented []byte) (plain []byte, ok b
 	sealed, err := textEncoding.AppendDecode(nil, encoded)
 	opened, ok := box.Open(sealed, prefix)
 	return opened.Reveal(), ok && err == nil
-}
-
-// earlier returns the earlier of two ends, of which a zero one never comes.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

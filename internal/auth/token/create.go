@@ -17,6 +17,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 )
 
 const (
@@ -147,7 +148,7 @@ func inOrder(scopes []acl.Scope) []acl.Scope {
 // callersEnd returns when the caller of a change expires, or zero if it never does.
 func callersEnd(c *store.Change) (time.Time, error) {
 	maker, _, err := table.One(c.Tx, `WHERE id = $1`, c.Caller.ID)
-	return earlier(maker.ExpiresAt, c.Caller.Until), err
+	return times.Earlier(maker.ExpiresAt, c.Caller.Until), err
 }
 
 func (ts *Tokens) boundExpiry(c *store.Change, wanted time.Time) (time.Time, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 )
 
 const (
@@ -66,7 +67,7 @@ func (ts *Tokens) CreateLink(ctx context.Context, caller acl.Caller, name string
 		if err != nil {
 			return err
 		}
-		l.ExpiresAt = earlier(c.At.Add(linkLife).Truncate(time.Second), end)
+		l.ExpiresAt = times.Earlier(c.At.Add(linkLife).Truncate(time.Second), end)
 		return project.Exists(c.Tx, name)
 	})
 	if err != nil {

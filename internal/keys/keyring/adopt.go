@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 )
 
 // Adopt returns a ring with the keys that another service published, their ids and windows kept.
@@ -27,7 +29,7 @@ func Adopt(project string, p Policy, published []Key, signer string, now time.Ti
 		}
 		if k.ValidUntil.IsZero() {
 			// The lead leaves time to start the due check before the key is due.
-			k.ValidUntil = later(k.ValidFrom.Add(time.Duration(p.KeyLifetime)), d.at.Add(time.Duration(p.RenewBefore+p.PublishLead)))
+			k.ValidUntil = times.Later(k.ValidFrom.Add(time.Duration(p.KeyLifetime)), d.at.Add(time.Duration(p.RenewBefore+p.PublishLead)))
 		}
 		k.CreatedAt = d.at
 		d.put(Adopted, none, k)
@@ -68,7 +70,7 @@ func (d *draft) setKeeping(i int, keeping Keeping) {
 // importKey adds a published key with no private half.
 func (d *draft) importKey(k Key, published []Key) {
 	if k.ValidUntil.IsZero() {
-		k.ValidUntil = later(d.lastUse(k, published), k.ValidFrom.Add(time.Second))
+		k.ValidUntil = times.Later(d.lastUse(k, published), k.ValidFrom.Add(time.Second))
 	}
 	k.Wrapped, k.Keeping, k.CreatedAt = nil, Keeping{}, d.at
 	d.put(Imported, none, k)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 )
 
 // draft is an operation in progress. It copies the ring's keys at the first change, so an operation
@@ -67,7 +69,7 @@ func (d *draft) endActive(end time.Time) {
 func (d *draft) endSuperseded(active int) {
 	for i := range d.Keys {
 		if k := &d.Keys[i]; i != active && k.usable() && k.holds(d.at) {
-			d.setEnd(i, later(d.Keys[active].ValidFrom, k.ValidFrom.Add(time.Second)))
+			d.setEnd(i, times.Later(d.Keys[active].ValidFrom, k.ValidFrom.Add(time.Second)))
 		}
 	}
 }

@@ -20,6 +20,8 @@ import (
 	"crypto/ed25519"
 	"fmt"
 	"time"
+
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 )
 
 // Key is one key of a ring. Its times are UTC, in whole seconds.
@@ -110,7 +112,7 @@ func (r Ring) Steady(now time.Time) (from, until time.Time) {
 		}
 		for _, boundary := range [...]time.Time{k.ValidFrom, k.ValidUntil} {
 			if !boundary.After(now) {
-				from = later(from, boundary)
+				from = times.Later(from, boundary)
 			} else if boundary.Before(until) {
 				until = boundary
 			}
@@ -191,25 +193,20 @@ func (r Ring) byID() map[string]*Key {
 }
 
 // timeAt returns the ring time when the clock reads now.
-func (r Ring) timeAt(now time.Time) time.Time { return later(r.Time, now.UTC().Truncate(time.Second)) }
+func (r Ring) timeAt(now time.Time) time.Time {
+	return times.Later(r.Time, now.UTC().Truncate(time.Second))
+}
 
 // afterNotice returns the time by which every receiver knows what is published at t.
 func (r Ring) afterNotice(t time.Time) time.Time {
-	return later(t.Add(time.Duration(r.Policy.PublishLead)), r.NoticeUntil)
+	return times.Later(t.Add(time.Duration(r.Policy.PublishLead)), r.NoticeUntil)
 }
 
 // plannedStart returns the start of a successor published at t, when nothing hurries it: the active
 // key's end, but never short of a full lead. With no active key, waiting would only prolong an outage.
 func (r Ring) plannedStart(t time.Time) time.Time {
 	if active, ok := r.Active(t); ok {
-		return later(active.ValidUntil, r.afterNotice(t))
+		return times.Later(active.ValidUntil, r.afterNotice(t))
 	}
 	return t
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 )
 
 // Doubt is a time in which a key may have made signatures that the ledger lacks.
@@ -137,14 +138,14 @@ func (d *Doubts) end(which func(span) bool, at time.Time) {
 
 // Of returns the doubts that fall within the time in which a key could sign.
 func (d Doubts) Of(project string, key keyring.Key) (doubts []Doubt) {
-	end := slices.MinFunc([]time.Time{key.ValidUntil, d.now}, time.Time.Compare)
+	end := times.Earlier(key.ValidUntil, d.now)
 	if !key.RevokedAt.IsZero() {
-		end = slices.MinFunc([]time.Time{end, key.RevokedAt.Add(time.Second)}, time.Time.Compare)
+		end = times.Earlier(end, key.RevokedAt.Add(time.Second))
 	}
 	for _, s := range d.spans {
 		doubt := s.Doubt
-		doubt.From = slices.MaxFunc([]time.Time{s.From, key.ValidFrom}, time.Time.Compare)
-		doubt.Until = slices.MinFunc([]time.Time{cmp.Or(s.Until, end), end}, time.Time.Compare)
+		doubt.From = times.Later(s.From, key.ValidFrom)
+		doubt.Until = times.Earlier(s.Until, end)
 		applies := (s.project == project || s.project == acl.AllProjects) && (s.keyID == "" || s.keyID == key.ID)
 		if applies && !doubt.Until.Before(doubt.From) && !slices.Contains(doubts, doubt) {
 			doubts = append(doubts, doubt)

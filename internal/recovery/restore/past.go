@@ -9,6 +9,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 )
 
 // past is what the audit log says of the rows that were loaded.
@@ -49,9 +50,9 @@ func (r *run) readPast(context.Context) error {
 // changesUntil is the time up to which the store has every change.
 func (r *run) changesUntil() time.Time {
 	if r.past.gap {
-		return latest(r.Backup.CreatedAt, r.past.gapAfter)
+		return times.Later(r.Backup.CreatedAt, r.past.gapAfter)
 	}
-	return latest(r.Backup.CreatedAt, r.past.lastAt)
+	return times.Later(r.Backup.CreatedAt, r.past.lastAt)
 }
 
 // entriesUntil is the time up to which the ledger has every signature.
@@ -59,12 +60,5 @@ func (r *run) entriesUntil() time.Time {
 	if r.Ledger.Damage != nil || r.Ledger.Replaced {
 		return r.Ledger.LastAt
 	}
-	return latest(r.Backup.CreatedAt, r.Ledger.LastAt)
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
+	return times.Later(r.Backup.CreatedAt, r.Ledger.LastAt)
 }
