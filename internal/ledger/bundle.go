@@ -91,6 +91,26 @@ func (v *view) leaves(number int64) ([]leaf, error) {
 	return parseLeaves(lines)
 }
 
+// entries returns those of a type, or of any for "", from one index up to another, and parses no others.
+func (v *view) entries(ofType string, from, to int64) (found []Listed, err error) {
+	var lines [][]byte
+	for index := from; index < to; index++ {
+		if index == from || index%tileWidth == 0 {
+			if lines, err = v.bundle(index / tileWidth); err != nil {
+				return nil, err
+			}
+		}
+		if line := lines[index%tileWidth]; ofType == "" || hasType(line, ofType) {
+			l, err := parseLeaf(line)
+			if err != nil {
+				return nil, err
+			}
+			found = append(found, Listed{Index: index, Entry: l.Entry})
+		}
+	}
+	return found, nil
+}
+
 // leaf returns one entry of the tree, and hashes no other.
 func (v *view) leaf(index int64) (leaf, error) {
 	number, i := index/tileWidth, int(index%tileWidth)
@@ -147,4 +167,13 @@ func joinLines(leaves []leaf) []byte {
 		data = appendToBundle(data, l.line)
 	}
 	return data
+}
+
+// replaceBundle puts one row in the place of all that the bundle at an index has.
+func replaceBundle(tx *store.Tx, first int64, entries []byte) error {
+	_, err := tx.Exec(`DELETE FROM ledger_entries WHERE first_index >= $1 AND first_index < $2`, first, first+tileWidth)
+	if err == nil {
+		_, err = tx.Exec(`INSERT INTO ledger_entries (first_index, entries) VALUES ($1, $2)`, first, entries)
+	}
+	return err
 }

@@ -69,12 +69,11 @@ func (s *Source) ownTree(tx *store.Tx, backupSalt []byte) (_ Tree, signer Identi
 	if s.noTree != nil {
 		return Tree{}, Identity{}, nil, errors.New("the mirror's checkpoint is missing or damaged")
 	}
-	for _, salt := range [][]byte{s.label.Salt, backupSalt} {
-		if tree, signer, err := openOwn(tx.Key, s.checkpoint, salt); err == nil {
-			return tree, signer, salt, nil
-		}
+	tree, signer, salt, err := openOwn(tx.Key, s.checkpoint, s.label.Salt, backupSalt)
+	if err != nil {
+		err = fmt.Errorf("the mirror's checkpoint was not signed by this store, or it or %s is damaged", LabelFile)
 	}
-	return Tree{}, Identity{}, nil, fmt.Errorf("the mirror's checkpoint was not signed by this store, or it or %s is damaged", LabelFile)
+	return tree, signer, salt, err
 }
 
 // settleFork empties the backup's ledger if it is shown to have gone another way than the mirror's, and the operator allows it.
@@ -83,11 +82,7 @@ func (r *Restored) settleFork(tx *store.Tx, h *head, s *Source, tree Tree, signe
 	if !proved || shared.N == 0 {
 		return nil
 	}
-	v, err := openView(tx, *h, nil)
-	if err != nil {
-		return err
-	}
-	if extends, err := v.extends(shared); extends || err != nil {
+	if ours, err := extends(viewsOf(tx, *h), shared); ours || err != nil {
 		return err
 	}
 	previous, err := h.earlierNames()
@@ -163,20 +158,11 @@ func (r *Restored) noteEntries(tx *store.Tx, h head, from int64) error {
 	if err != nil {
 		return err
 	}
-	for ; from < h.size; from += tileWidth - from%tileWidth {
-		v, err := openView(tx, h, nil)
-		if err != nil {
-			return err
-		}
-		leaves, err := v.leaves(from / tileWidth)
-		if err != nil {
-			return err
-		}
-		for i, l := range leaves[from%tileWidth:] {
-			r.noteEntry(from+int64(i), l.Entry, lastRecord)
-		}
-	}
-	return nil
+	w := walk{from: from, to: toEnd, visit: each(func(e Listed) error {
+		r.noteEntry(e.Index, e.Entry, lastRecord)
+		return nil
+	})}
+	return w.run(viewsOf(tx, h))
 }
 
 func (r *Restored) noteEntry(index int64, e Entry, lastRecord int64) {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -95,10 +96,11 @@ func (l *Ledger) SaveCosigned(ctx context.Context, c Cosigned) error {
 // cosigned. That may be one from before the ledger took its present name.
 func (l *Ledger) WitnessedReceipt(ctx context.Context, project, sig, witness string) (receipt string, err error) {
 	err = l.readWithin(ctx, l.anonymous, func(v *view, _ *checkpointKey) error {
-		entry, err := l.firstEntry(v, project, sig)
-		if err != nil {
-			return err
+		found, err := v.firstEntries(project, []string{sig})
+		if err != nil || len(found) == 0 {
+			return cmp.Or(err, error(errNotRecorded))
 		}
+		entry := found[0]
 		rows, err := cosignatures.Select(v.tx, `WHERE witness = $1 AND size > $2 ORDER BY size LIMIT $3`, witness, entry.index, cosignedTries)
 		if err != nil {
 			return err

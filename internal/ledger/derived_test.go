@@ -17,13 +17,13 @@ import (
 )
 
 var derivedDamage = map[string]func(*testing.T, *Fixture){
-	"the index's root":      edit("ledger_index", "node", "prefix = ''", flip(0)),
-	"an item of the index":  edit("ledger_index", "node", "prefix = '3'", flip(520)),
-	"a lost node":           run(`DELETE FROM ledger_index WHERE prefix = 'a'`),
-	"the index's head":      run(`UPDATE ledger_indexed SET size = size + 256`),
-	"a summary of signers":  edit("ledger_summaries", "terms", "number = 1 AND kind = 'signers'", flip(0)),
-	"a summary of contents": edit("ledger_summaries", "terms", "number = 2 AND kind = 'snapshots'", flip(0)),
-	"every summary":         run(`DELETE FROM ledger_summaries`),
+	"the index's root":     edit("ledger_index", "node", "prefix = ''", flip(0)),
+	"an item of the index": edit("ledger_index", "node", "prefix = '3'", flip(520)),
+	"a lost node":          run(`DELETE FROM ledger_index WHERE prefix = '5'`),
+	"the snapshots' nodes": run(`DELETE FROM ledger_index WHERE prefix >= '8'`),
+	"the index's head":     run(`UPDATE ledger_indexed SET size = size + 256`),
+	"a summary":            edit("ledger_summaries", "terms", "number = 1 AND level = 0", flip(0)),
+	"every summary":        run(`DELETE FROM ledger_summaries`),
 }
 
 // wantRightAnswers asks all that the index and the summaries help to answer.
@@ -62,7 +62,7 @@ func TestServerRepairsTheIndexAndSummariesWithNoWrongAnswerMeanwhile(t *testing.
 			wantRightAnswers(t, server.Ledger.Ledger, signatures)
 			bintest.Eventually(t, "the repair of "+name, func() bool {
 				summaries := Must(db.Value[int](s.Store.DB().Direct(t.Context()), `SELECT count(*) FROM ledger_summaries`))
-				return server.Ledger.Repairs() > before && summaries == 10
+				return server.Ledger.Repairs() > before && summaries == 5
 			})
 			Must(server.Signer.Snapshot(t.Context(), acl.Operator, "void", snapshot(name)))
 			check(t, server.Ledger.Index(t.Context()))

@@ -35,10 +35,11 @@
 // or alter it. The other tables follow from the entries. Servers fill them in the background, a bundle at a
 // time, and make them again if they are damaged. Readers read through the entries that they do not cover yet:
 //
-//	ledger_index      where each signature was first recorded: a trie in which each node holds the
-//	                  hashes of its children, so even "not recorded" is authenticated
+//	ledger_index      where each signature was first recorded, and where each snapshot was signed: a trie in
+//	                  which each node holds the hashes of its children, so even "not recorded" is authenticated
 //	ledger_indexed    the trie's root, and the tree whose entries it holds
-//	ledger_summaries  what each full bundle holds, so that a search can skip it; each row has a MAC
+//	ledger_summaries  counts by project, key and actor for each full bundle, each 16 bundles, each 256 and so on, so
+//	                  that a search or a count can skip them; each row has a MAC, and its subtree's hash
 //
 // # Appending
 //

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,30 +56,23 @@ func (e *evidence) openMirror(storeKey *seal.Key, s *Source) error {
 	if s.noTree != nil {
 		return s.noTree
 	}
-	salts := [][]byte{s.label.Salt, e.row.Value.salt} // the label may be lost
+	salts := append(s.label.salts(), e.row.Value.salt) // the label may be lost
 	for _, h := range e.sightings {
 		salts = append(salts, h.salt)
 	}
-	for _, earlier := range s.label.Previous { // a mirror that is being taken over gets its label before its checkpoint
-		salt, _ := base64.StdEncoding.DecodeString(earlier.Salt) // a wrong one opens nothing
-		salts = append(salts, salt)
+	tree, signer, salt, err := openOwn(storeKey, s.checkpoint, salts...)
+	if err != nil {
+		return errors.New("the mirror's checkpoint was not signed by this store; give --ledger this store's mirror, or leave it out")
 	}
-	for _, salt := range salts {
-		tree, signer, err := openOwn(storeKey, s.checkpoint, salt)
-		if err != nil {
-			continue
-		}
-		h := newHead()
-		h.name, h.salt, h.size, h.root = signer.Name, salt, tree.N, tree.Hash[:]
-		e.mirrored = &h
-		if len(s.label.Previous) == 0 || s.label.Key != signer.Key || !s.label.Authentic(storeKey) {
-			return nil
-		}
-		previous, err := json.Marshal(s.label.Previous)
-		h.previous, h.namedAt = string(previous), tree.N
-		return err
+	h := newHead()
+	h.name, h.salt, h.size, h.root = signer.Name, salt, tree.N, tree.Hash[:]
+	e.mirrored = &h
+	if len(s.label.Previous) == 0 || s.label.Key != signer.Key || !s.label.Authentic(storeKey) {
+		return nil
 	}
-	return errors.New("the mirror's checkpoint was not signed by this store; give --ledger this store's mirror, or leave it out")
+	previous, err := json.Marshal(s.label.Previous)
+	h.previous, h.namedAt = string(previous), tree.N
+	return err
 }
 
 // named returns the best head from which to take the ledger's name, or nil.

@@ -118,39 +118,32 @@ func (v *view) files(from, to int64) ([]File, error) {
 // ErrForeign is wrapped by the error for a mirror that is junk, or belongs to another store.
 var ErrForeign = errors.New("it is not this ledger's")
 
-// openOwn returns the tree and the signer of a checkpoint that was signed under this store key and a salt.
-func openOwn(storeKey *seal.Key, checkpoint, salt []byte) (Tree, Identity, error) {
+// openOwn returns the tree and the signer of a checkpoint that was signed under this store key and one of some salts, and that salt.
+func openOwn(storeKey *seal.Key, checkpoint []byte, salts ...[]byte) (_ Tree, signer Identity, salt []byte, _ error) {
 	origin, _, _ := strings.Cut(string(checkpoint), "\n")
-	key, err := newCheckpointKey(storeKey, origin, salt)
-	if err == nil {
-		_, err = note.Open(checkpoint, note.VerifierList(key))
+	for _, salt := range salts {
+		key, err := newCheckpointKey(storeKey, origin, salt)
+		if err == nil {
+			_, err = note.Open(checkpoint, note.VerifierList(key))
+		}
+		if tree, bad := ParseTree(checkpoint); err == nil && bad == nil {
+			return tree, key.identity, salt, nil
+		}
 	}
-	if err != nil {
-		return Tree{}, Identity{}, fmt.Errorf("%w: %w", ErrForeign, ErrUnsigned)
-	}
-	tree, err := ParseTree(checkpoint)
-	return tree, key.identity, err
+	return Tree{}, Identity{}, nil, fmt.Errorf("%w: %w", ErrForeign, ErrUnsigned)
 }
 
 // ErrUnsigned is wrapped, beside ErrForeign, by the error for a checkpoint that no key of this store has signed.
 var ErrUnsigned = errors.New("its checkpoint is damaged, or was not signed by this store")
 
-// openLabelled is openOwn with each salt in some labels. A mirror's checkpoint is of an earlier name than its label
-// while it is being taken over.
-func openLabelled(storeKey *seal.Key, checkpoint []byte, labels ...Label) (Tree, Identity, error) {
-	for _, label := range labels {
-		salts := [][]byte{label.Salt}
-		for _, earlier := range label.Previous {
-			salt, _ := base64.StdEncoding.DecodeString(earlier.Salt) // a wrong one opens nothing
-			salts = append(salts, salt)
-		}
-		for _, salt := range salts {
-			if tree, signer, err := openOwn(storeKey, checkpoint, salt); err == nil {
-				return tree, signer, nil
-			}
-		}
+// salts returns those of all the label's names. A mirror's checkpoint is of an earlier name than its label while it is being taken over.
+func (l *Label) salts() [][]byte {
+	salts := [][]byte{l.Salt}
+	for _, earlier := range l.Previous {
+		salt, _ := base64.StdEncoding.DecodeString(earlier.Salt) // a wrong one opens nothing
+		salts = append(salts, salt)
 	}
-	return Tree{}, Identity{}, fmt.Errorf("%w: %w", ErrForeign, ErrUnsigned)
+	return salts
 }
 
 // CheckMirror returns the tree of a mirror's checkpoint, if the ledger has or had that name and extends it. The
@@ -171,7 +164,7 @@ func (l *Ledger) CheckMirror(ctx context.Context, checkpoint []byte, theirs Labe
 	if theirs.Had(ours.Name) && theirs.Authentic(storeKey) {
 		return Tree{}, Superseded(storeKey, theirs.Name)
 	}
-	tree, signer, err := openLabelled(storeKey, checkpoint, theirs, ours)
+	tree, signer, _, err := openOwn(storeKey, checkpoint, append(theirs.salts(), ours.salts()...)...)
 	if err != nil {
 		return Tree{}, err
 	}

@@ -57,6 +57,18 @@ func readHead(tx *store.Tx) (head, error) {
 	return headIn(tx, rows)
 }
 
+// soundHead is readHead for callers that can do without. It returns nil if the head is damaged or gone, and with an error.
+func soundHead(tx *store.Tx) (*head, error) {
+	h, err := readHead(tx)
+	if err == nil {
+		return &h, nil
+	}
+	if errors.Is(err, errNoLedger) || acl.CodeOf(err) == acl.IntegrityFailure {
+		return nil, nil
+	}
+	return nil, err
+}
+
 // headIn returns the head among the rows that a query for it gave.
 func headIn(tx *store.Tx, rows []seal.Row[head]) (h head, err error) {
 	if len(rows) > 0 && rows[0].Err != nil {

@@ -13,30 +13,67 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
-// The index finds a signature's first entry. A row for each signature would touch a random page of the
+// The index finds a signature's first entry, and every entry of a snapshot. A row for each signature would touch a random page of the
 // database each time, which costs more than the signature does, and more as the ledger grows.
 //
 // So it is a trie of large rows. A node is named by a prefix in hex, and holds items whose tags begin
 // with it. New items join the root. A node that is full passes all of its items down to its 16
 // children, so the cost of writing a row is shared by many items. An item is always somewhere on the
-// path that its tag spells, which is four nodes long for two million entries.
+// path that its tag spells, which is five nodes long for ten million entries.
 const (
 	fanOut    = 16
 	nodeItems = 1024 // at which a node is full
 
-	tagSize      = 11 // bytes; at 88 bits, two signatures never share a tag
+	tagSize      = 11 // bytes; at 87 bits, two signatures never share a tag
 	itemSize     = 16
 	childrenSize = fanOut * sha256.Size
 )
 
-// item is a signature's tag, then the index of its entry in 5 big-endian bytes.
+// item is a tag, then the index of an entry in 5 big-endian bytes. Each signature's entry has one of either kind.
 type item [itemSize]byte
 
-func newItem(project, sig string, index int64) (it item) {
+const (
+	snapshotBit    = 0x80       // the first of a tag, which tells the kinds apart
+	snapshotDigits = "89abcdef" // with which such a tag begins
+	// digestStart is how many hex digits of a snapshot's digest its items go by.
+	digestStart = 12
+)
+
+// signatureItem has a hash of the signature as its tag.
+func signatureItem(project, sig string, index int64) (it item) {
 	tag := sha256.Sum256([]byte(project + " " + sig))
+	tag[0] &^= snapshotBit
 	binary.BigEndian.PutUint64(it[itemSize-8:], uint64(index))
 	copy(it[:tagSize], tag[:])
 	return it
+}
+
+// snapshotItem has the start of the digest and then the index as its tag, so that no two entries share one.
+func snapshotItem(digest string, index int64) (it item) {
+	binary.BigEndian.PutUint64(it[itemSize-8:], uint64(index))
+	copy(it[digestStart/2:tagSize], it[tagSize:])
+	_, _ = hex.Decode(it[:], []byte(digest[:min(len(digest), digestStart)])) // what is not hex matches no entry either
+	it[0] |= snapshotBit
+	return it
+}
+
+// snapshotStart returns how the tags of a snapshot's items begin.
+func snapshotStart(digest string) string {
+	it := snapshotItem(digest, 0)
+	return hex.EncodeToString(it[:digestStart/2])
+}
+
+// snapshot is snapshotStart as a number.
+func (it item) snapshot() uint64 { return binary.BigEndian.Uint64(it[:]) >> (64 - 4*digestStart) }
+
+// begins reports whether the tag begins with some hex digits.
+func (it item) begins(start string) bool {
+	for depth := range len(start) {
+		if hexDigits[it.digit(depth)] != start[depth] {
+			return false
+		}
+	}
+	return true
 }
 
 func (it item) index() int64 {
@@ -119,27 +156,50 @@ func (t *trie) readChildren(prefix string, n node) error {
 
 func childPrefix(prefix string, digit int) string { return prefix + hexDigits[digit:digit+1] }
 
-// descend visits the nodes from the root along a path of hex digits, as far as there are any.
+// descend visits the nodes from the root along a path of hex digits, and all that are below its end.
 func (t *trie) descend(path string, visit func(node)) error {
-	hash := t.root
-	for depth := 0; !absent(hash); depth++ {
-		n, err := t.node(path[:depth], hash)
-		if err != nil {
-			return err
-		}
-		t.nodes[[sha256.Size]byte(hash)] = n
-		visit(n)
-		if depth == len(path) {
-			break
-		}
-		hash = n.child(strings.IndexByte(hexDigits, path[depth]))
+	return t.descendFrom("", t.root, path, visit)
+}
+
+func (t *trie) descendFrom(prefix string, hash []byte, path string, visit func(node)) error {
+	if absent(hash) {
+		return nil
 	}
-	return nil
+	n, err := t.node(prefix, hash)
+	if err != nil {
+		return err
+	}
+	onPath := len(prefix) < len(path)
+	if onPath {
+		t.nodes[[sha256.Size]byte(hash)] = n // the next path may share it
+	}
+	visit(n)
+	for digit := 0; digit < fanOut && err == nil; digit++ {
+		if !onPath || hexDigits[digit] == path[len(prefix)] {
+			err = t.descendFrom(childPrefix(prefix, digit), n.child(digit), path, visit)
+		}
+	}
+	return err
+}
+
+// check checks the nodes on one path that begins with some hex digits.
+func (t *trie) check(start string) error {
+	return t.descend(start+strings.Repeat("0", 2*tagSize), func(node) {})
+}
+
+// itemsUnder returns the items whose tags begin in one of some ways.
+func (t *trie) itemsUnder(starts []string) (found []item, err error) {
+	for i := 0; i < len(starts) && err == nil; i++ {
+		err = t.descend(starts[i], func(n node) {
+			found = append(found, slices.DeleteFunc(n.items(), func(it item) bool { return !it.begins(starts[i]) })...)
+		})
+	}
+	return found, err
 }
 
 // find returns the index of a signature's first entry.
 func (t *trie) find(project, sig string) (index int64, found bool, err error) {
-	wanted := newItem(project, sig, 0)
+	wanted := signatureItem(project, sig, 0)
 	err = t.descend(hex.EncodeToString(wanted[:tagSize]), func(n node) {
 		// Items only ever move down, so a deeper one is older.
 		if at := bytes.Index(n[childrenSize:], wanted[:tagSize]); at%itemSize == 0 {
@@ -198,16 +258,4 @@ func (t *trie) passDown(prefix string, n node) error {
 		copy(n.child(digit), hash)
 	}
 	return nil
-}
-
-// check checks a node and all below it.
-func (t *trie) check(prefix string, hash []byte) error {
-	if absent(hash) {
-		return nil
-	}
-	n, err := t.node(prefix, hash)
-	for digit := 0; digit < fanOut && err == nil; digit++ {
-		err = t.check(childPrefix(prefix, digit), n.child(digit))
-	}
-	return err
 }

@@ -56,6 +56,19 @@ func (v *view) readIndex() (indexState, error) {
 	return indexState{indexHead: *empty, stored: row.MAC, unusable: true}, nil
 }
 
+// askIndex returns for how many entries the index has answered, which is none if it is damaged.
+func (v *view) askIndex(ask func(*trie) error) (indexed int64, err error) {
+	index, err := v.readIndex()
+	if err == nil {
+		err = ask(newTrie(v.tx, index.indexRoot))
+	}
+	if broken, is := errors.AsType[brokenNode](err); is {
+		offer(v.upkeep.brokenNodes, broken)
+		return 0, nil
+	}
+	return index.size, err
+}
+
 // lockIndex keeps other processes from changing the index, and returns its row. No append waits for that lock.
 func lockIndex(tx *store.Tx) (row seal.Row[indexHead], err error) {
 	if err := indexHeads.InsertAll(tx, []*indexHead{emptyIndex()}); err != nil {
@@ -94,15 +107,30 @@ func (v *view) nextIndexWork() (*indexWork, error) {
 		if v.last.rows > mostRows {
 			w.joined[number*tileWidth] = joinLines(leaves)
 		}
-		w.summaries = append(w.summaries, summariesOf(number, leaves)...)
-		for i := range leaves {
-			if e := &leaves[i].Entry; e.Type == typeSnapshot {
-				w.items = append(w.items, newItem(e.Project, e.Sig, number*tileWidth+int64(i)))
-			}
+		if err := w.take(v, number, leaves); err != nil {
+			return nil, err
 		}
 	}
 	w.to, err = v.prefix(end * tileWidth)
 	return w, err
+}
+
+// take adds a bundle's items, and the summaries of the spans that it completes. One that lacks a part is left to the patrol.
+func (w *indexWork) take(v *view, number int64, leaves []leaf) error {
+	for i := range leaves {
+		if e, index := &leaves[i].Entry, number*tileWidth+int64(i); e.Type == typeSnapshot {
+			w.items = append(w.items, signatureItem(e.Project, e.Sig, index), snapshotItem(e.SHA256, index))
+		}
+	}
+	s, err := v.summarizeBundle(number, leaves)
+	for s != nil {
+		w.summaries = append(w.summaries, s)
+		if s.parent().to() != s.to() {
+			break
+		}
+		s, err = v.summarizeParts(s.parent())
+	}
+	return err
 }
 
 // save writes the work, unless another process has changed the index since it was read.
@@ -116,10 +144,7 @@ func (w *indexWork) save(tx *store.Tx) error {
 		return err
 	}
 	for first, bundle := range w.joined {
-		if _, err := tx.Exec(`DELETE FROM ledger_entries WHERE first_index >= $1 AND first_index < $2`, first, first+tileWidth); err != nil {
-			return err
-		}
-		if err := tx.Queue(`INSERT INTO ledger_entries (first_index, entries) VALUES ($1, $2)`, [][]any{{first, bundle}}); err != nil {
+		if err := replaceBundle(tx, first, bundle); err != nil {
 			return err
 		}
 	}
@@ -170,7 +195,7 @@ func (l *Ledger) mendIndex(ctx context.Context, found error) error {
 			return err
 		}
 		if row.Err == nil { // another process may have mended it meanwhile
-			err = newTrie(tx, row.Value.indexRoot).descend(string(path), func(node) {})
+			err = newTrie(tx, row.Value.indexRoot).check(string(path))
 			if _, broken = errors.AsType[brokenNode](err); !broken {
 				return err
 			}

@@ -48,53 +48,50 @@ func (l *Ledger) TimeOf(ctx context.Context, tree Tree) (at time.Time, err error
 }
 
 // Extends reports whether the ledger begins with a tree.
-func (l *Ledger) Extends(ctx context.Context, tree Tree) (extends bool, err error) {
-	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
-		extends, err = v.extends(tree)
-		return err
-	})
-	return extends, err
+func (l *Ledger) Extends(ctx context.Context, tree Tree) (bool, error) {
+	return extends(l.reader(ctx), tree)
 }
 
 // Extends reports whether the ledger, as a transaction sees it, begins with a tree. It vouches for
 // nothing, so it may be asked of a ledger that is not committed yet.
 func Extends(tx *store.Tx, tree Tree) (bool, error) {
-	h, err := readHead(tx)
+	ours, err := extends(Uncommitted{tx}.read, tree)
 	if errors.Is(err, errNoLedger) {
 		return false, nil
 	}
-	if err != nil {
-		return false, err
-	}
-	v, err := openView(tx, h, nil)
-	if err != nil {
-		return false, err
-	}
-	return v.extends(tree)
+	return ours, err
+}
+
+func extends(read reader, tree Tree) (ours bool, err error) {
+	err = read(func(v *view) error {
+		ours, err = v.extends(tree)
+		return err
+	})
+	return ours, err
 }
 
 // KeptAt returns the tree of a size, or the Latest, with the time of its last entry. It is nil if that is empty.
-func (l *Ledger) KeptAt(ctx context.Context, size int64) (kept *wire.Kept, err error) {
-	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
-		kept, err = v.keptAt(size)
+func (l *Ledger) KeptAt(ctx context.Context, size int64) (*wire.Kept, error) {
+	return keptAt(l.reader(ctx), size)
+}
+
+func keptAt(read reader, size int64) (kept *wire.Kept, err error) {
+	err = read(func(v *view) error {
+		if size == Latest {
+			size = v.head.size
+		}
+		if size == 0 {
+			return nil
+		}
+		tree, err := v.prefix(size)
+		if err != nil {
+			return err
+		}
+		last, err := v.leaf(size - 1)
+		kept = &wire.Kept{Until: last.Time(), Size: size, Root: tree.Hash}
 		return err
 	})
 	return kept, err
-}
-
-func (v *view) keptAt(size int64) (*wire.Kept, error) {
-	if size == Latest {
-		size = v.head.size
-	}
-	if size == 0 {
-		return nil, nil
-	}
-	tree, err := v.prefix(size)
-	if err != nil {
-		return nil, err
-	}
-	last, err := v.leaf(size - 1)
-	return &wire.Kept{Until: last.Time(), Size: size, Root: tree.Hash}, err
 }
 
 // IndexAt returns the index of the first entry that was recorded at a time or later, to the millisecond.

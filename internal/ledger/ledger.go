@@ -140,7 +140,7 @@ func (o *opening) open() (*view, error) {
 	if o.damage != nil && o.ledger.damage.CompareAndSwap(o.damage, nil) {
 		o.ledger.store.Log().Info("the ledger is whole again")
 	}
-	v.lacksSummary = o.ledger.upkeep.doubtSummary
+	v.upkeep = &o.ledger.upkeep
 	return v, nil
 }
 

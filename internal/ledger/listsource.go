@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -100,44 +101,23 @@ func (s *Source) lastListings(tree Tree) (last lastEntries, err error) {
 
 // scan visits every entry of a tree. What it has shown counts only if it returns nil, having checked the root.
 func (s *Source) scan(tree Tree, visit func(index int64, line []byte) error) error {
-	var root rootHasher
+	seen := &view{tiles: map[tileID]*tile{}}
 	for number := range bundleCount(tree.N) {
 		lines, err := s.bundle(number, tree.N)
 		if err != nil {
 			return err
 		}
 		for _, line := range lines {
-			if err := visit(root.size, line); err != nil {
+			if err := visit(seen.head.size, line); err != nil {
 				return fmt.Errorf("the mirror is damaged: %w", err)
 			}
-			root.add(tlog.RecordHash(line))
+			seen.addHash(tlog.RecordHash(line))
 		}
+		seen.forgetFullTiles()
 	}
-	if tree.N > 0 && root.sum() != tree.Hash {
-		return errOtherTree
+	same, err := seen.extends(tree)
+	if tree.N > 0 && !same {
+		return cmp.Or(err, errOtherTree)
 	}
 	return nil
-}
-
-// rootHasher works out a tree's root from its leaves, and holds only the roots of its full subtrees.
-type rootHasher struct {
-	size int64
-	full []tlog.Hash // the largest first
-}
-
-func (r *rootHasher) add(hash tlog.Hash) {
-	for n := r.size; n%2 == 1; n /= 2 {
-		last := len(r.full) - 1
-		hash, r.full = tlog.NodeHash(r.full[last], hash), r.full[:last]
-	}
-	r.size, r.full = r.size+1, append(r.full, hash)
-}
-
-// sum needs at least one leaf.
-func (r *rootHasher) sum() tlog.Hash {
-	hash := r.full[len(r.full)-1]
-	for i := len(r.full) - 2; i >= 0; i-- {
-		hash = tlog.NodeHash(r.full[i], hash)
-	}
-	return hash
 }

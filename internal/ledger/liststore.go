@@ -48,39 +48,26 @@ func (f *listFile) save(tx *store.Tx) error {
 	return err
 }
 
+func (e Entry) lists() []string {
+	if e.Type != typeKeys {
+		return nil
+	}
+	return []string{e.SHA256, cmp.Or(e.Hidden, e.SHA256)}
+}
+
 // namedLists returns, once each, the hashes of the key lists and the hidden withdrawals that some entries name.
-func namedLists(leaves []leaf) (hashes []string) {
-	for _, l := range leaves {
-		if l.Type == typeKeys {
-			hashes = append(hashes, l.SHA256, cmp.Or(l.Hidden, l.SHA256))
-		}
+func namedLists[E interface{ lists() []string }](entries []E) (hashes []string) {
+	for _, e := range entries {
+		hashes = append(hashes, e.lists()...)
 	}
 	slices.Sort(hashes)
 	return slices.Compact(hashes)
 }
 
-// keysEntries returns the "keys" entries from one index up to another.
-func (v *view) keysEntries(from, to int64) ([]leaf, error) {
-	var found [][]byte
-	for number := from / tileWidth; number < bundleCount(to) && from < to; number++ {
-		lines, err := v.bundle(number)
-		if err != nil {
-			return nil, err
-		}
-		first := number * tileWidth
-		for _, line := range lines[max(0, from-first):min(to-first, tileWidth)] {
-			if hasType(line, typeKeys) {
-				found = append(found, line)
-			}
-		}
-	}
-	return parseLeaves(found)
-}
-
 // listFiles returns the files of the key lists that the entries from one index up to another name. It leaves out a list
 // that the store has lost, which would otherwise hold up a mirror for good.
 func (v *view) listFiles(from, to int64) (files []File, err error) {
-	entries, err := v.keysEntries(from, to)
+	entries, err := v.entries(typeKeys, from, to)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
@@ -19,11 +18,8 @@ func (l *Ledger) Store() *store.Store { return l.store }
 
 // ReadLabel returns the label of the ledger's mirror, which is empty if the ledger's head is damaged or gone.
 func ReadLabel(tx *store.Tx) (Label, error) {
-	h, err := readHead(tx)
-	if errors.Is(err, errNoLedger) || acl.CodeOf(err) == acl.IntegrityFailure {
-		return Label{}, nil
-	}
-	if err != nil {
+	h, err := soundHead(tx)
+	if h == nil {
 		return Label{}, err
 	}
 	return h.label(tx.Key)

@@ -3,13 +3,11 @@ package ledger
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/store"
-	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
 
 const (
@@ -22,26 +20,20 @@ const (
 type upkeep struct {
 	behind           chan struct{}
 	brokenNodes      chan brokenNode
-	lackingSummaries chan int64
+	lackingSummaries chan span
 
 	indexed atomic.Int64 // entries that the index had when last looked at
 	repairs atomic.Int64
 }
 
 func newUpkeep() upkeep {
-	return upkeep{behind: make(chan struct{}, 1), brokenNodes: make(chan brokenNode, 1), lackingSummaries: make(chan int64, 1)}
+	return upkeep{behind: make(chan struct{}, 1), brokenNodes: make(chan brokenNode, 1), lackingSummaries: make(chan span, 1)}
 }
 
 func offer[T any](c chan T, value T) {
 	select {
 	case c <- value:
 	default:
-	}
-}
-
-func (u *upkeep) doubtSummary(number int64) {
-	if number < u.indexed.Load()/tileWidth {
-		offer(u.lackingSummaries, number)
 	}
 }
 
@@ -72,8 +64,8 @@ func (l *Ledger) patrol(ctx context.Context) {
 		case <-behind:
 		case broken := <-l.upkeep.brokenNodes:
 			_ = l.mendIndex(ctx, broken)
-		case number := <-l.upkeep.lackingSummaries:
-			_ = l.mendSummariesFrom(ctx, number)
+		case lacking := <-l.upkeep.lackingSummaries:
+			_ = l.mendSummariesFrom(ctx, lacking)
 		case <-tick.C:
 			_ = l.checkOneMore(ctx, round)
 			_ = l.saveSightings(ctx)
@@ -85,7 +77,7 @@ func (l *Ledger) patrol(ctx context.Context) {
 // checkOneMore checks the ledger's end, one bundle with its summaries, and one path through the index. So a
 // round costs the same however large the ledger is.
 func (l *Ledger) checkOneMore(ctx context.Context, round int64) error {
-	var mended []*summary
+	var lacking []span
 	err := l.read(ctx, func(v *view, _ *checkpointKey) error {
 		bundles := bundleCount(v.head.size)
 		if err := v.checkEnd(); err != nil || bundles == 0 {
@@ -95,65 +87,76 @@ func (l *Ledger) checkOneMore(ctx context.Context, round int64) error {
 		if err != nil {
 			return err
 		}
-		mended, err = v.checkBundle(bundles-1-round%bundles, index.size)
+		lacking, err = v.checkBundle(bundles-1-round%bundles, index.size)
 		if err != nil {
 			return err
 		}
 		// With its digits reversed, the round's number leads to every node of each depth in turn.
 		path := fmt.Appendf(nil, "%08x", round)
 		slices.Reverse(path)
-		return newTrie(v.tx, index.indexRoot).descend(string(path), func(node) {})
+		return newTrie(v.tx, index.indexRoot).check(string(path))
 	})
 	if err := l.mendIndex(ctx, err); err != nil {
 		return err
 	}
-	return l.saveMended(ctx, mended)
-}
-
-// mendSummariesFrom goes on from a bundle until it meets one whose summaries are right.
-func (l *Ledger) mendSummariesFrom(ctx context.Context, number int64) error {
-	for ; ; number++ {
-		var mended []*summary
-		err := l.read(ctx, func(v *view, _ *checkpointKey) error {
-			index, err := v.readIndex()
-			if err == nil && number < index.size/tileWidth {
-				mended, err = v.checkBundle(number, index.size)
-			}
-			return err
-		})
-		if err == nil {
-			err = l.saveMended(ctx, mended)
-		}
-		if err != nil || len(mended) == 0 {
-			return err
-		}
-	}
+	return l.mendSummaries(ctx, lacking)
 }
 
 // checkBundle checks a bundle's entries and tile. If it is among the entries that are indexed, it returns the
-// right version of each of its summaries that is wrong.
-func (v *view) checkBundle(number, indexed int64) (mended []*summary, err error) {
-	leaves, err := v.leaves(number)
-	if err != nil || number >= indexed/tileWidth {
+// spans that it completes and that have no summary.
+func (v *view) checkBundle(number, indexed int64) (lacking []span, err error) {
+	if _, err := v.bundle(number); err != nil || number >= indexed/tileWidth {
 		return nil, err
 	}
-	rows, err := summaries.Select(v.tx, `WHERE number = $1`, number)
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(summariesOf(number, leaves), func(right *summary) bool {
-		return slices.ContainsFunc(seal.Good(rows), func(stored *summary) bool { return reflect.DeepEqual(stored, right) })
-	}), nil
+	return v.lacking(completedBy(number))
 }
 
-func (l *Ledger) saveMended(ctx context.Context, mended []*summary) error {
-	if len(mended) == 0 {
-		return nil
+// mendSummariesFrom goes on from a span to those beside it, until it meets one that has its summary.
+func (l *Ledger) mendSummariesFrom(ctx context.Context, p span) (err error) {
+	for mended := true; mended && err == nil; p.number++ {
+		mended, err = l.mendSummary(ctx, p)
 	}
-	if err := l.store.Write(ctx, func(tx *store.Tx) error { return summaries.SaveAll(tx, mended) }); err != nil {
+	return err
+}
+
+func (l *Ledger) mendSummaries(ctx context.Context, spans []span) (err error) {
+	for i := 0; i < len(spans) && err == nil; i++ {
+		_, err = l.mendSummary(ctx, spans[i])
+	}
+	return err
+}
+
+// mendSummary makes the summary of a span that is indexed and has none, after those of its parts.
+func (l *Ledger) mendSummary(ctx context.Context, p span) (mended bool, err error) {
+	var lacking []span
+	read := l.reader(ctx)
+	err = read(func(v *view) error {
+		index, err := v.readIndex()
+		if err == nil && p.to() <= index.size {
+			lacking, err = v.lacking([]span{p})
+		}
 		return err
+	})
+	if err != nil || len(lacking) == 0 {
+		return false, err
+	}
+	if p.level > 0 {
+		if err := l.mendSummaries(ctx, p.parts()); err != nil {
+			return false, err
+		}
+	}
+	var s *summary
+	err = read(func(v *view) (err error) {
+		s, err = v.summarize(p)
+		return err
+	})
+	if err != nil || s == nil {
+		return false, err
+	}
+	if err := l.store.Write(ctx, func(tx *store.Tx) error { return summaries.Save(tx, s) }); err != nil {
+		return false, err
 	}
 	l.upkeep.repairs.Add(1)
-	l.store.Log().Warn("a summary of the ledger was damaged, and has been made again", "firstEntry", mended[0].number*tileWidth)
-	return nil
+	l.store.Log().Warn("a summary of the ledger was damaged, and has been made again", "firstEntry", p.from())
+	return true, nil
 }

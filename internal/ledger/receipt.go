@@ -2,9 +2,7 @@ package ledger
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -112,38 +110,27 @@ type placed struct {
 	index int64
 }
 
-// firstEntry returns the first entry of a signature.
-func (l *Ledger) firstEntry(v *view, project, sig string) (placed, error) {
-	found, err := l.firstEntries(v, project, []string{sig})
-	if len(found) == 0 || err != nil {
-		return placed{}, cmp.Or(err, error(errNotRecorded))
-	}
-	return found[0], nil
-}
-
 // firstEntries returns the first entry of each signature that has one. It never misses one: if the index
 // is damaged, or too far behind, it refuses.
-func (l *Ledger) firstEntries(v *view, project string, sigs []string) ([]placed, error) {
-	index, err := v.readIndex()
-	if err != nil {
-		return nil, err
+func (v *view) firstEntries(project string, sigs []string) (found []placed, _ error) {
+	if len(sigs) == 0 {
+		return nil, nil
 	}
 	wanted := map[string]bool{}
 	for _, sig := range sigs {
 		wanted[sig] = true
 	}
-	found, err := v.findIndexed(newTrie(v.tx, index.indexRoot), project, wanted)
-	if broken, is := errors.AsType[brokenNode](err); is {
-		offer(l.upkeep.brokenNodes, broken)
-		index.size, err = 0, nil
-	}
+	indexed, err := v.askIndex(func(t *trie) (err error) {
+		found, err = v.findIndexed(t, project, wanted)
+		return err
+	})
 	if err != nil || len(wanted) == 0 {
 		return found, err
 	}
-	if v.head.size-index.size > maxUnindexed {
+	if v.head.size-indexed > maxUnindexed {
 		return nil, errIndexing
 	}
-	rest, err := v.findByReading(index.size/tileWidth, project, wanted)
+	rest, err := v.findByReading(indexed/tileWidth, project, wanted)
 	return append(found, rest...), err
 }
 

@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 )
 
 // SettleTime is how long appends may go on after Stage has first been called.
@@ -97,15 +97,15 @@ func (r *Repair) nextHead(c *store.Change, detail store.Detail) (head, error) {
 	}
 	last, err := store.LastAuditSeq(c.Tx)
 	h.size, h.root, h.auditSeq = r.Size, r.weave.root.Hash[:], min(r.lastAuditEntry(), last)
-	h.lastAt = latest(h.lastAt, Entry{At: r.weave.lastAt}.Time())
+	h.lastAt = times.Later(h.lastAt, Entry{At: r.weave.lastAt}.Time())
 	if err != nil || !r.Renames {
 		return h, err
 	}
 	// Servers let go only of entries that are older than the new name.
 	for _, other := range r.sightings {
-		h.lastAt = latest(h.lastAt, other.lastAt)
+		h.lastAt = times.Later(h.lastAt, other.lastAt)
 	}
-	h.lastAt = latest(h.lastAt.Add(time.Millisecond), c.At.Truncate(time.Millisecond))
+	h.lastAt = times.Later(h.lastAt.Add(time.Millisecond), c.At.Truncate(time.Millisecond))
 	if err := r.rename(c.Tx, &h); err != nil {
 		return h, err
 	}
@@ -115,8 +115,6 @@ func (r *Repair) nextHead(c *store.Change, detail store.Detail) (head, error) {
 	}
 	return h, err
 }
-
-func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 // rename retires every name that anyone has seen, since the database may have lost a renaming too.
 func (r *Repair) rename(tx *store.Tx, h *head) error {
@@ -161,7 +159,6 @@ func (r *Repair) clearStrays(tx *store.Tx) (err error) {
 	remove(`ledger`)
 	remove(`ledger_sightings`)
 	remove(`ledger_entries WHERE first_index < 0 OR first_index >= $1`, r.Size)
-	remove(`ledger_summaries WHERE number >= $1`, r.Size/tileWidth)
 	remove(`ledger_tiles WHERE level < 0 OR level > $1 OR number < 0 OR level <> CAST(level AS BIGINT) OR number <> CAST(number AS BIGINT)`, maxLevel)
 	for level := range maxLevel + 1 {
 		remove(`ledger_tiles WHERE level = $1 AND number >= $2`, level, bundleCount(r.Size>>(tileHeight*level)))

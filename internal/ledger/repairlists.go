@@ -10,8 +10,8 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
-func (r *Repair) noteLists(entries []leaf) {
-	for _, hash := range namedLists(entries) {
+func (r *Repair) noteLists(hashes []string) {
+	for _, hash := range hashes {
 		r.lists[hash] = true
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 )
 
 // RepairOptions is what a repair knows besides the ledger's own rows.
@@ -94,27 +95,22 @@ func (l *Ledger) PlanRepair(ctx context.Context, opts RepairOptions) (_ *Repair,
 func (r *Repair) findDamage(ctx context.Context) error {
 	read := func(fn func(*view) error) error {
 		return r.ledger.store.Read(ctx, func(tx *store.Tx) error {
-			h, err := readHead(tx)
+			err := Uncommitted{tx}.read(func(v *view) error {
+				r.Name, r.Size = v.head.name, v.head.size
+				return fn(v)
+			})
 			if errors.Is(err, errNoLedger) && len(r.outside()) > 0 {
 				return broken(tx.Key, "the ledger is gone")
 			}
-			if err != nil {
-				return err
-			}
-			v, err := openView(tx, h, nil)
-			if err != nil {
-				return err
-			}
-			r.Name, r.Size = h.name, h.size
-			return fn(v)
+			return err
 		})
 	}
 	err := read(r.check)
 	for from := int64(0); from < r.Size && err == nil; from += verifyStep * tileWidth {
 		r.opts.Progress.Tell("Entries checked", from, r.Size)
 		err = read(func(v *view) error {
-			entries, err := v.keysEntries(from, min(from+verifyStep*tileWidth, v.head.size))
-			r.noteLists(entries)
+			entries, err := v.entries(typeKeys, from, min(from+verifyStep*tileWidth, v.head.size))
+			r.noteLists(namedLists(entries))
 			return err
 		})
 	}
@@ -202,7 +198,7 @@ func (r *Repair) ahead(own *branch) []*head {
 // of the last entry from before the database went back.
 func (r *Repair) watchFor(ahead []*head) func(int64, leaf) {
 	return func(index int64, l leaf) {
-		r.noteLists([]leaf{l})
+		r.noteLists(l.lists())
 		later := func(h *head) bool { return index >= h.size || h != r.mirrored && l.At > formatTime(h.lastAt) }
 		if !slices.ContainsFunc(ahead, later) {
 			r.weave.soundAt = l.At
@@ -238,17 +234,13 @@ func (r *Repair) conclude(own *branch, behind bool) {
 	}
 	r.LostFrom, r.LostUntil = Entry{At: cmp.Or(w.soundAt, w.lastAt)}.Time(), r.ledger.store.Now()
 	if w.lost > 0 {
-		r.LostFrom = earliest(r.LostFrom, Entry{At: w.lostAfter}.Time())
+		r.LostFrom = times.Earlier(r.LostFrom, Entry{At: w.lostAfter}.Time())
 	}
-	if !r.opts.LostSince.IsZero() {
-		r.LostFrom = earliest(r.LostFrom, r.opts.LostSince)
-	}
+	r.LostFrom = times.Earlier(r.LostFrom, r.opts.LostSince)
 	if !r.Rewound && !endLost && w.lostBefore != "" {
 		r.LostUntil = Entry{At: w.lostBefore}.Time()
 	}
 }
-
-func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
 
 // lastAuditEntry returns the number of the last audit record that has an entry under the present name.
 func (r *Repair) lastAuditEntry() int64 {

@@ -88,11 +88,8 @@ func Restore(tx *store.Tx, opts RestoreOptions) (result Restored, err error) {
 
 // HadName reports whether the ledger has left a name behind. One whose head is damaged or gone has left none.
 func HadName(tx *store.Tx, name string) (bool, error) {
-	h, err := readHead(tx)
-	if errors.Is(err, errNoLedger) || acl.CodeOf(err) == acl.IntegrityFailure {
-		return false, nil
-	}
-	if err != nil {
+	h, err := soundHead(tx)
+	if h == nil {
 		return false, err
 	}
 	previous, err := h.earlierNames()
@@ -101,6 +98,7 @@ func HadName(tx *store.Tx, name string) (bool, error) {
 
 // checkSaved returns the head of as much of the backup's ledger as is whole.
 func (r *Restored) checkSaved(tx *store.Tx, progress Progress) (head, error) {
+	var proved int64
 	h, err := readHead(tx)
 	switch {
 	case errors.Is(err, errNoLedger):
@@ -108,72 +106,33 @@ func (r *Restored) checkSaved(tx *store.Tx, progress Progress) (head, error) {
 	case err != nil:
 		h, r.saved = newHead(), math.MaxInt64
 	default:
-		r.saved, err = h.size, checkAll(tx, h, progress)
+		r.saved = h.size
+		proved, err = checkAll(viewsOf(tx, h), h.size, progress)
 	}
 	if acl.CodeOf(err) != acl.IntegrityFailure {
 		return h, err
 	}
 	r.Damage = fmt.Errorf("the ledger was already damaged when the backup was made (%w)", err)
-	return dropDamaged(tx, h)
+	return rebuild(tx, h, proved)
 }
 
-// eachStep calls check with a new view for each few bundles.
-func eachStep(tx *store.Tx, h head, check func(v *view, from, to int64) error) error {
-	end := bundleCount(h.size)
-	for from := int64(0); from < end; from += verifyStep {
-		v, err := openView(tx, h, nil)
-		if err == nil {
-			err = check(v, from, min(from+verifyStep, end))
-		}
-		if err != nil {
+// checkAll is Verify that mends nothing. It returns how many entries from the start can be proved, from which all else can be made again.
+func checkAll(read reader, size int64, progress Progress) (proved int64, err error) {
+	for proved < size && err == nil {
+		err = read(func(v *view) (err error) {
+			for end := min(proved+verifyStep*tileWidth, size); proved < end && err == nil; {
+				var lines [][]byte
+				lines, err = v.bundle(proved / tileWidth)
+				proved += int64(len(lines))
+			}
 			return err
-		}
+		})
+		progress.Tell("Entries checked", proved, size)
 	}
-	return nil
-}
-
-// checkAll is Verify within one transaction.
-func checkAll(tx *store.Tx, h head, progress Progress) error {
-	err := eachStep(tx, h, func(v *view, from, to int64) (err error) {
-		for number := from; number < to && err == nil; number++ {
-			_, err = v.bundle(number)
-		}
-		progress.Tell("Entries checked", min(to*tileWidth, h.size), h.size)
-		return err
-	})
 	if err != nil {
-		return err
+		return proved, err
 	}
-	v, err := openView(tx, h, nil)
-	if err != nil {
-		return err
-	}
-	return v.checkRest()
-}
-
-// countProved returns how many entries from the start can be proved. All else can be made again from them.
-func countProved(tx *store.Tx, h head) (proved int64, err error) {
-	err = eachStep(tx, h, func(v *view, from, to int64) (err error) {
-		for number := from; number < to && err == nil; number++ {
-			var lines [][]byte
-			lines, err = v.bundle(number)
-			proved += int64(len(lines))
-		}
-		return err
-	})
-	if acl.CodeOf(err) == acl.IntegrityFailure {
-		return proved, nil
-	}
-	return proved, err
-}
-
-// dropDamaged makes a whole ledger of the entries that come before the damage.
-func dropDamaged(tx *store.Tx, h head) (head, error) {
-	size, err := countProved(tx, h)
-	if err != nil {
-		return h, err
-	}
-	return rebuild(tx, h, size)
+	return proved, read((*view).checkRest)
 }
 
 // rebuild makes a whole ledger of the first entries, which must have been proved.

@@ -12,9 +12,6 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
-// searchStep is how many bundles a search covers in one transaction, so that it takes turns with others.
-const searchStep = 256
-
 // Filter narrows a list of signatures. Zero fields match everything, and both times are included.
 type Filter struct {
 	Actor  string    `query:"actor"`
@@ -43,29 +40,24 @@ func (l *Ledger) Signatures(ctx context.Context, caller acl.Caller, project stri
 	if !validDigest.MatchString(f.SHA256) {
 		return db.List[Listed]{}, acl.Invalid("sha256", "sha256 must be 64 hexadecimal digits, as sha256sum prints them, or at least the first 12")
 	}
-	wanted := selector{project: project, keyID: f.KeyID, actor: f.Actor, sha256: strings.ToLower(f.SHA256)}
+	wanted := selector{project: project, keyID: f.KeyID, actor: f.Actor}
 	if project == acl.AllProjects {
 		wanted.project = ""
 	}
+	read := l.callersReader(ctx)
 	return db.Paginate(page, func(s Listed) int64 { return s.Index }, func(before int64, limit int) (found []Listed, err error) {
 		var from, to int64
-		err = l.readWithin(ctx, l.authenticated, func(v *view, _ *checkpointKey) (err error) {
+		err = read(func(v *view) (err error) {
 			from, to, err = v.between(f.Since, f.Until)
 			return err
 		})
-		for to = min(to, before); err == nil && to > from && len(found) < limit; {
-			start := max(from, (bundleCount(to)-searchStep)*tileWidth)
-			err = l.readWithin(ctx, l.authenticated, func(v *view, _ *checkpointKey) error {
-				more, err := v.search(wanted, start, to, limit-len(found))
-				if err == nil {
-					err = l.setStandings(v, more)
-				}
-				found = append(found, more...)
-				return err
-			})
-			to = start
+		if err == nil {
+			found, err = search(read, wanted, strings.ToLower(f.SHA256), from, min(to, before), limit)
 		}
-		return found, err
+		if err != nil || len(found) == 0 {
+			return nil, err
+		}
+		return found, read(func(v *view) error { return l.setStandings(v, found) })
 	})
 }
 
@@ -97,30 +89,26 @@ func (v *view) sizeAt(t time.Time) (_ int64, err error) {
 	return int64(size), err
 }
 
-// search returns the last entries in a range that a selector matches, newest first.
-func (v *view) search(wanted selector, from, to int64, limit int) (found []Listed, err error) {
-	bundles, err := v.summaries(wanted.kind(), from/tileWidth, bundleCount(to))
-	if err != nil {
-		return nil, err
+// search returns the last entries in a range that a selector matches and whose digests begin in some way, newest first.
+func search(read reader, wanted selector, digest string, from, to int64, limit int) (found []Listed, err error) {
+	take := func(s Listed) error {
+		if wanted.matches(&s.Entry) && strings.HasPrefix(s.SHA256, digest) {
+			found = append(found, s)
+		}
+		if len(found) == limit {
+			return errEnough
+		}
+		return nil
 	}
-	term := wanted.term()
-	for _, s := range slices.Backward(bundles) {
-		if s.count(term) == 0 {
-			continue
-		}
-		leaves, err := v.leaves(s.number)
-		if err != nil {
-			return nil, err
-		}
-		for i, l := range slices.Backward(leaves) {
-			index := s.number*tileWidth + int64(i)
-			if index >= from && index < to && wanted.matches(&l.Entry) {
-				found = append(found, Listed{Index: index, Entry: l.Entry})
-			}
-			if len(found) == limit {
-				return found, nil
-			}
-		}
+	if digest == "" {
+		w := walk{from: from, to: to, backward: true, of: typeSnapshot, settle: wanted.isAbsent(), visit: each(take)}
+		err = w.run(read)
+		return found, err
 	}
-	return found, nil
+	indexes, err := read.placesOf([]string{digest}, from, to)
+	if err == nil {
+		slices.Reverse(indexes)
+		err = read.eachAt(indexes, take)
+	}
+	return found, err
 }

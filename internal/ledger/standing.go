@@ -57,13 +57,13 @@ func (v *view) judge(keys Keys, s Listed) (Standing, error) {
 }
 
 // bestEntries returns, for each signature that is recorded, the first of its entries that stands, or else its first.
-func (l *Ledger) bestEntries(v *view, project string, sigs []string, keys Keys) (map[string]Listed, error) {
-	firsts, err := l.firstEntries(v, project, sigs)
+func (v *view) bestEntries(project string, sigs []string, keys Keys) (map[string]Listed, error) {
+	firsts, err := v.firstEntries(project, sigs)
 	if err != nil {
 		return nil, err
 	}
 	best := make(map[string]Listed, len(firsts))
-	var doubtful []Listed // withdrawn with their actor, so another may have signed the same bytes
+	var doubtful []string // the digests of those withdrawn with their actor, so another may have signed the same bytes
 	from, to := v.head.size, int64(0)
 	for _, first := range firsts {
 		s := Listed{Index: first.index, Entry: first.Entry}
@@ -73,37 +73,18 @@ func (l *Ledger) bestEntries(v *view, project string, sigs []string, keys Keys) 
 		}
 		best[s.Sig] = s
 		if tree := keys[s.KeyID].Tree(); s.Standing == Voided && tree.Holds(s.Index, "", s.SHA256) {
-			doubtful = append(doubtful, s)
+			doubtful = append(doubtful, s.SHA256)
 			from, to = min(from, s.Index), max(to, tree.Size)
 		}
 	}
-	err = v.walk(from, to, true, eachEntryOf(doubtful, func(s Listed) {
-		if best[s.Sig].Standing == Voided && keys.hold(s) {
+	err = reader(v.itself).eachOf(doubtful, from, to, func(s Listed) error {
+		if s.Project == project && best[s.Sig].Standing == Voided && keys.hold(s) {
 			s.Standing = StillKept
 			best[s.Sig] = s
 		}
-	}))
+		return nil
+	})
 	return best, err
-}
-
-// eachEntryOf returns a visitor that finds every entry of the signatures that some entries have.
-func eachEntryOf(entries []Listed, found func(Listed)) func(outline) error {
-	terms, projects := map[term]bool{}, map[string]string{}
-	for _, e := range entries {
-		terms[selector{sha256: e.SHA256}.term()], projects[e.Sig] = true, e.Project
-	}
-	return func(o outline) error {
-		if !o.snapshots.hasAny(terms) {
-			return nil
-		}
-		signatures, err := o.signatures()
-		for _, s := range signatures {
-			if projects[s.Sig] == s.Project {
-				found(s)
-			}
-		}
-		return err
-	}
 }
 
 // setStandings gives each of some entries the standing of its signature.
@@ -129,10 +110,10 @@ func (l *Ledger) setStandingsIn(v *view, project string, entries []*Listed) erro
 			voided = append(voided, entries[i].Sig)
 		}
 	}
-	if err != nil || len(voided) == 0 {
+	if err != nil {
 		return err
 	}
-	best, err := l.bestEntries(v, project, voided, keys)
+	best, err := v.bestEntries(project, voided, keys)
 	for _, s := range entries {
 		if s.Standing == Voided && best[s.Sig].Standing == StillKept {
 			s.Standing = StillKept
@@ -148,7 +129,7 @@ func (l *Ledger) Find(ctx context.Context, project, sig string) (found Listed, e
 		if err != nil {
 			return err
 		}
-		best, err := l.bestEntries(v, project, []string{sig}, keys)
+		best, err := v.bestEntries(project, []string{sig}, keys)
 		if found = best[sig]; err == nil && len(best) == 0 {
 			return errNotRecorded
 		}
@@ -160,7 +141,7 @@ func (l *Ledger) Find(ctx context.Context, project, sig string) (found Listed, e
 // entriesToProve returns an entry in the tree of a size for each signature that has one. If a key keeps that tree
 // with exceptions, it is one that stands, where there is one.
 func (l *Ledger) entriesToProve(v *view, project string, sigs []string, size int64) ([]placed, error) {
-	found, err := l.firstEntries(v, project, sigs)
+	found, err := v.firstEntries(project, sigs)
 	if size == Latest {
 		return found, err
 	}
@@ -181,7 +162,7 @@ func (l *Ledger) entriesToProve(v *view, project string, sigs []string, size int
 	if len(fallen) == 0 {
 		return found, nil
 	}
-	best, err := l.bestEntries(v, project, fallen, keys)
+	best, err := v.bestEntries(project, fallen, keys)
 	for i := 0; i < len(found) && err == nil; i++ {
 		if s, has := best[found[i].Sig]; has {
 			found[i].index = s.Index

@@ -7,8 +7,14 @@ import (
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
-// maxAlsoSigned is the most entries that a Survey lists.
-const maxAlsoSigned = 100
+const (
+	// maxAlsoSigned is the most entries that a Survey lists.
+	maxAlsoSigned = 100
+	// fewEntries is how many entries, each in a bundle of its own, can be read in a moment.
+	fewEntries = 16
+	// smallLedger is the size of one whose whole index can be read in a moment.
+	smallLedger = 1 << 16
+)
 
 // Survey is what a kept tree makes of one key's entries. Each is counted by the standing of its signature.
 type Survey struct {
@@ -20,21 +26,24 @@ type Survey struct {
 	Rescued int64 `json:"rescuedSignatures,omitzero"`
 	// AlsoSigned has the first entries by which those stand.
 	AlsoSigned []Listed `json:"alsoSigned,omitempty"`
+	// Unchecked says that a brief survey has not looked for those, and so has counted any as void.
+	Unchecked bool `json:"-"`
 }
 
-// Survey counts the entries of a key, which may have several ids, as if it kept a tree. It reads only the
-// bundles whose summaries leave a doubt.
+type briefly struct{}
+
+// Briefly has surveys leave out their one step that grows with the ledger: to find, among many entries
+// that fall, those whose snapshot was signed another time.
+func Briefly(ctx context.Context) context.Context { return context.WithValue(ctx, briefly{}, true) }
+
+// Survey counts the entries of a key, which may have several ids, as if it kept a tree.
 func (l *Ledger) Survey(ctx context.Context, project string, keyIDs []string, tree wire.KeptTree) (Survey, error) {
-	size, err := l.end(ctx)
-	if err != nil {
-		return Survey{}, err
-	}
 	s := &surveyor{
-		ledger: l, size: size, project: project, keyIDs: keyIDs, tree: tree, exceptions: newExceptions(tree.Except),
-		terms: map[string][]term{}, falling: map[int64]bool{}, standsBy: map[string]Listed{},
+		read: l.reader(ctx), brief: ctx.Value(briefly{}) != nil, project: project, keyIDs: keyIDs, tree: tree,
+		terms: map[string][]term{}, standsBy: map[string]Listed{},
 	}
-	for _, step := range []func(context.Context) error{s.count, s.rescue, s.findEnds} {
-		if err := step(ctx); err != nil {
+	for _, step := range []func() error{s.begin, s.count, s.rescue, s.findLastKept, s.findFirstVoided} {
+		if err := step(); err != nil {
 			return Survey{}, err
 		}
 	}
@@ -43,119 +52,142 @@ func (l *Ledger) Survey(ctx context.Context, project string, keyIDs []string, tr
 
 type surveyor struct {
 	Survey
-	ledger  *Ledger
-	size    int64
+	read    reader
+	brief   bool
 	project string
 	keyIDs  []string
 	tree    wire.KeptTree
-	exceptions
 
-	terms    map[string][]term // of the key's entries by an actor, or by any for ""
-	falling  map[int64]bool    // the bundles with an entry that does not stand by itself
-	spared   bool              // some bundle has entries of the key, and none that falls
-	lastKept int64             // the last bundle with one that does
-	standsBy map[string]Listed // for signatures that may have several entries, the first that stands
+	size      int64
+	actors    []wire.Exception
+	withdrawn []int64           // the indexes of the snapshots that are excepted
+	terms     map[string][]term // of the key's entries by an actor, or by any for ""
+	standsBy  map[string]Listed // for signatures that have several entries, the first that stands
 }
 
-func (s *surveyor) countBy(o outline, actor string) int64 {
+func (s *surveyor) begin() error {
+	err := s.read(func(v *view) error {
+		s.size = v.head.size
+		return nil
+	})
+	var digests []string
+	if digests, s.actors = splitExceptions(s.tree.Except); err == nil {
+		s.withdrawn, err = s.read.placesOf(digests, 0, s.size)
+	}
+	return err
+}
+
+// judge returns the standing that an entry has by itself, or "" if it is not the key's.
+func (s *surveyor) judge(e Listed) Standing {
+	switch {
+	case e.Project != s.project || !slices.Contains(s.keyIDs, e.KeyID):
+		return ""
+	case s.tree.Holds(e.Index, e.Actor, e.SHA256):
+		return StillKept
+	}
+	return Voided
+}
+
+func (s *surveyor) countBy(of *summary, actor string) int64 {
 	if s.terms[actor] == nil {
 		for _, id := range s.keyIDs {
 			s.terms[actor] = append(s.terms[actor], selector{project: s.project, keyID: id, actor: actor}.term())
 		}
 	}
-	return o.signers.sum(s.terms[actor])
+	return of.count(s.terms[actor]...)
 }
 
-// split reads the key's entries in a bundle, and sets apart those that do not stand by themselves.
-func (s *surveyor) split(o outline) (held, fallen []Listed, err error) {
-	signatures, err := o.signatures()
-	for _, e := range signatures {
-		switch {
-		case e.Project != s.project || !slices.Contains(s.keyIDs, e.KeyID):
-		case s.tree.Holds(e.Index, e.Actor, e.SHA256):
-			e.Standing = StillKept
-			held = append(held, e)
-		default:
-			e.Standing = Voided
-			fallen = append(fallen, e)
+// judgeSpan counts what judge would say of a span's entries. It cannot tell for one that has a withdrawn snapshot,
+// or in which the tree ends or an exception begins.
+func (s *surveyor) judgeSpan(of *summary) (counts map[Standing]int64, known bool) {
+	all := s.countBy(of, "")
+	if all == 0 || of.from() >= s.tree.Size {
+		return map[Standing]int64{Voided: all}, true
+	}
+	next, _ := slices.BinarySearch(s.withdrawn, of.from())
+	known = of.to() <= s.tree.Size && (next == len(s.withdrawn) || s.withdrawn[next] >= of.to())
+	var voided int64
+	for _, e := range s.actors {
+		if n := s.countBy(of, e.Actor); n > 0 && e.From < of.to() {
+			voided += n
+			known = known && e.From <= of.from()
 		}
 	}
-	return held, fallen, err
+	return map[Standing]int64{StillKept: all - voided, Voided: voided}, known
 }
 
 // count takes each entry by itself.
-func (s *surveyor) count(ctx context.Context) error {
-	return s.ledger.walk(ctx, 0, s.size, len(s.snapshots) > 0, func(o outline) error {
-		all := s.countBy(o, "")
-		if all == 0 {
+func (s *surveyor) count() error {
+	total := map[Standing]int64{}
+	settle := func(of *summary) bool {
+		counts, known := s.judgeSpan(of)
+		if known {
+			total[StillKept] += counts[StillKept]
+			total[Voided] += counts[Voided]
+		}
+		return known
+	}
+	w := walk{to: s.size, of: typeSnapshot, settle: settle, visit: each(func(e Listed) error {
+		total[s.judge(e)]++
+		return nil
+	})}
+	err := w.run(s.read)
+	s.KeptSignatures, s.VoidedSignatures = total[StillKept], total[Voided]
+	return err
+}
+
+// eachWith visits the entries that have a standing by themselves.
+func (s *surveyor) eachWith(standing Standing, backward bool, visit func(Listed) error) error {
+	hasNone := func(of *summary) bool {
+		counts, known := s.judgeSpan(of)
+		return known && counts[standing] == 0
+	}
+	w := walk{to: s.size, backward: backward, of: typeSnapshot, settle: hasNone, visit: each(func(e Listed) error {
+		if e.Standing = s.judge(e); e.Standing != standing {
 			return nil
 		}
-		voided, known := s.voidedBySummary(o, all)
-		if !known {
-			held, fallen, err := s.split(o)
-			if err != nil {
-				return err
-			}
-			all, voided = int64(len(held)+len(fallen)), int64(len(fallen))
-		}
-		s.KeptSignatures += all - voided
-		s.VoidedSignatures += voided
-		if voided > 0 {
-			s.falling[o.number] = true
-		} else {
-			s.spared = true
-		}
-		if voided < all {
-			s.lastKept = o.number
-		}
-		return nil
+		return visit(e)
+	})}
+	return w.run(s.read)
+}
+
+func (s *surveyor) findLastKept() error {
+	return s.eachWith(StillKept, true, func(e Listed) error {
+		s.LastKept = &e
+		return errEnough
 	})
 }
 
-// voidedBySummary cannot tell for a bundle that has a withdrawn snapshot, or in which the tree ends or an exception begins.
-func (s *surveyor) voidedBySummary(o outline, all int64) (voided int64, known bool) {
-	if o.from >= s.tree.Size {
-		return all, o.whole()
-	}
-	known = o.whole() && o.to <= s.tree.Size && !o.snapshots.hasAny(s.snapshots)
-	for _, e := range s.actors {
-		if n := s.countBy(o, e.Actor); n > 0 && e.From < o.to {
-			voided += n
-			known = known && e.From <= o.from
+func (s *surveyor) findFirstVoided() error {
+	return s.eachWith(Voided, false, func(e Listed) error {
+		if _, rescued := s.standsBy[e.Sig]; rescued {
+			return nil
 		}
-	}
-	return voided, known
+		s.FirstVoided = &e
+		return errEnough
+	})
 }
 
 // rescue counts as kept the fallen entries whose signature has another that stands.
-func (s *surveyor) rescue(ctx context.Context) error {
+func (s *surveyor) rescue() error {
 	if s.KeptSignatures == 0 || s.VoidedSignatures == 0 {
 		return nil
 	}
-	repeated, err := s.repeatedSnapshots(ctx)
-	if err != nil || len(repeated) == 0 {
+	indexes, err := s.suspects()
+	bundles := slices.CompactFunc(slices.Clone(indexes), func(a, b int64) bool { return a/tileWidth == b/tileWidth })
+	if s.Unchecked = s.Unchecked || s.brief && len(bundles) > 2*fewEntries; s.Unchecked || err != nil {
 		return err
 	}
-	isRepeated := func(e Listed) bool { return repeated[selector{sha256: e.SHA256}.term()] }
 	falls := map[string]int64{}
 	var order []string
-	err = s.ledger.walk(ctx, 0, s.size, true, func(o outline) error {
-		if s.countBy(o, "") == 0 || !o.snapshots.hasAny(repeated) {
-			return nil
+	err = s.read.eachAt(indexes, func(e Listed) error {
+		_, stands := s.standsBy[e.Sig]
+		if e.Standing = s.judge(e); e.Standing == Voided {
+			falls[e.Sig]++
+		} else if e.Standing == StillKept && !stands {
+			s.standsBy[e.Sig], order = e, append(order, e.Sig)
 		}
-		held, fallen, err := s.split(o)
-		for _, e := range held {
-			if _, found := s.standsBy[e.Sig]; !found && isRepeated(e) {
-				s.standsBy[e.Sig] = e
-				order = append(order, e.Sig)
-			}
-		}
-		for _, e := range fallen {
-			if isRepeated(e) {
-				falls[e.Sig]++
-			}
-		}
-		return err
+		return nil
 	})
 	for _, sig := range order {
 		s.Rescued += falls[sig]
@@ -168,73 +200,25 @@ func (s *surveyor) rescue(ctx context.Context) error {
 	return err
 }
 
-// repeatedSnapshots returns the snapshots that were signed more than once, and at least once in a bundle with a fallen entry.
-func (s *surveyor) repeatedSnapshots(ctx context.Context) (map[term]bool, error) {
-	repeated := map[term]bool{}
-	var suspects []uint64 // sorted, since a map of a million takes several times as long
-	err := s.ledger.walk(ctx, 0, s.size, true, func(o outline) error {
-		if !s.falling[o.number] {
-			return nil
-		}
-		for t, n := range o.snapshots.all {
-			suspects = append(suspects, t.number())
-			if n > 1 {
-				repeated[t] = true
-			}
-		}
-		return nil
-	})
-	slices.Sort(suspects)
-	for i := 1; i < len(suspects); i++ {
-		if suspects[i] == suspects[i-1] {
-			repeated[termOf(suspects[i])] = true
-		}
+// suspects returns, in order, the indexes of every snapshot that may have both an entry that falls and one that stands.
+func (s *surveyor) suspects() (indexes []int64, err error) {
+	few := s.VoidedSignatures <= fewEntries
+	if s.Unchecked = s.brief && !few && s.size > smallLedger; s.Unchecked {
+		return nil, nil
 	}
-	if err != nil || !s.spared {
-		return repeated, err
-	}
-	return repeated, s.ledger.walk(ctx, 0, s.size, true, func(o outline) error {
-		if s.falling[o.number] || s.countBy(o, "") == 0 {
-			return nil
-		}
-		for t := range o.snapshots.all {
-			if _, found := slices.BinarySearch(suspects, t.number()); found {
-				repeated[t] = true
-			}
-		}
-		return nil
-	})
-}
-
-func (s *surveyor) findEnds(ctx context.Context) (err error) {
-	if s.KeptSignatures > 0 {
-		err = s.ledger.walk(ctx, s.lastKept*tileWidth, s.size, false, s.findLastKept)
-	}
-	if s.VoidedSignatures > 0 && err == nil {
-		err = s.ledger.walk(ctx, 0, s.size, false, s.findFirstVoided)
-	}
-	return err
-}
-
-func (s *surveyor) findLastKept(o outline) error {
-	held, _, err := s.split(o)
-	if err != nil {
-		return err
-	}
-	s.LastKept = &held[len(held)-1]
-	return errEnough
-}
-
-func (s *surveyor) findFirstVoided(o outline) error {
-	if !s.falling[o.number] {
-		return nil
-	}
-	_, fallen, err := s.split(o)
-	for _, e := range fallen {
-		if _, rescued := s.standsBy[e.Sig]; !rescued {
-			s.FirstVoided = &e
+	var digests []string
+	var firstFallen int64
+	err = s.eachWith(Voided, false, func(e Listed) error {
+		if digests, firstFallen = append(digests, e.SHA256), e.Index; !few {
 			return errEnough
 		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case few:
+		return s.read.placesOf(digests, 0, s.size)
 	}
-	return err
+	return s.read.repeats(firstFallen, s.size)
 }

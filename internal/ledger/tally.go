@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sort"
 	"time"
@@ -27,21 +28,14 @@ func (l *Ledger) Tally(ctx context.Context, caller acl.Caller, project, keyID, a
 	}
 	t := tallier{
 		Tally:  Tally{Totals: make([]int64, len(bounds)-1), ByActor: map[string][]int64{}},
-		wanted: selector{project: project, keyID: keyID, actor: actor},
+		wanted: selector{project: project, keyID: keyID, actor: actor}, actors: map[string]term{},
 	}
 	t.term = t.wanted.term()
 	for _, bound := range bounds {
 		t.bounds = append(t.bounds, formatTime(bound))
 	}
-	var end int64
-	err := l.readWithin(ctx, l.authenticated, func(v *view, _ *checkpointKey) error {
-		size, err := v.sizeAt(bounds[len(bounds)-1])
-		end = bundleCount(size)
-		return err
-	})
-	for ; err == nil && end > 0 && !t.done; end -= searchStep {
-		err = l.readWithin(ctx, l.authenticated, func(v *view, _ *checkpointKey) error { return t.add(v, max(end-searchStep, 0), end) })
-	}
+	w := walk{to: toEnd, backward: true, of: typeSnapshot, settle: t.settle, visit: each(t.addEntry)}
+	err := w.run(l.callersReader(ctx))
 	return t.Tally, err
 }
 
@@ -50,13 +44,7 @@ type tallier struct {
 	wanted selector
 	term   term
 	bounds []string
-	actors []talliedActor
-	done   bool // the bundles that are left are older than the first period
-}
-
-type talliedActor struct {
-	term   term
-	counts []int64 // as in ByActor
+	actors map[string]term // of those in ByActor
 }
 
 // period returns the period that holds a time: -1 before the first, and len(t.Totals) after the last.
@@ -66,69 +54,39 @@ func (t *tallier) period(at string) int {
 
 func (t *tallier) counted(period int) bool { return period >= 0 && period < len(t.Totals) }
 
-// add counts the bundles from one number up to another, newest first.
-func (t *tallier) add(v *view, from, to int64) error {
-	bundles, err := v.summaries(ofSigners, from, to)
-	if err != nil {
-		return err
+// settle counts a span that lies within one period. It counts nothing if the span has an actor that only its entries can name.
+func (t *tallier) settle(s *summary) bool {
+	period, total := t.period(s.lastAt), s.count(t.term)
+	if total > 0 && t.period(s.firstAt) != period {
+		return false
 	}
-	for _, s := range slices.Backward(bundles) {
-		last := t.period(s.lastAt)
-		if last < 0 {
-			t.done = true
-			return nil
-		}
-		if s.count(t.term) == 0 || t.period(s.firstAt) == last && t.addSummary(s, last) {
-			continue
-		}
-		leaves, err := v.leaves(s.number)
-		if err != nil {
-			return err
-		}
-		for i := range leaves {
-			t.addEntry(&leaves[i].Entry)
-		}
-	}
-	return nil
-}
-
-// addSummary counts a bundle that lies within one period. It reports false, and counts nothing, if the bundle
-// has an actor that only its entries can name.
-func (t *tallier) addSummary(s *summary, period int) bool {
-	if !t.counted(period) {
+	if total == 0 || !t.counted(period) {
 		return true
 	}
-	var counts [maxTallied]int64
-	total := s.count(t.term)
-	unnamed := total
-	for i := 0; i < len(t.actors) && unnamed > 0; i++ {
-		counts[i] = s.count(t.actors[i].term)
-		unnamed -= counts[i]
-	}
-	if unnamed > 0 && len(t.actors) < maxTallied {
+	if len(t.actors) < maxTallied && total > s.count(slices.Collect(maps.Values(t.actors))...) {
 		return false
 	}
 	t.Totals[period] += total
-	for i, actor := range t.actors {
-		actor.counts[period] += counts[i]
+	for actor, own := range t.actors {
+		t.ByActor[actor][period] += s.count(own)
 	}
 	return true
 }
 
-func (t *tallier) addEntry(e *Entry) {
+func (t *tallier) addEntry(e Listed) error {
 	period := t.period(e.At)
-	if !t.wanted.matches(e) || !t.counted(period) {
-		return
+	if !t.wanted.matches(&e.Entry) || !t.counted(period) {
+		return nil
 	}
 	t.Totals[period]++
 	if t.ByActor[e.Actor] == nil {
 		if len(t.actors) == maxTallied {
-			return
+			return nil
 		}
 		own := t.wanted
 		own.actor = e.Actor
-		t.ByActor[e.Actor] = make([]int64, len(t.Totals))
-		t.actors = append(t.actors, talliedActor{own.term(), t.ByActor[e.Actor]})
+		t.ByActor[e.Actor], t.actors[e.Actor] = make([]int64, len(t.Totals)), own.term()
 	}
 	t.ByActor[e.Actor][period]++
+	return nil
 }

@@ -47,20 +47,20 @@ func (l *Ledger) Verify(ctx context.Context, caller acl.Caller, progress func(do
 }
 
 func (l *Ledger) verifyBundles(ctx context.Context, from, to int64) error {
-	var mended []*summary
+	var lacking []span
 	err := l.read(ctx, func(v *view, _ *checkpointKey) error {
 		index, err := v.readIndex()
 		for number := from; number < to && err == nil; number++ {
-			var more []*summary
+			var more []span
 			more, err = v.checkBundle(number, index.size)
-			mended = append(mended, more...)
+			lacking = append(lacking, more...)
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return l.saveMended(ctx, mended)
+	return l.mendSummaries(ctx, lacking)
 }
 
 func (l *Ledger) verifyIndex(ctx context.Context) error {
@@ -71,7 +71,7 @@ func (l *Ledger) verifyIndex(ctx context.Context) error {
 			return err
 		}
 		unusable = index.unusable
-		return newTrie(v.tx, index.indexRoot).check("", index.indexRoot)
+		return newTrie(v.tx, index.indexRoot).descend("", func(node) {})
 	})
 	if found == nil && !unusable {
 		return nil

@@ -19,10 +19,10 @@ type view struct {
 	head  head
 	tiles map[tileID]*tile
 
-	edge edge
-	last storedBundle // the one that was read last
-	// lacksSummary, if set, hears of a full bundle whose summary had to be made from its entries.
-	lacksSummary func(number int64)
+	edge      edge
+	last      storedBundle      // the one that was read last
+	summaries map[span]*summary // that it has read or made; nil where it has found none
+	upkeep    *upkeep           // hears of damage to the index and the summaries
 }
 
 // edge holds tiles from the right of the tree, as they are stored and unchecked.
@@ -52,7 +52,7 @@ func edgeTile(level int, divisor string) string {
 // openView reads the partial tiles, which are the tree's right edge, and checks that they give its root.
 // It reads none that is in e, which may be nil.
 func openView(tx *store.Tx, h head, e edge) (*view, error) {
-	v := &view{tx: tx, head: h, tiles: map[tileID]*tile{}, edge: e}
+	v := &view{tx: tx, head: h, tiles: map[tileID]*tile{}, edge: e, summaries: map[span]*summary{}, upkeep: new(upkeep)}
 	var places []string
 	for level := range maxLevel + 1 {
 		id := lastTile(level, h.size)

@@ -265,22 +265,10 @@ func (w *weave) holdsMisplaced(number int64) (holds bool) {
 	return holds
 }
 
-// save replaces the bundle's rows. Its summaries are made again, since their MACs do not say of which entries they are.
+// save replaces the bundle's rows.
 func (b woven) save(tx *store.Tx) error {
-	first := b.number * tileWidth
-	if _, err := tx.Exec(`DELETE FROM ledger_entries WHERE first_index >= $1 AND first_index < $2`, first, first+tileWidth); err != nil {
+	if err := replaceBundle(tx, b.number*tileWidth, joinLines(b.leaves)); err != nil {
 		return err
-	}
-	if _, err := tx.Exec(`INSERT INTO ledger_entries (first_index, entries) VALUES ($1, $2)`, first, joinLines(b.leaves)); err != nil {
-		return err
-	}
-	if _, err := tx.Exec(`DELETE FROM ledger_summaries WHERE number = $1`, b.number); err != nil {
-		return err
-	}
-	if b.tile.full() {
-		if err := summaries.SaveAll(tx, summariesOf(b.number, b.leaves)); err != nil {
-			return err
-		}
 	}
 	return saveTile(tx, tileID{0, b.number}, b.tile)
 }

@@ -215,14 +215,18 @@ func (w Withdrawals) change(ctx context.Context, caller acl.Caller, r Request, k
 		keys[i].Unreplaced = changed[i].Unreplaced != nil
 		err = cmp.Or(err, failure, changed[i].Unkept)
 	}
+	if err != nil {
+		return err
+	}
+	previewer, err := w.Projects.Previewer(ctx)
 	for i := 0; i < len(keys) && err == nil; i++ {
 		k := &keys[i]
 		var preview project.Preview
 		if after, done := changed[i].Project.Ring.Find(k.KeyID); done {
 			before, _ := k.before.Ring.Find(k.KeyID)
-			preview, err = w.Projects.Effect(ctx, *k.before, before, after.Keeping)
+			preview, err = previewer.Effect(ctx, *k.before, before, after.Keeping)
 		} else {
-			preview, err = w.Projects.PreviewRevocation(ctx, caller, k.Project, k.KeyID, keep(*k))
+			preview, err = previewer.Revocation(ctx, caller, k.Project, k.KeyID, keep(*k))
 		}
 		if err == nil {
 			k.Preview = preview

@@ -26,6 +26,31 @@ type Preview struct {
 
 // PreviewRevocation changes nothing.
 func (ps *Projects) PreviewRevocation(ctx context.Context, caller acl.Caller, name, keyID string, keep Keep) (Preview, error) {
+	if err := caller.May(acl.Read, name); err != nil {
+		return Preview{}, err
+	}
+	previewer, err := ps.Previewer(ctx)
+	if err != nil {
+		return Preview{}, err
+	}
+	return previewer.Revocation(ctx, caller, name, keyID, keep)
+}
+
+// Previewer makes the previews of many keys with one reading of the audit chain.
+type Previewer struct {
+	projects *Projects
+	doubts   Doubts
+}
+
+// Previewer knows of the doubts that there are at present.
+func (ps *Projects) Previewer(ctx context.Context) (Previewer, error) {
+	doubts, err := ps.Doubts(ctx)
+	return Previewer{ps, doubts}, err
+}
+
+// Revocation is PreviewRevocation.
+func (pv Previewer) Revocation(ctx context.Context, caller acl.Caller, name, keyID string, keep Keep) (Preview, error) {
+	ps := pv.projects
 	p, key, err := ps.findKey(ctx, caller, name, keyID)
 	if err != nil {
 		return Preview{}, err
@@ -34,12 +59,13 @@ func (ps *Projects) PreviewRevocation(ctx context.Context, caller acl.Caller, na
 	if err != nil {
 		return Preview{}, err
 	}
-	return ps.Effect(ctx, p, key, keeping)
+	return pv.Effect(ctx, p, key, keeping)
 }
 
 // Effect compares one of a project's keys with that key revoked, and keeping something else.
-func (ps *Projects) Effect(ctx context.Context, p Project, key keyring.Key, keeping keyring.Keeping) (preview Preview, err error) {
-	preview = Preview{Kept: keeping.Kept, KeptLater: keeping.KeptLater(), ExceptionsHidden: keeping.Hidden()}
+func (pv Previewer) Effect(ctx context.Context, p Project, key keyring.Key, keeping keyring.Keeping) (preview Preview, err error) {
+	ps := pv.projects
+	preview = Preview{Kept: keeping.Kept, KeptLater: keeping.KeptLater(), ExceptionsHidden: keeping.Hidden(), Doubts: pv.doubts.Of(p.Name(), key)}
 	ids, after := p.Ring.IDs(key), key
 	after.RevokedAt, after.Keeping = ps.store.Now(), keeping
 	tree := PublicKey(after).Tree()
@@ -47,11 +73,6 @@ func (ps *Projects) Effect(ctx context.Context, p Project, key keyring.Key, keep
 		tree.Size = math.MaxInt64 // it will take in what is signed meanwhile
 	}
 	preview.Survey, err = ps.ledger.Survey(ctx, p.Name(), ids, tree)
-	if err != nil {
-		return preview, err
-	}
-	doubts, err := ps.Doubts(ctx)
-	preview.Doubts = doubts.Of(p.Name(), key)
 	if err != nil {
 		return preview, err
 	}
@@ -64,6 +85,6 @@ func (ps *Projects) Effect(ctx context.Context, p Project, key keyring.Key, keep
 		return preview, err
 	}
 	before, err := ps.ledger.Survey(ctx, p.Name(), ids, PublicKey(key).Tree())
-	preview.VoidedBefore = before.VoidedSignatures
+	preview.VoidedBefore, preview.Unchecked = before.VoidedSignatures, preview.Unchecked || before.Unchecked
 	return preview, err
 }

@@ -6,17 +6,25 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ops"
 )
 
 // countWait bounds a count of signatures. A revocation or a withdrawal can go ahead without it.
 const countWait = 2 * time.Second
 
+// thoroughWait is countWait for someone who has asked for a count that takes longer.
+const thoroughWait = 10 * time.Second
+
 const unreplaced = "no new key could be made to replace a revoked one; check KMS, then rotate"
 
-// preview is run for a dry run, which it gives up after countWait.
+// preview is run for a dry run, which it gives up in time. Its count is brief, unless the address asks for more.
 func preview[In, Out any](c *call, op *ops.Op[In, Out], dryRun In) (Out, error) {
-	ctx, cancel := context.WithTimeout(c.ctx(), countWait)
+	ctx, wait := ledger.Briefly(c.ctx()), countWait
+	if c.form.Has("thorough") {
+		ctx, wait = c.ctx(), thoroughWait
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	return op.Run(ctx, &c.op, dryRun)
 }

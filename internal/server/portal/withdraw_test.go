@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
@@ -192,4 +193,22 @@ func TestPreviewNamesTheQueuesCopiesOfWhatItVoids(t *testing.T) {
 		v.get(void+"/keys/"+key+"/revoke?distrust=always").want(200, "Its copies, 1 in all")
 		v.get(void + "/keys/" + key + "/revoke?distrust=now").want(200).lacks("Its copies")
 	})
+}
+
+func TestCountThatLeftOutTheSlowSearchSaysSoAndOffersIt(t *testing.T) {
+	t.Parallel()
+	r := start(t, New(t, instance.Config{DataDir: t.TempDir()}))
+	key, twice := r.activeKey(), make([]ledger.Signature, 4400)
+	for i := range twice {
+		digest := wire.Digest(fmt.Append(nil, i))
+		twice[i] = ledger.Signature{Project: "void", KeyID: key, Actor: "tok_1", SHA256: digest, Sig: digest}
+	}
+	for range 2 {
+		Must(0, r.ledger.Commit(t.Context(), Unchecked(twice)))
+		r.Advance(time.Hour)
+	}
+	v := r.as("void", acl.Admin)
+	target := void + "/keys/" + key + "/revoke?distrust=from&from=" + r.Now().UTC().Add(-90*time.Minute).Format("2006-01-02T15:04")
+	v.get(target).want(200, "Fewer may be voided", "thorough=on")
+	v.get(target+"&thorough=on").want(200, "4,400 signatures still stand")
 }
