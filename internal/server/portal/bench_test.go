@@ -1,10 +1,10 @@
 package portal_test
 
 import (
-	"crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
-	"fmt"
+	"flag"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"path/filepath"
@@ -22,7 +22,9 @@ import (
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
 
-// BenchmarkPages renders pages of a store with 100,000 deliveries to 10 endpoints, and a million signatures
+var signatures = flag.Int("signatures", 1_000_000, "how many BenchmarkPages records; each takes 400 bytes of disk")
+
+// BenchmarkPages renders pages of a store with 100,000 deliveries to 10 endpoints, and -signatures signatures
 // by 8 tokens over 28 days. Nine endpoints are paused, which is the costly case, since the pages count what waits.
 func BenchmarkPages(b *testing.B) {
 	for _, database := range []string{"sqlite", "postgres"} {
@@ -32,7 +34,8 @@ func BenchmarkPages(b *testing.B) {
 				c.DatabaseURL = pgtest.URL(b)
 			}
 			r := start(b, New(b, c))
-			sig := r.million()
+			since := url.QueryEscape(r.Now().UTC().Format(time.RFC3339))
+			forged, busy := r.record(*signatures)
 			e := r.backlog()
 			v, d := r.as("*", acl.Admin), r.deliveries(queue.Delivered)[0]
 			for _, page := range [][2]string{
@@ -43,13 +46,17 @@ func BenchmarkPages(b *testing.B) {
 				{"events", "/events"}, {"events-unmatched", "/events?unmatched=on"}, {"events-of-no-tenant", "/events?tenantId=rare"},
 				{"signatures", "/signatures"}, {"signatures-of-key", "/signatures?keyId=" + r.activeKey()},
 				{"signatures-of-no-snapshot", "/signatures?sha256=" + strings.Repeat("f", 64)},
-				{"signature", "/signatures/check?signature=" + url.QueryEscape(sig)},
+				{"signature", "/signatures/check?signature=" + url.QueryEscape(forged.Sig)},
+				{"signatures-of-snapshot", "/signatures?sha256=" + forged.SHA256}, {"signatures-of-rare-token", "/signatures?actor=" + forged.Actor},
+				{"signatures-of-period", "/signatures?actor=" + busy + "&since=" + since + "&until=" + r.Now().UTC().Add(-24*time.Hour).Format("2006-01-02T15:04")},
+				{"token", "/tokens/" + busy}, {"withdraw-snapshot", "/signatures/withdraw?sha256=" + forged.SHA256},
+				{"withdraw-rare-token", "/tokens/" + forged.Actor + "/withdraw?since=" + since}, {"withdraw-busy-token", "/tokens/" + busy + "/withdraw?since=" + since},
 				{"revoke", "/keys/" + r.activeKey() + "/revoke?distrust=from&from=" + r.Now().UTC().Add(-9*24*time.Hour).Format("2006-01-02T15:04")},
 			} {
 				b.Run(page[0], func(b *testing.B) {
 					for b.Loop() {
-						if status := v.get(void + page[1]).Code; status != http.StatusOK {
-							b.Fatal(status)
+						if got := v.get(void + page[1]); got.Code != http.StatusOK || strings.Contains(got.Body.String(), "could not be counted") {
+							b.Fatal(got.Code, got.Body)
 						}
 					}
 				})
@@ -76,21 +83,35 @@ func BenchmarkSessionEnd(b *testing.B) {
 	b.ReportMetric(longest.Seconds(), "s-longest")
 }
 
-// million records that many signatures, and returns one of them.
-func (r *replica) million() string {
-	batch, key := make([]ledger.Signature, 1000), r.activeKey()
-	for round := range 1000 {
+// record appends random bytes as signatures, which the ledger does not verify, and waits for its index.
+// It returns one of the three that a ninth token made, and one of the eight busy tokens.
+func (r *replica) record(count int) (forged ledger.Signature, busy string) {
+	var actors []string
+	for range 9 {
+		caller, _ := r.Token(acl.Operator, "void", acl.Sign)
+		actors = append(actors, caller.ID)
+	}
+	const batchSize = 4000
+	random, key, rounds := rand.NewChaCha8([32]byte{}), r.activeKey(), max(count/batchSize, 4)
+	for round := range rounds {
+		batch := make([]ledger.Signature, batchSize)
 		for i := range batch {
-			random := sha512.Sum512(fmt.Append(nil, round, i))
+			var sig [64]byte
+			Must(random.Read(sig[:]))
 			batch[i] = ledger.Signature{
-				Project: "void", KeyID: key, Actor: fmt.Sprint("tok_", random[0]%8),
-				SHA256: hex.EncodeToString(random[:32]), Sig: base64.StdEncoding.EncodeToString(random[:]),
+				Project: "void", KeyID: key, Actor: actors[sig[63]%8],
+				SHA256: hex.EncodeToString(sig[:32]), Sig: base64.StdEncoding.EncodeToString(sig[:]),
 			}
 		}
+		if round == rounds/4 || round == rounds/2 || round == rounds*3/4 {
+			batch[0].Actor = actors[8]
+			forged = batch[0]
+		}
 		Must(0, r.ledger.Commit(r.t.Context(), Unchecked(batch)))
-		r.Advance(40 * time.Minute)
+		r.Advance(28 * 24 * time.Hour / time.Duration(rounds))
 	}
-	return batch[0].Sig
+	Must(0, r.ledger.Index(r.t.Context()))
+	return forged, actors[0]
 }
 
 // backlog returns one of the paused endpoints.
