@@ -112,7 +112,7 @@ func TestFailingPreviewDoesNotKeepATokenAlive(t *testing.T) {
 		v := r.as("void", acl.Admin)
 		thief, _ := s.Token(acl.Operator, "void", acl.Sign)
 		r.sign(thief, "forged")
-		s.SQL(`ALTER TABLE ledger_summaries RENAME TO mislaid`)
+		s.SQL(`ALTER TABLE ledger_entries RENAME TO mislaid`)
 		target := void + "/tokens/" + thief.ID + "/withdraw?since=2020-01-01"
 		v.get(target).want(200, "could not be counted", "Revoke and withdraw")
 		v.post(target, "since", "2020-01-01").leadsTo("are revoked, but the withdrawal is not finished", "state revoked")
