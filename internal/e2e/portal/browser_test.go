@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -26,12 +27,21 @@ type browser struct {
 
 func newBrowser(t *testing.T) *browser {
 	ctx, closeBrowser := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.WindowSize(1280, 900),
-		chromedp.NoSandbox, // CI runs as root
+		chromedp.ExecPath(chromium(t)), chromedp.WindowSize(1280, 900), chromedp.DisableGPU,
+		chromedp.NoSandbox,                    // CI runs as root
+		chromedp.Flag("enable-bfcache", true), // Back restores a page as it does in a whole browser
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	)...)
 	t.Cleanup(closeBrowser)
 	return newTab(ctx, t)
+}
+
+// chromium prefers the build without a user interface, which does the same in half the time.
+func chromium(t *testing.T) string {
+	if path, err := exec.LookPath("chromium-headless-shell"); err == nil {
+		return path
+	}
+	return testenv.Program(t, "chromium")
 }
 
 // newTab opens a tab in the browser that the context belongs to.

@@ -79,10 +79,12 @@ func TestOperatorMendsADeliveryAndRotatesAKeyInABrowser(t *testing.T) {
 // copies presses the page's first copy button, and wants its value on the clipboard.
 func (b *browser) copies() {
 	b.t.Helper()
-	if _, err := chromedp.CallBrowser(b.ctx, cdpbrowser.SetPermission, cdpbrowser.SetPermissionParams{
-		Permission: &cdpbrowser.PermissionDescriptor{Name: "clipboard-read"}, Setting: cdpbrowser.PermissionSettingGranted,
-	}); err != nil {
-		b.t.Fatal(err)
+	for _, permission := range []string{"clipboard-read", "clipboard-write"} {
+		if _, err := chromedp.CallBrowser(b.ctx, cdpbrowser.SetPermission, cdpbrowser.SetPermissionParams{
+			Permission: &cdpbrowser.PermissionDescriptor{Name: permission}, Setting: cdpbrowser.PermissionSettingGranted,
+		}); err != nil {
+			b.t.Fatal(err)
+		}
 	}
 	b.tabTo("Copy")
 	b.press(kb.Enter)
