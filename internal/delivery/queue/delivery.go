@@ -49,6 +49,10 @@ type Delivery struct {
 	Attempting    bool      `json:"attempting,omitzero"` // the retry that returned it found an attempt under way, and added none
 	Warning       string    `json:"warning,omitzero"`    // about the retry that returned it
 
+	// What Retry would meet. Only Get fills these in.
+	UnderWay bool   `json:"-"` // an attempt has begun
+	NoRetry  string `json:"-"` // why the caller would be refused
+
 	project, eventRef string
 	size              int64
 	attempts          string // Attempts, as the row holds them

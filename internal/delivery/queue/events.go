@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
@@ -45,6 +46,9 @@ var summaries = seal.NewTable("event_summaries", 1, func(s *EventSummary) []seal
 		seal.Added("size", &s.size), seal.Added("additions", db.Lines(&s.additions)),
 	}
 })
+
+// Announced reports whether voidkeys made the event itself, to announce something. A producer may use the same types.
+func (s EventSummary) Announced() bool { return s.Actor == acl.System.ID }
 
 // publisherFor returns whose the event's deliveries to a tenant are. Were they the first publisher's, no cascade would
 // stop a thief who had added a tenant.

@@ -107,7 +107,10 @@ func (q *Queue) Get(ctx context.Context, caller acl.Caller, project, id string) 
 		if err != nil {
 			return err
 		}
-		return q.describe(tx, caller, []*Delivery{&d})
+		if err := q.describe(tx, caller, []*Delivery{&d}); err != nil {
+			return err
+		}
+		return q.foreseeRetry(tx, caller, &d)
 	})
 	return d, err
 }

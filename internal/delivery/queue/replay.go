@@ -38,6 +38,9 @@ type Replay struct {
 	SignAgain bool      `json:"signAgain,omitzero"` // as in Retry
 	DryRun    bool      `json:"dryRun,omitzero"`    // only count
 	Cursor    string    `json:"cursor,omitzero"`    // from Replayed
+
+	// Within, if set, takes the place of replayTime.
+	Within time.Duration `json:"-"`
 }
 
 func (r *Replay) includes(kind Kind) bool {
@@ -81,7 +84,7 @@ func (q *Queue) Replay(ctx context.Context, caller acl.Caller, project, id strin
 	if r.DryRun && r.Cursor == "" && r.includes(DeliveredKind) {
 		total.Start = r.cursor()
 	}
-	end := time.Now().Add(cmp.Or(q.options.replayTime, replayTime))
+	end := time.Now().Add(cmp.Or(q.options.replayTime, request.Within, replayTime))
 	for r.after != "" && total.Next == "" {
 		part, err := r.replayPage(ctx)
 		if err != nil {

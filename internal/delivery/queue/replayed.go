@@ -56,19 +56,27 @@ func (l *LeftOut) omissions() []omission {
 	}
 }
 
-// String says what was left out and why. It is empty if nothing was.
-func (l *LeftOut) String() string {
-	var parts []string
+// Reasons has a phrase for each count that is not zero.
+func (l *LeftOut) Reasons() (parts []string) {
 	for _, o := range l.omissions() {
 		if *o.count > 0 {
 			parts = append(parts, fmt.Sprint(*o.count, " ", o.why))
 		}
 	}
+	return parts
+}
+
+// String says what was left out and why. It is empty if nothing was.
+func (l *LeftOut) String() string {
+	parts := l.Reasons()
 	if len(parts) == 0 {
 		return ""
 	}
 	return "Left out: " + strings.Join(parts, "; ")
 }
+
+// Failed is how many of the deliveries had failed, or were blocked.
+func (r *Replayed) Failed() int { return r.Deliveries - r.Delivered - r.Missed }
 
 // Add takes in a later part of the same replay.
 func (r *Replayed) Add(part Replayed) {

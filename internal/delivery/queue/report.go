@@ -19,6 +19,7 @@ type EventReport struct {
 	Content    string      `json:"content,omitzero"`   // JSON, as an endpoint gets it but for webhookId
 	NoContent  string      `json:"noContent,omitzero"` // why there is none
 	Recipients []Recipient `json:"recipients"`
+	Blocked    string      `json:"-"` // why an endpoint that missed it can be sent it only with signAgain
 }
 
 // Recipient is how an event fared with one tenant. The endpoints that have no tenant are one too, as are those that have "*".
@@ -60,6 +61,11 @@ func (q *Queue) Event(ctx context.Context, caller acl.Caller, project, id string
 	if err != nil {
 		return EventReport{}, err
 	}
+	forecasts, err := q.forecasts(ctx, []*Delivery{{project: project, eventRef: s.ref, publisher: s.publisherFor(caller.Tenant)}})
+	if err != nil {
+		return EventReport{}, err
+	}
+	report.Blocked = string(forecasts[s.ref].block)
 	report.NoContent = q.whyNoContent(caller, s)
 	if report.NoContent == "" {
 		report.Content, err = q.content(ctx, caller, s, reserve)

@@ -75,6 +75,23 @@ func (q *Queue) Retry(ctx context.Context, caller acl.Caller, project, id string
 	return d, d.showAttempts(q.store.Key(), caller)
 }
 
+// foreseeRetry fills in what a retry would meet, so that none is offered in vain. Retry still decides, under its locks.
+func (q *Queue) foreseeRetry(tx *store.Tx, caller acl.Caller, d *Delivery) error {
+	switch e, _ := q.Endpoints.Get(d.EndpointID); {
+	case d.Erased:
+		d.NoRetry = erasedReason
+	case e == nil || e.Status == endpoint.Deleted:
+		d.NoRetry = "its endpoint was deleted"
+	case !caller.ReachesTenant(e.TenantID) || d.Status != Pending && d.ID <= e.RoutedAfter:
+		d.NoRetry = "its endpoint has changed hands"
+	case q.stopped.Get(d.publisher) != nil && !caller.Can(acl.Admin, d.project):
+		d.NoRetry = "an administrator stopped all that its publisher sent"
+	}
+	leases, err := dueTimes(tx, true, []string{d.ID})
+	d.UnderWay = leases[d.ID].After(q.now())
+	return err
+}
+
 // resend is a caller's wish to have deliveries sent again, by a retry or a replay.
 type resend struct {
 	caller    acl.Caller

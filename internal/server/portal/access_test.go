@@ -18,7 +18,7 @@ import (
 var (
 	postTarget = regexp.MustCompile(`method="post" action="([^"]*)"`)
 	pageLink   = regexp.MustCompile(`href="(/portal/projects/[^"?]*)`)
-	actionPage = regexp.MustCompile(`/(new|edit|rotate|revoke|withdraw|tokens|sessions|body|tokens/[^/]+)$`)
+	actionPage = regexp.MustCompile(`/(new|edit|rotate|revoke|withdraw|tokens|sessions|body|content|replay|tokens/[^/]+)$`)
 )
 
 func TestReadTokenSeesNoActionAndCanPerformNone(t *testing.T) {
@@ -152,11 +152,11 @@ func TestMarkupShowsAsTextUnderAStrictPolicy(t *testing.T) {
 		// An event type cannot hold markup, so it comes back only in the refusal.
 		v.post(void+"/endpoints/new", "url", "https://example.com", "format", "void", "environment", "staging", "retryLimit", "1",
 			"eventTypes", "<b>").leadsTo(`"<b>" in event types`).lacks("<b>")
-		for _, path := range []string{"/keys", "/endpoints", "/endpoints/{id}", "/endpoints/{id}/edit", "/deliveries", "/deliveries/{id}", "/events", "/tokens", "/audit"} {
+		for _, path := range []string{"/keys", "/endpoints", "/endpoints/{id}", "/endpoints/{id}/edit", "/deliveries", "/deliveries/{id}", "/events", "/events/show", "/tokens", "/audit"} {
 			v.get(ids.Replace(void+path)).want(200, markup)
 		}
 		for _, path := range portal.Paths("GET") {
-			if strings.HasSuffix(path, "/receipt") || strings.HasSuffix(path, "/body") {
+			if strings.HasSuffix(path, "/receipt") || strings.HasSuffix(path, "/body") || strings.HasSuffix(path, "/content") {
 				if h := v.get(ids.Replace(path)).want(200).Header(); !strings.HasPrefix(h.Get("Content-Disposition"), "attachment;") {
 					t.Errorf("%s has the headers %v", path, h)
 				}

@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/ops"
 )
@@ -14,17 +15,6 @@ func latest(d queue.Delivery) *queue.Attempt {
 		return nil
 	}
 	return &d.Attempts[len(d.Attempts)-1]
-}
-
-func showEvents(c *call) error {
-	var f queue.EventFilter
-	fields := filters{"eventId": &f.ID, "eventType": &f.Type, "tenantId": &f.TenantID, "actor": actor{&f.Actor}, "since": &f.Since}
-	f.Unmatched = c.form.Has("unmatched")
-	list, err := filtered(c, ops.ListEvents, &f, fields)
-	if err != nil {
-		return err
-	}
-	return c.show("events", "Events", data{"List": list})
 }
 
 func showDeliveries(c *call) error {
@@ -46,6 +36,13 @@ func showDelivery(c *call) error {
 		return err
 	}
 	d := data{"Delivery": delivery}
+	if to := c.Webhooks.TargetOf(c.caller, c.project, delivery); to.Status == endpoint.Active || to.Status == endpoint.Paused {
+		e, err := run(c, ops.GetEndpoint, ops.One{ID: to.ID})
+		if err != nil {
+			return err
+		}
+		d["Endpoint"], d["Stopped"] = e, e.Held || e.Status == endpoint.Paused
+	}
 	if ops.ListEvents.Permit(c.caller, c.project) == nil {
 		events, err := run(c, ops.ListEvents, ops.Listing[queue.EventFilter]{Filter: queue.EventFilter{ID: delivery.EventID}})
 		if err != nil {
@@ -53,7 +50,7 @@ func showDelivery(c *call) error {
 		}
 		d["Events"] = events.Items // none if release 0.1 accepted it
 	}
-	if ops.GetDeliveryBody.Permit(c.caller, c.project) == nil && delivery.Size() <= shownBody {
+	if ops.GetDeliveryBody.Permit(c.caller, c.project) == nil && !delivery.Erased && delivery.Size() <= shownBody {
 		body, err := run(c, ops.GetDeliveryBody, c.one())
 		d["Body"] = string(body)
 		if err != nil {
@@ -63,16 +60,22 @@ func showDelivery(c *call) error {
 	return c.show("delivery", delivery.EventType, d)
 }
 
-func sendBody(c *call) error {
-	release := func() {}
-	defer func() { release() }()
+// payForContent has the request's operations pay for the memory of a stored body, until release.
+func (c *call) payForContent() (release func()) {
+	paid := func() {}
 	c.op.Reserve = func(size int64) error {
 		reserved, err := c.Reserve(c.ctx(), c.caller.Actor(), size)
 		if err == nil {
-			release = reserved
+			paid = reserved
 		}
 		return err
 	}
+	return func() { paid() }
+}
+
+func sendBody(c *call) error {
+	release := c.payForContent()
+	defer release()
 	body, err := run(c, ops.GetDeliveryBody, c.one())
 	if err == nil {
 		c.download(c.id+".json", "application/json", body)
@@ -82,13 +85,24 @@ func sendBody(c *call) error {
 
 func retryDelivery(c *call) (outcome, error) {
 	d, err := run(c, ops.RetryDelivery, ops.Retry{One: c.one(), SignAgain: c.form.Has("signAgain")})
-	o := outcome{Page: c.in("/deliveries/" + c.id), Notice: good("The delivery is queued.")}
-	if d.Attempting {
-		o.Notice = warn("An attempt is under way, so none was added.")
+	return c.queued(d), err
+}
+
+// queued leads to a delivery that was just asked for, and says whether it goes.
+func (c *call) queued(d queue.Delivery) outcome {
+	said := good("The delivery is queued.")
+	switch {
+	case d.Blocked != "":
+		said = warn("The delivery is blocked, so it is not sent.")
+	case d.Attempting:
+		said = warn("An attempt is under way, so none was added.")
+	case d.WaitsFor != "":
+		said = warn("The delivery is queued behind an earlier one, which has to end first.")
 	}
-	if d.Blocked != "" {
-		o.Notice = warn("The delivery is blocked, so it is not sent.")
-	}
-	o.Notice = o.Notice.but(c.ifPaused(d.EndpointID)).but(d.Warning)
-	return o, err
+	return outcome{Page: c.in("/deliveries/" + d.ID), Notice: said.but(c.ifWaiting(d.EndpointID)).but(d.Warning)}
+}
+
+func cancelDelivery(c *call) (outcome, error) {
+	_, err := run(c, ops.CancelDelivery, c.one())
+	return outcome{Notice: good("The delivery is cancelled. An attempt that had begun may still arrive.")}, err
 }

@@ -39,3 +39,6 @@ func (p *Portal) CookieOf(s session.Session, made secret.Value) *http.Cookie {
 	p.begin(w, httptest.NewRequest("GET", Path+"/", nil)).keepSession(s, made)
 	return w.Result().Cookies()[0]
 }
+
+// ReplayOnePageAtATime has time run out after each page of a replay.
+func (p *Portal) ReplayOnePageAtATime() { p.replayStep = 1 }

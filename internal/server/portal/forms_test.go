@@ -27,7 +27,7 @@ func TestFormWithAMistakeKeepsWhatWasTyped(t *testing.T) {
 				`"tenantId!" in event types is not`, "Hub id must be", "Retry limit must be", "Each line of headers")
 			page.marks("url", "eventTypes", "hubId", "retryLimit", "headers")
 		}
-		v.post(ids.Replace(void+"/endpoints/{id}/replay"), "since", "Tuesday").leadsTo("not a time", `"Tuesday"`).marks("since")
+		v.post(ids.Replace(void+"/endpoints/{id}/replay"), "include", "failed", "since", "Tuesday").leadsTo("not a time", `"Tuesday"`).marks("since")
 		v.post(void+"/tokens/new", "name", "ci", "scopes", "read", "everywhere", "on", "expiresAt", "0001-01-01T00:00").
 			leadsTo("Expiry is in the past", `"ci"`, `"read" checked`, `"everywhere" checked`, `"0001-01-01T00:00"`).marks("expiresAt")
 		v.post(void+"/tokens/new?kind=workload", "expiresAt", "soon", "rateLimit", "fast", "oidc", "{").leadsTo("sign, publish, rotate").
@@ -76,8 +76,8 @@ func TestEndpointIsManagedFromItsPage(t *testing.T) {
 		v.post(page + "/pause").want(303)
 		v.post(page + "/resume").leadsTo("state failing")
 		v.post(page+"/pause").leadsTo("state paused", "Resume")
-		v.post(page+"/replay", "since", "2999-01-01T00:00").leadsTo("Nothing was replayed")
-		v.post(page+"/replay", "since", "2001-01-01T00:00").leadsTo("1 failed delivery is queued again", "The endpoint is paused", "state pending")
+		v.post(page+"/replay", "include", "failed", "since", "2999-01-01T00:00").leadsTo("Nothing was replayed")
+		v.post(page+"/replay", "include", "failed", "since", "2001-01-01T00:00").leadsTo("1 delivery is queued", "The endpoint is paused", "state pending")
 		v.post(ids.Replace(void + "/deliveries/{id}/retry")).leadsTo("The endpoint is paused").lacks("due now")
 		v.get(ids.Replace(void+"/deliveries/{id}")).want(200, "When the endpoint is resumed")
 		v.post(page + "/resume").leadsTo("Pause").lacks("state paused")

@@ -53,6 +53,8 @@ type Portal struct {
 	handler http.Handler
 	store   *atomic.Pointer[opened]
 	public  string // the origin of a portal that is for tenants alone, or empty
+
+	replayStep time.Duration // in place of the constant, in tests
 }
 
 // New returns a portal whose pages answer 503 until Attach.

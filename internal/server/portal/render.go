@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-//go:embed layout.html parts.html ledger.html pages assets
+//go:embed layout.html parts.html ledger.html webhooks.html pages assets
 var files embed.FS
 
 // templates holds each page, within the layout. Commands that serve nothing do not pay for parsing them.
@@ -25,8 +25,8 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 		"list": func(items ...any) []any { return items },
 		"join": strings.Join, "has": slices.Contains[[]string],
 		"health": health, "place": place, "latest": latest, "number": number, "count": count, "plain": inPlainWords,
-		"detail": detailOf, "exact": exact, "uncountable": uncountable,
-	}).ParseFS(files, "layout.html", "parts.html", "ledger.html"))
+		"aboutBlocked": aboutBlocked, "detail": detailOf, "exact": exact, "uncountable": uncountable,
+	}).ParseFS(files, "layout.html", "parts.html", "ledger.html", "webhooks.html"))
 	names, _ := fs.Glob(files, "pages/*.html") // fails only for a malformed pattern
 	pages := map[string]*template.Template{}
 	for _, name := range names {

@@ -115,8 +115,10 @@ func (r *replica) fill() *strings.Replacer {
 	other, _ := r.Token(acl.Operator, "void", acl.Sign)
 	open, _, err := r.Sessions.StartToken(r.t.Context(), other)
 	Must(0, err)
+	ofEvent := "?id=" + url.QueryEscape(markup) + "&" // a test may add to the address
 	return strings.NewReplacer("{project}", "void", "sessions/{id}", "sessions/"+open.ID, "keys/{id}", "keys/"+r.activeKey(), "endpoints/{id}", "endpoints/"+e.ID,
 		"deliveries/{id}", "deliveries/"+r.deliveries(queue.Failed)[0].ID, "tokens/{id}", "tokens/"+other.ID,
+		"/events/show", "/events/show"+ofEvent, "/events/content", "/events/content"+ofEvent, "/events/send", "/events/send"+ofEvent, "/events/erase", "/events/erase"+ofEvent,
 		"/receipt", "/receipt?signature="+url.QueryEscape(r.sign(acl.Operator, "another")))
 }
 
