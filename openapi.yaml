@@ -1769,7 +1769,12 @@ paths:
               properties:
                 tenantId: {type: string, minLength: 1, maxLength: 200, description: "One tenant, so not `*`."}
                 scopes: {type: array, minItems: 1, items: {type: string, enum: [read, endpoints]}}
-            example: {tenantId: acme, scopes: [read, endpoints]}
+                returnUrl:
+                  type: string
+                  format: uri
+                  maxLength: 256
+                  description: An http or https page of yours. The session's pages link back to it, and so does the page that says it has ended.
+            example: {tenantId: acme, scopes: [read, endpoints], returnUrl: "https://app.example.com/settings"}
       responses:
         "201":
           description: The link. It is a secret until it has been used.
@@ -3368,7 +3373,7 @@ components:
             - `ledger.adopted`.
             - `ledger.gap`, only in stores that release 0.2 wrote: `lost` counts the project's signatures that it did not record.
             - `token.created`, `token.revoked`; `portal_link.created`, whose subject is `tenant:ID`.
-            - `session.started`, with the `roles` and, for a person, the `issuer` and `subject`; `session.ended`; `person.revoked`.
+            - `session.started`, with the `roles` and, for a person, the `issuer` and `subject`, or for a person's link, their session as `via`; `session.ended`; `person.revoked`.
             - `endpoint.created`, `endpoint.updated`, `endpoint.deleted`, `endpoint.paused`, `endpoint.resumed`,
               `endpoint.tested`, `endpoint.replayed`, `endpoint.secret_rotated`.
             - `tenant.paused`, with the `reason`, and `tenant.resumed`, whose subject is `tenant:ID`.

@@ -9,8 +9,9 @@ import (
 )
 
 type portalLinkCmd struct {
-	TenantID string      `required:"" placeholder:"ID" help:"The tenant."`
-	Scope    []acl.Scope `required:"" placeholder:"SCOPE" help:"read to look, endpoints to make changes, or both."`
+	TenantID  string      `required:"" placeholder:"ID" help:"The tenant."`
+	Scope     []acl.Scope `required:"" placeholder:"SCOPE" help:"read to look, endpoints to make changes, or both."`
+	ReturnURL string      `name:"return-url" placeholder:"URL" help:"A page of yours, to which the portal links back."`
 	remoteFlags
 	jsonFlag
 }
@@ -21,7 +22,7 @@ func (*portalLinkCmd) Help() string {
 }
 
 func (c *portalLinkCmd) Run(ctx context.Context, con *console, on ops.Target) error {
-	link, err := ops.CreatePortalLink.Do(ctx, on, token.LinkSpec{TenantID: c.TenantID, Scopes: trimmed(c.Scope)})
+	link, err := ops.CreatePortalLink.Do(ctx, on, token.LinkSpec{TenantID: c.TenantID, Scopes: trimmed(c.Scope), ReturnURL: c.ReturnURL})
 	if err != nil {
 		return err
 	}

@@ -14,9 +14,11 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/host/logsink"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
@@ -37,6 +39,7 @@ type serverFlags struct {
 	Listen         address          `default:"${listen}" placeholder:"HOST:PORT" help:"Where to serve every route."`
 	PublicListen   address          `placeholder:"HOST:PORT" help:"A second port, with only the routes that need no token."`
 	PublicPortal   origin           `placeholder:"URL" help:"The address at which tenants reach --public-listen. It then serves the portal too, to tenants alone."`
+	PortalName     string           `placeholder:"NAME" help:"What the portal calls itself in place of voidkeys, such as the name of your product."`
 	MetricsListen  address          `placeholder:"HOST:PORT" help:"A port for Prometheus, which serves /metrics without a token."`
 	TLSCert        string           `name:"tls-cert" placeholder:"FILE" help:"A PEM certificate chain. With --tls-key, it turns on TLS for every port."`
 	TLSKey         string           `name:"tls-key" placeholder:"FILE" help:"The certificate's PEM private key."`
@@ -108,6 +111,8 @@ func (c *serveCmd) Validate() error {
 		return errors.New("TLS needs both --tls-cert and --tls-key; give both, or neither")
 	case s.PublicPortal != "" && s.PublicListen == "":
 		return errors.New("--public-portal is served on --public-listen; give that too")
+	case acl.CheckText("", s.PortalName, portal.MaxName) != nil || strings.ContainsFunc(strings.TrimSpace(s.PortalName), unicode.IsControl):
+		return fmt.Errorf("--portal-name must be one line of at most %d characters", portal.MaxName)
 	case s.KMSRecheck == 0 || s.MaxStale == 0:
 		return errors.New("--kms-recheck and --max-stale must be longer than 0s")
 	}
@@ -135,7 +140,7 @@ func (c *serveCmd) Run(ctx context.Context, con *console, call *kong.Context, st
 			MaxStoreSize: int64(c.Limits.MaxStoreSize), Mirror: place, Witnesses: c.Ledger.Witness, OIDCNetworks: prefixes(s.OIDCNetworks),
 		},
 		Listen: string(s.Listen), PublicListen: string(s.PublicListen), MetricsListen: string(s.MetricsListen),
-		PublicPortal: string(s.PublicPortal), TLSCert: s.TLSCert, TLSKey: s.TLSKey,
+		PublicPortal: string(s.PublicPortal), PortalName: strings.TrimSpace(s.PortalName), TLSCert: s.TLSCert, TLSKey: s.TLSKey,
 		Proxies:    prefixes(s.TrustedProxies),
 		Limits:     c.Limits.limits(),
 		SSO:        signOn,

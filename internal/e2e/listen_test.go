@@ -98,7 +98,7 @@ func TestTLSCoversBothListenersAndLeavesNoPlainWayIn(t *testing.T) {
 	reply, err := client.Transport.RoundTrip(signIn)
 	check(t, err)
 	defer reply.Body.Close()
-	if cookies := reply.Cookies(); len(cookies) == 0 || cookies[0].Name != "voidkeys_session" || !cookies[0].Secure {
+	if cookies := reply.Cookies(); len(cookies) == 0 || cookies[0].Name != "__Host-voidkeys_session" || !cookies[0].Secure {
 		t.Errorf("signing in to the portal sets %v", cookies)
 	}
 }

@@ -28,6 +28,7 @@ type ServeOptions struct {
 	Listen        string
 	PublicListen  string // optional: the open routes alone
 	PublicPortal  string // optional: the origin at which tenants reach PublicListen, which then serves their portal
+	PortalName    string // optional: what the pages call the service
 	MetricsListen string // optional: /metrics for Prometheus
 	TLSCert       string // with TLSKey, turns on TLS for every listener
 	TLSKey        string
@@ -55,7 +56,7 @@ func Serve(ctx context.Context, c Config, opts ServeOptions) error {
 	if err := opts.Limits.Validate(); err != nil {
 		return err
 	}
-	handlers, pages := api.New(opts.Limits, c.Log), portal.New(c.Log)
+	handlers, pages := api.New(opts.Limits, c.Log), portal.New(c.Log, portal.Site{Name: opts.PortalName, Origin: opts.PublicPortal})
 	if opts.MetricsListen != "" {
 		c.metrics = metrics.New()
 	}

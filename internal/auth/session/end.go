@@ -26,7 +26,7 @@ func (ss *Sessions) SignOut(ctx context.Context, caller acl.Caller) error {
 	return ss.store.Change(store.ForRevocation(ctx), caller.Admitted(), func(c *store.Change) error {
 		rows, err := table.Select(c.Tx, `WHERE id = $1`, caller.Session)
 		if good := seal.Good(rows); len(good) > 0 { // any other row admits nobody
-			return end(c, good[0], nil)
+			return endWithLinks(c, good[0], nil)
 		}
 		return err
 	})
@@ -47,9 +47,25 @@ func (ss *Sessions) End(ctx context.Context, caller acl.Caller, id string) (s Se
 			return errNotFound
 		}
 		s = row
-		return end(c, &s, store.Detail{"of": s.Caller().Actor(), "name": s.Name})
+		return endWithLinks(c, &s, store.Detail{"of": s.Caller().Actor(), "name": s.Name})
 	})
 	return s, err
+}
+
+// endWithLinks also ends the sessions of the links that a person made in this one, or its thief could stay on as a tenant.
+// A token's links are made by the token itself, and end with that.
+func endWithLinks(c *store.Change, s *Session, detail store.Detail) error {
+	if err := end(c, s, detail); err != nil || s.Kind != OfPerson {
+		return err
+	}
+	rows, err := table.Select(c.Tx, `WHERE actor = $1 AND kind = $2 AND ended_at = 0`, s.Actor, string(OfLink))
+	for _, link := range seal.Good(rows) {
+		starts, _ := store.RecordsAbout(c.Tx, link.ID, actionStarted) // one whose start cannot be read ends too
+		if len(starts) == 0 || starts[0].Detail[startedVia] == s.ID {
+			err = cmp.Or(err, end(c, link, store.Detail{"cascadeFrom": s.ID}))
+		}
+	}
+	return err
 }
 
 func end(c *store.Change, s *Session, detail store.Detail) error {

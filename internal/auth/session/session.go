@@ -31,6 +31,9 @@ const (
 	actionStarted = "session.started"
 	actionEnded   = "session.ended"
 	actionRevoked = "person.revoked"
+
+	// startedVia, in the record of a link's session, names the session that made the link.
+	startedVia = "via"
 )
 
 // Kind says how a session's holder signed in.

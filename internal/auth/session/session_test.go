@@ -222,6 +222,27 @@ func TestLinkIsWorthlessOnceItsMakerIsSignedOut(t *testing.T) {
 	})
 }
 
+func TestEndingAPersonsSessionEndsTheLinksMadeInItAndNoOthers(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		ctx := t.Context()
+		withLink := func() (person, tenant acl.Caller) {
+			person, _ = signIn(t, s, "ada", "admin@void")
+			code, _, err := s.Tokens.CreateLink(ctx, person, "void", token.LinkSpec{TenantID: "acme", Scopes: []acl.Scope{acl.Read}})
+			Must(0, err)
+			started, _, err := s.Sessions.StartLink(ctx, Must(s.Tokens.UseLink(ctx, code.Reveal())))
+			Must(0, err)
+			return person, started.Caller()
+		}
+		stolen, thiefs := withLink()
+		own, customers := withLink()
+		Must(s.Sessions.End(ctx, acl.Operator, stolen.Session))
+		Refused(t, change(t, s, thiefs), acl.InvalidToken)
+		Must(0, change(t, s, customers))
+		Must(0, s.Sessions.SignOut(ctx, own))
+		Refused(t, change(t, s, customers), acl.InvalidToken)
+	})
+}
+
 func TestPersonIsAnIssuerAndASubjectWhateverTheirName(t *testing.T) {
 	t.Parallel()
 	s, elsewhere := New(t, instance.Config{DataDir: t.TempDir()}), New(t, instance.Config{DataDir: t.TempDir()})

@@ -100,6 +100,9 @@ func insert(c *store.Change, s *Session, p *Person) error {
 		return err
 	}
 	detail := store.Detail{"roles": acl.JoinRoles(s.Roles), "expiresAt": s.ExpiresAt.Format(time.RFC3339)}
+	if c.Caller.Session != "" {
+		detail[startedVia] = c.Caller.Session
+	}
 	if p != nil {
 		if err := checkNotRevokedSince(c.Tx, s.Actor, p.Asked); err != nil {
 			return err

@@ -66,7 +66,7 @@ func (r replicas) site(t *testing.T, tune ...func(*sso.Config)) *site {
 		routes.Attach(b)
 		backend := instance.ForPortal(b, routes)
 		backend.SSO = sso.New(config, b.Store, func(o sso.Outcome) { s.latest.Store(o) })
-		s.pages = portal.New(r.Config.Log)
+		s.pages = portal.New(r.Config.Log, portal.Site{})
 		s.pages.Attach(backend)
 		handlers = append(handlers, s.pages.Beside(routes.Handler()))
 	}

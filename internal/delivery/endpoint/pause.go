@@ -68,10 +68,18 @@ func (e *Endpoint) Pause(c *store.Change, reason string) error {
 	return e.Save(c, "endpoint.paused", store.Detail{"reason": reason})
 }
 
+// CheckResumableBy refuses a tenant the end of a pause that is not its own to end.
+func (e *Endpoint) CheckResumableBy(caller acl.Caller) error {
+	if caller.IsTenant() && e.pauseBindsTenant() {
+		return acl.Refuse(acl.MissingScope, "an administrator paused this endpoint, so a tenant cannot resume it; ask them to")
+	}
+	return nil
+}
+
 // Resume saves a paused endpoint as active.
 func (e *Endpoint) Resume(c *store.Change) error {
-	if c.Caller.IsTenant() && e.pauseBindsTenant() {
-		return acl.Refuse(acl.MissingScope, "an administrator paused this endpoint, so a tenant cannot resume it; ask them to")
+	if err := e.CheckResumableBy(c.Caller); err != nil {
+		return err
 	}
 	e.Status, e.PauseReason = Active, ""
 	return e.Save(c, "endpoint.resumed", nil)

@@ -37,10 +37,7 @@ func (w *Webhooks) CreateEndpoint(ctx context.Context, caller acl.Caller, projec
 		if err := e.RequireFreeName(c); err != nil {
 			return err
 		}
-		if err := endpoint.RequireRoom(c, project); err != nil {
-			return err
-		}
-		if err := endpoint.RefuseWayRound(c, func(*endpoint.Endpoint) bool { return true }); err != nil {
+		if err := checkAdding(c, project); err != nil {
 			return err
 		}
 		if err := queue.AddLane(c.Tx, e.ID); err != nil {
@@ -141,10 +138,7 @@ func changeTenant(c *store.Change, was, next *endpoint.Endpoint) error {
 // DeleteEndpoint removes an endpoint and its secrets. Its waiting deliveries are cancelled by the next sweep.
 func (w *Webhooks) DeleteEndpoint(ctx context.Context, caller acl.Caller, project, id string) error {
 	_, err := w.edit(ctx, caller, project, id, func(c *store.Change, e *endpoint.Endpoint) error {
-		if err := e.CheckSettableBy(caller); err != nil {
-			return err
-		}
-		if err := endpoint.RefuseWayRound(c, func(paused *endpoint.Endpoint) bool { return paused.ID == id }); err != nil {
+		if err := checkDeleting(c, e); err != nil {
 			return err
 		}
 		return e.Delete(c)

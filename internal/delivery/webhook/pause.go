@@ -31,9 +31,8 @@ func (w *Webhooks) PauseFor(ctx context.Context, caller acl.Caller, project, id,
 // Resume forgets a paused endpoint's failures, and makes everything that waits for it due.
 func (w *Webhooks) Resume(ctx context.Context, caller acl.Caller, project, id string) (endpoint.Endpoint, error) {
 	return w.edit(ctx, caller, project, id, func(c *store.Change, e *endpoint.Endpoint) error {
-		// This only explains. It is the queue that holds a paused tenant's endpoints, whatever their status.
-		if pause := w.queue.Endpoints.PauseOf(project, caller.Tenant); pause.Reason != "" {
-			return acl.Refuse(acl.MissingScope, "an administrator has paused all of this tenant's endpoints (%s); ask them to resume it", pause.Reason)
+		if err := w.checkTenantRuns(caller, project); err != nil {
+			return err
 		}
 		if e.Status != endpoint.Paused {
 			return nil

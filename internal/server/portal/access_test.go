@@ -90,7 +90,7 @@ func TestEveryPageAndFormRefusesOutsiders(t *testing.T) {
 			says(try(stranger, portal.Path), "belongs to project")
 			switch got := try(rival, rivalsRoot); {
 			case op.Scope != acl.Endpoints && op.Scope != acl.SeeEndpoints:
-				says(got, "is a tenant's")
+				says(got, "may not do that here")
 			case strings.Contains(pattern, "{id}"):
 				got.want(404)
 			default:

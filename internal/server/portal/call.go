@@ -149,7 +149,7 @@ func (c *call) refusal(err error) *acl.Refusal {
 // report adds an error to the problems that the page shows.
 func (c *call) report(err error) {
 	refusal := c.refusal(err)
-	c.outcome.Problems = append(c.outcome.Problems, problemsOf(refusal)...)
+	c.outcome.Problems = append(c.outcome.Problems, c.problemsOf(refusal)...)
 	c.status = acl.Statuses[refusal.Code]
 	if refusal.Code == acl.InvalidToken {
 		c.status = http.StatusForbidden // 401 would need a challenge, and browsers sign in with a form
@@ -162,7 +162,7 @@ func (c *call) fail(err error) {
 	if acl.CodeOf(err) == acl.InvalidToken { // only from a link, since other pages lead to the sign-in page
 		title = "This link no longer works"
 	}
-	if err := c.show("error", title, nil); err != nil {
+	if err := c.show("error", title, data{"DeadLink": acl.CodeOf(err) == acl.InvalidToken}); err != nil {
 		http.Error(c.w, c.outcome.Problems[0].Text, c.status)
 	}
 }

@@ -17,13 +17,35 @@ func overTLS(r *http.Request) bool {
 	return r.TLS != nil || strings.EqualFold(strings.TrimSpace(proto), "https")
 }
 
-func (c *call) setCookie(name, value string, life time.Duration) {
-	http.SetCookie(c.w, &http.Cookie{
-		Name: name, Value: value, Path: Path, MaxAge: int(life.Seconds()), HttpOnly: true,
-		SameSite: http.SameSiteLaxMode, // so that a link in an alert works; no page changes anything
-		Secure:   overTLS(c.r) || strings.HasPrefix(c.portal.public, "https:") || c.hasSSO() && c.SSO.URL() == "https://"+c.r.Host,
-	})
+// hostOnly begins the name of a cookie that browsers take only over TLS, from the host itself, and for all its paths.
+// So a neighbouring subdomain cannot plant a session of its own.
+const hostOnly = "__Host-"
+
+// secure reports whether the browser reaches the portal over TLS.
+func (c *call) secure() bool {
+	return overTLS(c.r) || strings.HasPrefix(c.portal.public, "https:") || c.hasSSO() && c.SSO.URL() == "https://"+c.r.Host
 }
+
+// fullName returns a cookie's name in the browser.
+func (c *call) fullName(name string) string {
+	if c.secure() {
+		return hostOnly + name
+	}
+	return name
+}
+
+func (c *call) setCookie(name, value string, life time.Duration) {
+	cookie := &http.Cookie{
+		Name: c.fullName(name), Value: value, Path: Path, MaxAge: int(life.Seconds()), HttpOnly: true, Secure: c.secure(),
+		SameSite: http.SameSiteLaxMode, // so that a link in an alert works; no page changes anything
+	}
+	if cookie.Secure {
+		cookie.Path = "/"
+	}
+	http.SetCookie(c.w, cookie)
+}
+
+func (c *call) hasCookie(name string) bool { return len(c.r.CookiesNamed(c.fullName(name))) > 0 }
 
 func (c *call) dropCookie(name string) { c.setCookie(name, "", -time.Second) }
 
@@ -34,7 +56,7 @@ func (c *call) setSealed(name string, plain secret.Value, kind string, life time
 
 // sealed reports false unless the request has a cookie that setSealed made, of this kind.
 func (c *call) sealed(name, kind string) (secret.Value, bool) {
-	cookie, err := c.r.Cookie(name)
+	cookie, err := c.r.Cookie(c.fullName(name))
 	if err != nil {
 		return secret.Value{}, false
 	}

@@ -54,7 +54,7 @@ func showDelivery(c *call) error {
 		body, err := run(c, ops.GetDeliveryBody, c.one())
 		d["Body"] = string(body)
 		if err != nil {
-			d["NoBody"] = inPlainWords(c.refusal(err).Detail)
+			d["NoBody"] = inPlainWords(c.explain(c.refusal(err)))
 		}
 	}
 	return c.show("delivery", delivery.EventType, d)

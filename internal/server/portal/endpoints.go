@@ -67,7 +67,7 @@ func changeSecret(c *call) (outcome, error) {
 	if at.IsZero() {
 		said = good("The new secret signs from %s.", when(next.ActivatesAt, c.View.Now()))
 	}
-	return outcome{Page: c.in("/endpoints/" + c.id), Notice: said, Secret: next.Secret}, err
+	return outcome{Page: c.in("/endpoints/" + c.id), Notice: said.but(next.Warning), Secret: next.Secret}, err
 }
 
 func pauseEndpoint(c *call) (outcome, error) {

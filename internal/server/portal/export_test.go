@@ -36,7 +36,7 @@ func Guarded() map[string]*ops.Declaration {
 // CookieOf returns the cookie that a browser is given for a session.
 func (p *Portal) CookieOf(s session.Session, made secret.Value) *http.Cookie {
 	w := httptest.NewRecorder()
-	p.begin(w, httptest.NewRequest("GET", Path+"/", nil)).keepSession(s, made)
+	p.begin(w, httptest.NewRequest("GET", Path+"/", nil)).keepSession(s, made, "")
 	return w.Result().Cookies()[0]
 }
 

@@ -3,6 +3,7 @@ package portal
 import (
 	"cmp"
 	"net/http"
+	"net/url"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
@@ -11,12 +12,15 @@ import (
 // LinksAt returns what makes a link's address from its code. Without an origin, a link has that of the request for it.
 func LinksAt(origin string) func(r *http.Request, code secret.Value) string {
 	return func(r *http.Request, code secret.Value) string {
-		scheme := "http://"
-		if overTLS(r) {
-			scheme = "https://"
-		}
-		return cmp.Or(origin, scheme+r.Host) + Path + linkPage + "?link=" + string(code.Reveal())
+		return cmp.Or(origin, originOf(r)) + Path + linkPage + "?link=" + string(code.Reveal())
 	}
+}
+
+func originOf(r *http.Request) string {
+	if overTLS(r) {
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
 }
 
 // followLink starts a tenant's session, and takes the link out of the address bar.
@@ -35,7 +39,42 @@ func followLink(c *call) error {
 	if err != nil {
 		return err
 	}
-	c.keepSession(s, made)
+	c.keepSession(s, made, grant.ReturnURL)
 	c.redirect(c.root() + "/")
 	return nil
+}
+
+// wayBack is the link to the site that sent a tenant here. Nothing ever redirects there.
+type wayBack struct{ URL, Host string }
+
+// wayBack returns that of the session which the page is for, even if that has ended, or nil.
+func (c *call) wayBack() *wayBack {
+	if c.opened == nil {
+		return nil
+	}
+	held, _ := c.sessionIn(c.cookieOf(c.markInView()))
+	u, err := url.Parse(held.ReturnURL)
+	if err != nil || u.Host == "" {
+		return nil
+	}
+	return &wayBack{held.ReturnURL, u.Host}
+}
+
+// markInView returns the mark of a tenant's page, or of the one that the sign-in page stands in for.
+func (c *call) markInView() string {
+	if c.r.URL.Path != Path+signInPage {
+		return c.mark
+	}
+	mark, _ := splitPath(c.r.URL.Query().Get("next"))
+	return mark
+}
+
+// forgetSession takes a session from the browser, and leaves only its way back.
+func (c *call) forgetSession() {
+	held, _ := c.sessionIn(c.sessionCookie())
+	if held.ReturnURL == "" {
+		c.dropCookie(c.sessionCookie())
+		return
+	}
+	c.hold(heldSession{Mark: held.Mark, ReturnURL: held.ReturnURL})
 }

@@ -40,7 +40,7 @@ func TestFormsMakeTokensForWorkloadsAndTenants(t *testing.T) {
 			leadsTo("It has no secret", "https://ci.example", "/repository_id").lacks("only this once")
 		v.post(void+"/tokens/new?kind=tenant", "name", "theirs", "scopes", "read", "tenantId", "").leadsTo("Tenant id must name").marks("tenantId")
 		made := v.post(void+"/tokens/new?kind=tenant", "name", "theirs", "scopes", "read", "tenantId", "acme").secret()
-		r.signIn([]byte(made)).get(void+"/audit").want(403, "a tenant's")
+		r.signIn([]byte(made)).get(void+"/audit").want(403, "may not do that here")
 		v.get(void+"/tokens?search=acm").want(200, "theirs", "tenant acme").lacks(">ci<")
 	})
 }

@@ -47,9 +47,19 @@ type opened struct {
 	refusedForms sync.Map // actor → *rate.Limiter
 }
 
+// MaxName is the length of the longest name that fits a page's header.
+const MaxName = 60
+
+// Site says how the service is known outside. Either part may be empty.
+type Site struct {
+	Name   string // in place of "voidkeys"
+	Origin string // at which tenants and their receivers reach it
+}
+
 // Portal is the handler of Path and everything below it.
 type Portal struct {
 	log     *slog.Logger
+	site    Site
 	handler http.Handler
 	store   *atomic.Pointer[opened]
 	public  string // the origin of a portal that is for tenants alone, or empty
@@ -58,13 +68,13 @@ type Portal struct {
 }
 
 // New returns a portal whose pages answer 503 until Attach.
-func New(log *slog.Logger) *Portal {
-	return (&Portal{log: logsink.Bounded(log, time.Now), store: new(atomic.Pointer[opened])}).routed()
+func New(log *slog.Logger, site Site) *Portal {
+	return (&Portal{log: logsink.Bounded(log, time.Now), site: site, store: new(atomic.Pointer[opened])}).routed()
 }
 
 // ForTenants returns a portal on the same store that lets in nobody but tenants, who reach it at an origin.
 func (p *Portal) ForTenants(origin string) *Portal {
-	return (&Portal{log: p.log, store: p.store, public: origin}).routed()
+	return (&Portal{log: p.log, site: p.site, store: p.store, public: origin}).routed()
 }
 
 func (p *Portal) routed() *Portal {

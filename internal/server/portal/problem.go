@@ -12,10 +12,10 @@ import (
 // problem is one thing that is wrong with a request, and the field that it is about, if any.
 type problem struct{ Field, Text string }
 
-func problemsOf(refusal *acl.Refusal) (problems []problem) {
+func (c *call) problemsOf(refusal *acl.Refusal) (problems []problem) {
 	for _, r := range refusal.Each() {
 		if r.Field == "" || !slices.ContainsFunc(problems, func(p problem) bool { return p.Field == r.Field }) {
-			problems = append(problems, problem{r.Field, inPlainWords(r.Detail) + "."})
+			problems = append(problems, problem{r.Field, inPlainWords(c.explain(r)) + "."})
 		}
 	}
 	return problems

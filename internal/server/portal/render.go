@@ -10,13 +10,15 @@ import (
 	"mime"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 )
 
-//go:embed layout.html parts.html ledger.html webhooks.html pages assets
+//go:embed layout.html parts.html ledger.html webhooks.html receiver.html code pages assets
 var files embed.FS
 
 // templates holds each page, within the layout. Commands that serve nothing do not pay for parsing them.
@@ -26,7 +28,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 		"join": strings.Join, "has": slices.Contains[[]string],
 		"health": health, "place": place, "latest": latest, "number": number, "count": count, "plain": inPlainWords,
 		"aboutBlocked": aboutBlocked, "detail": detailOf, "exact": exact, "uncountable": uncountable,
-	}).ParseFS(files, "layout.html", "parts.html", "ledger.html", "webhooks.html"))
+	}).ParseFS(files, "layout.html", "parts.html", "ledger.html", "webhooks.html", "receiver.html"))
 	names, _ := fs.Glob(files, "pages/*.html") // fails only for a malformed pattern
 	pages := map[string]*template.Template{}
 	for _, name := range names {
@@ -54,8 +56,28 @@ func (c *call) show(name, title string, d data) error {
 	}
 	c.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	c.w.WriteHeader(c.status)
-	_, _ = page.WriteTo(c.w) // fails only if the browser has gone
+	_, _ = c.w.Write(spellBidi(page.Bytes())) // fails only if the browser has gone
 	return nil
+}
+
+// bidiControls embed, override and isolate. They reorder the text that follows, and can end any isolation that a page gives them.
+const bidiControls = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+
+// markupOrControl can be this simple because templates escape every "<" and ">" that is not markup.
+var markupOrControl = regexp.MustCompile(`<textarea[^>]*>[^<]*|<[^>]*>|[` + bidiControls + `]`)
+
+// spellBidi spells out the controls in a page's text, as commands do. Fields keep theirs, so a form sends back what it was given.
+func spellBidi(page []byte) []byte {
+	if !slices.ContainsFunc([]rune(bidiControls), func(r rune) bool { return bytes.ContainsRune(page, r) }) {
+		return page
+	}
+	return markupOrControl.ReplaceAllFunc(page, func(found []byte) []byte {
+		if found[0] == '<' {
+			return found
+		}
+		control, _ := utf8.DecodeRune(found)
+		return fmt.Appendf(nil, `\u%04x`, control)
+	})
 }
 
 // download replies with a file, which no browser takes for a page.

@@ -62,7 +62,7 @@ func start(t testing.TB, s *Fixture, tune ...func(*queue.Options)) *replica {
 	for _, change := range tune {
 		change(&opts.Delivery)
 	}
-	b, p := s.Run(opts), portal.New(s.Config.Log)
+	b, p := s.Run(opts), portal.New(s.Config.Log, portal.Site{})
 	backend := instance.ForPortal(b, api.New(api.DefaultLimits(), s.Config.Log))
 	p.Attach(backend)
 	return &replica{s, p, b.Projects, b.Webhooks, b.Signer, b.Ledger, backend.Draw, t}

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"path"
 	"strings"
@@ -19,23 +20,27 @@ import (
 const (
 	// ofSession is the kind of the sealed cookie that holds a session.
 	ofSession = "session"
+	// wayBackLife is how long a tab that was left open can still lead back to the site that it came from.
+	wayBackLife = 7 * day
 	// unsentMark, in the address of the sign-in page, says that a form was dropped on the way there.
 	unsentMark = "unsent"
 )
 
 var (
-	errNoSession = acl.Refuse(acl.InvalidToken, "sign in first")
-	errStillIn   = acl.Refuse(acl.StoreUnavailable, "you are still signed in, because the database is full or not answering; try again shortly")
+	errNoSession    = acl.Refuse(acl.InvalidToken, "sign in first")
+	errStillIn      = acl.Refuse(acl.StoreUnavailable, "you are still signed in, because the database is full or not answering; try again shortly")
+	errUnknownToken = acl.Refuse(acl.InvalidToken, "this token is not known here; check that it is whole, or ask for a new one")
 	// errNotATenant is also what an unknown token gets, so the public listener confirms no other token.
 	errNotATenant = acl.Refuse(acl.InvalidToken, "this is not a tenant's token, or it has ended; check that it is whole, or ask for a new one")
 )
 
 // heldSession is what a session's cookie holds. It is sealed, so the cookie is of no use at the API.
 type heldSession struct {
-	Secret []byte    `json:"secret"`
-	Actor  string    `json:"actor"`
-	Mark   string    `json:"mark"`
-	End    time.Time `json:"end"`
+	Secret    []byte    `json:"secret"`
+	Actor     string    `json:"actor"`
+	Mark      string    `json:"mark"`
+	End       time.Time `json:"end"`
+	ReturnURL string    `json:"back,omitzero"`
 }
 
 // markOf tells one caller's sessions from another's. It is no secret, and admits nobody.
@@ -51,19 +56,27 @@ func (c *call) sessionIn(cookie string) (s heldSession, found bool) {
 }
 
 // keepSession gives the browser a session that has just begun.
-func (c *call) keepSession(s session.Session, made secret.Value) {
-	held := heldSession{Secret: made.Reveal(), Actor: s.Actor, Mark: markOf(s), End: s.ExpiresAt}
+func (c *call) keepSession(s session.Session, made secret.Value, returnURL string) {
+	held := heldSession{Secret: made.Reveal(), Actor: s.Actor, Mark: markOf(s), End: s.ExpiresAt, ReturnURL: returnURL}
 	if s.TenantID != "" {
 		c.useTenantCookie(held.Mark)
 	}
 	_ = c.endSessionIn(c.sessionCookie()) // the one that it replaces; if that fails, it still runs out
-	c.setSealed(c.sessionCookie(), encode(held), ofSession, session.Life)
+	c.hold(held)
+}
+
+func (c *call) hold(held heldSession) {
+	life := session.Life
+	if held.ReturnURL != "" {
+		life = wayBackLife
+	}
+	c.setSealed(c.sessionCookie(), encode(held), ofSession, life)
 }
 
 // endSessionIn ends a cookie's session on every replica, so that no copy of the cookie works either.
 func (c *call) endSessionIn(cookie string) error {
 	held, found := c.sessionIn(cookie)
-	if !found {
+	if !found || len(held.Secret) == 0 {
 		return nil
 	}
 	s, err := c.Sessions.Find(c.ctx(), held.Secret)
@@ -78,7 +91,7 @@ func (c *call) endSessionIn(cookie string) error {
 
 // authenticate returns whom the session stands for at this moment.
 func (c *call) authenticate() (acl.Caller, error) {
-	if _, err := c.r.Cookie(c.sessionCookie()); err != nil && c.mark == "" {
+	if !c.hasCookie(c.sessionCookie()) && c.mark == "" {
 		return acl.Caller{}, errNoSession
 	}
 	s, found := c.sessionIn(c.sessionCookie())
@@ -107,7 +120,13 @@ func (c *call) onThisListener(caller acl.Caller, err error) (acl.Caller, error) 
 }
 
 func showSignIn(c *call) error {
-	return c.show("sign-in", "Sign in", data{"ForTenants": c.portal.public != "", "HasSSO": c.hasSSO(), "SSO": ssoAt(c.form.Get("next"))})
+	return c.show("sign-in", "Sign in", data{"ForTenants": c.forCustomer(), "Local": c.onServersMachine(), "HasSSO": c.hasSSO() && !c.forCustomer(), "SSO": ssoAt(c.form.Get("next"))})
+}
+
+// onServersMachine reports whether the address is one that only the service's operator is likely to use.
+func (c *call) onServersMachine() bool {
+	host := (&url.URL{Host: c.r.Host}).Hostname()
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
 func signIn(c *call) (outcome, error) {
@@ -119,6 +138,9 @@ func signIn(c *call) (outcome, error) {
 		return outcome{}, acl.Invalid("token", "this is a workload's access token, which a session would outlast; sign in with a token's secret")
 	}
 	caller, err := c.onThisListener(c.View.AuthenticateDigest(c.ctx(), token.DigestOf([]byte(presented))))
+	if errors.Is(err, token.ErrUnknown) {
+		err = errUnknownToken
+	}
 	if err != nil {
 		return outcome{}, acl.InField("token", err)
 	}
@@ -126,7 +148,7 @@ func signIn(c *call) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	c.keepSession(s, made)
+	c.keepSession(s, made, "")
 
 	query := c.r.URL.Query()
 	o := outcome{Page: c.ownPage(query.Get("next"))}
@@ -158,8 +180,12 @@ func signOut(c *call) (outcome, error) {
 	if err := c.endSessionIn(c.sessionCookie()); err != nil {
 		return outcome{}, errStillIn.Because(err)
 	}
-	c.dropCookie(c.sessionCookie())
-	return outcome{Page: Path + signInPage, Notice: good("You are signed out.")}, nil
+	c.forgetSession()
+	o := outcome{Page: Path + signInPage, Notice: good("You are signed out.")}
+	if c.mark != "" {
+		o.Page = signInAt(c.root() + "/")
+	}
+	return o, nil
 }
 
 // signInAt returns the address of the sign-in page that leads on to another.
@@ -177,7 +203,7 @@ func (c *call) askToSignIn(cause error) {
 	}
 	o := outcome{Page: signInAt(c.r.URL.RequestURI())}
 	if !errors.Is(cause, errNoSession) {
-		c.dropCookie(c.sessionCookie())
+		c.forgetSession()
 		o.Notice = warn("Your session has ended: it ran out, it was signed out, or its token expired or was revoked.")
 	}
 	c.redirectWith(o)

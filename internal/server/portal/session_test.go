@@ -28,7 +28,8 @@ func TestCookieIsGuardedAndSecureBehindTLS(t *testing.T) {
 			req := form(c.scheme+"://example.com/portal/sign-in", "token", "\uFEFF"+presented+"\r\n")
 			req.Header.Set("X-Forwarded-Proto", c.forwarded)
 			got := v.do(req).want(303).Result().Cookies()[0]
-			if !got.HttpOnly || got.SameSite != http.SameSiteLaxMode || got.Path != "/portal" || got.Secure != c.secure || strings.Contains(got.Value, presented) {
+			if !got.HttpOnly || got.SameSite != http.SameSiteLaxMode || got.Secure != c.secure || c.secure != (got.Path == "/") ||
+				c.secure != strings.HasPrefix(got.Name, "__Host-") || strings.Contains(got.Value, presented) {
 				t.Errorf("%+v gets the cookie %s", c, got)
 			}
 		}
@@ -107,7 +108,7 @@ func TestFormIsRefusedIfItsSessionEndsWhileItArrives(t *testing.T) {
 
 func TestPagesAnswer503UntilTheStoreIsOpen(t *testing.T) {
 	w := httptest.NewRecorder()
-	portal.New(slog.New(slog.DiscardHandler)).ServeHTTP(w, httptest.NewRequest("GET", "/portal/", nil))
+	portal.New(slog.New(slog.DiscardHandler), portal.Site{}).ServeHTTP(w, httptest.NewRequest("GET", "/portal/", nil))
 	if w.Code != 503 || !strings.Contains(w.Body.String(), "starting") {
 		t.Fatalf("%d %s", w.Code, w.Body)
 	}

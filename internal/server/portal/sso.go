@@ -105,7 +105,7 @@ func finishSSO(c *call) error {
 	if err != nil {
 		return err
 	}
-	c.keepSession(s, made)
+	c.keepSession(s, made, "")
 	c.redirect(c.ownPage(purpose.Next))
 	return nil
 }
@@ -125,7 +125,7 @@ func (c *call) failSSO(err error) {
 		c.fail(err)
 		return
 	}
-	c.redirectWith(outcome{Page: Path + signInPage, Problems: problemsOf(c.refusal(err))})
+	c.redirectWith(outcome{Page: Path + signInPage, Problems: c.problemsOf(c.refusal(err))})
 }
 
 func offerLogin(c *call) error { return c.sendJSON("application/json", sso.Offer{URL: c.SSO.URL()}) }

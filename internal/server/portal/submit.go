@@ -46,7 +46,7 @@ func (c *call) submit(rt route) {
 	case rt.op != anyone && acl.CodeOf(err) == acl.InvalidToken:
 		o = outcome{Page: signInAt(formPage, unsentMark), Notice: warn("Nothing was done, because your session had ended. Sign in to return to the form.")}
 	case err != nil:
-		o = outcome{Problems: problemsOf(c.refusal(err))}
+		o = outcome{Problems: c.problemsOf(c.refusal(err))}
 	}
 	o.Page = cmp.Or(o.Page, formPage)
 	c.redirectWith(o)
@@ -116,7 +116,7 @@ func (c *call) once(rt route) (outcome, error) {
 // refused saves the outcome of an action that failed.
 func (c *call) refused(ticket store.Ticket, err error) outcome {
 	refusal := c.refusal(err)
-	o := outcome{Problems: problemsOf(refusal), Typed: c.form}
+	o := outcome{Problems: c.problemsOf(refusal), Typed: c.form}
 	stale := errors.Is(err, webhook.ErrChanged) || errors.Is(err, project.ErrKeyMoved)
 	if stale || len(encode(o).Reveal()) > maxOutcome || !c.mayKeepTyped() {
 		o.Typed = nil

@@ -57,7 +57,7 @@ func (c *call) sessionCookie() string { return c.cookieOf(c.mark) }
 // tenantSessions returns those that the browser has, with the first to end first.
 func (c *call) tenantSessions() (sessions []heldSession) {
 	for _, cookie := range c.r.Cookies() {
-		if s, found := c.sessionIn(cookie.Name); found && cookie.Name == c.cookieOf(s.Mark) {
+		if s, found := c.sessionIn(strings.TrimPrefix(cookie.Name, hostOnly)); found && cookie.Name == c.fullName(c.cookieOf(s.Mark)) {
 			sessions = append(sessions, s)
 		}
 	}
@@ -78,7 +78,7 @@ func (c *call) useTenantCookie(mark string) {
 
 // leadToTenant redirects an address without a mark, such as a bookmark, if the browser has only tenants' sessions.
 func (c *call) leadToTenant() (redirected bool) {
-	if _, err := c.r.Cookie(c.sessionCookie()); err == nil || c.mark != "" {
+	if c.hasCookie(c.sessionCookie()) || c.mark != "" {
 		return false
 	}
 	sessions := c.tenantSessions()

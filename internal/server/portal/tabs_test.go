@@ -26,7 +26,7 @@ func (v visitor) enter(maker acl.Caller, tenant string) reply {
 	spec := token.LinkSpec{TenantID: tenant, Scopes: []acl.Scope{acl.Read, acl.Endpoints}}
 	code, _, err := v.Tokens.CreateLink(v.t.Context(), maker, "void", spec)
 	Must(0, err)
-	return v.get(portal.LinksAt("https://keys.example")(httptest.NewRequest("POST", "/", nil), code)).leadsTo("Signed in as " + tenant)
+	return v.get(portal.LinksAt("http://keys.example")(httptest.NewRequest("POST", "/", nil), code)).leadsTo("Signed in as " + tenant)
 }
 
 // address returns the first of the page's addresses that ends so.

@@ -44,7 +44,7 @@ func TestTenantSeesNothingOfOthersOnAnyPage(t *testing.T) {
 func (r *replica) link(maker acl.Caller, scopes ...acl.Scope) string {
 	code, _, err := r.Tokens.CreateLink(r.t.Context(), maker, "void", token.LinkSpec{TenantID: "acme", Scopes: scopes})
 	Must(0, err)
-	return portal.LinksAt("https://keys.example")(httptest.NewRequest("POST", "/", nil), code)
+	return portal.LinksAt("http://keys.example")(httptest.NewRequest("POST", "/", nil), code)
 }
 
 func TestLinkWorksOnceOnAnyReplicaAndActsAsItsTenant(t *testing.T) {
@@ -123,7 +123,7 @@ func TestPublicPortalAdmitsOnlyTenants(t *testing.T) {
 			stranger.post("/portal/sign-in", "token", presented).leadsTo("not a tenant's token")
 		}
 		admin := r.as("*", acl.Admin).cookies[0]
-		for _, name := range []string{admin.Name, "voidkeys_tenant"} {
+		for _, name := range []string{admin.Name, "__Host-voidkeys_tenant"} {
 			visitor{&public, []*http.Cookie{{Name: name, Value: admin.Value}}}.get(void + "/keys").leadsTo("<h1>Sign in")
 		}
 

@@ -20,6 +20,8 @@ const idEnd = 6
 // view is what a template sees.
 type view struct {
 	Title, Section string
+	Name           string // of the service, if it has one of its own
+	Back           *wayBack
 	Caller         acl.Caller
 	Root           string   // the path of the session's pages
 	Project, Base  string   // Base is the path of the project's pages
@@ -43,6 +45,7 @@ func (c *call) view(title string, d data) view {
 		Title: title, Root: c.root(), Caller: c.caller, Project: c.project, Form: c.form, Once: rand.Text(), Data: d, call: c,
 		Notice: c.outcome.Notice, Problems: c.outcome.Problems, Secret: c.outcome.Secret, named: map[string][]string{},
 	}
+	v.Name, v.Back, v.Notice.Text = c.portal.site.Name, c.wayBack(), c.reword(v.Notice.Text)
 	if c.caller.ID == "" {
 		return v
 	}
