@@ -1,6 +1,8 @@
 package endpoint
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"net/http"
 	"regexp"
@@ -29,8 +31,8 @@ type HeaderSpec struct {
 
 var errHeaderLine = acl.Refuse(acl.InvalidRequest, "each line of headers must be a name, a colon and a value, and no name may come twice")
 
-// setIn gives an endpoint the headers.
-func (h HeaderSpec) setIn(e *Endpoint, box seal.Box) error {
+// All returns the values and the lines together.
+func (h HeaderSpec) All() (map[string]secret.Value, error) {
 	all := map[string]secret.Value{}
 	maps.Copy(all, h.Values)
 	for line := range strings.Lines(string(h.Lines.Reveal())) {
@@ -39,9 +41,18 @@ func (h HeaderSpec) setIn(e *Endpoint, box seal.Box) error {
 		}
 		name, value, found := strings.Cut(strings.TrimSpace(line), ":")
 		if _, repeated := all[name]; repeated || !found {
-			return errHeaderLine
+			return nil, errHeaderLine
 		}
 		all[name] = secret.Text(value)
+	}
+	return all, nil
+}
+
+// setIn gives an endpoint the headers.
+func (h HeaderSpec) setIn(e *Endpoint, box seal.Box) error {
+	all, err := h.All()
+	if err != nil {
+		return err
 	}
 	return e.SetHeaders(box, all)
 }
@@ -147,6 +158,9 @@ func (e *Endpoint) OwnHeaders(box seal.Box) (values map[string]string, opened bo
 	opened = opened && json.Unmarshal(text.Reveal(), &values) == nil
 	return values, opened
 }
+
+// HeadersVersion changes whenever a header is set or removed. It comes from the sealed bytes, so it tells nothing of the values.
+func (e *Endpoint) HeadersVersion() string { return fmt.Sprintf("%x", sha256.Sum256(e.headers)) }
 
 // RequestHeader returns all the headers of a delivery. The endpoint's own cannot replace the signed ones.
 func RequestHeader(own map[string]string, signed []wire.Header) http.Header {

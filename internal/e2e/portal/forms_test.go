@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
@@ -114,10 +113,21 @@ func TestNoticesAndStaleFormsKeepToTheTruth(t *testing.T) {
 	api.Do(http.MethodPatch, project+endpoint, `{"url":"http://127.0.0.1:1/second"}`).Want(http.StatusOK)
 	b.fill("description", "Mine")
 	b.click("Save")
-	b.sees(".message", "changed this endpoint")
-	b.fill("description", "Mine")
-	b.click("Save")
 	b.sees("main", "is saved", "Mine", "/second")
+
+	b.click("Edit")
+	api.Do(http.MethodPatch, project+endpoint, `{"description":"Theirs"}`).Want(http.StatusOK)
+	run(b, chromedp.Evaluate[bool](`description.select(); document.execCommand("insertText", false, "long ".repeat(20000))`))
+	if said := run(b, chromedp.Evaluate[string](`description.validationMessage`)); !strings.Contains(said, "100,000 characters") {
+		t.Errorf("after a long paste the field says %q", said)
+	}
+	run(b, chromedp.Evaluate[bool](`description.select(); document.execCommand("insertText", false, "Mine again")`))
+	b.click("Save")
+	b.sees(":focus", "Theirs", "Mine again")
+	b.click("Save")
+	b.sees("main", "is saved", "Mine again")
+	b.click("Edit")
+	b.lacks("main", "back in the form")
 
 	b.click("Signing keys")
 	b.click("Rotate…")
@@ -138,15 +148,12 @@ func TestRevocationSentAfterTheSessionEndedIsNotDroppedInSilence(t *testing.T) {
 	key := api.Keys().Keys[0].ID
 	b.open(server.URL + pages + "/keys/" + key + "/revoke?distrust=always")
 	b.fill("reason", "Stolen", "confirm", key)
-	if _, err := chromedp.Call(b.ctx, network.ClearBrowserCookies, struct{}{}); err != nil {
-		t.Fatal(err)
-	}
+	b.forgetSession()
 	b.click("Revoke the key")
 	b.sees(".message", "Nothing was done")
 	b.fill("token", api.Token)
 	b.click("Sign in")
 	b.sees(".message", "was not acted on")
-	b.fill("reason", "Stolen", "confirm", key)
 	b.click("Revoke the key")
 	b.sees(".message", "The key is revoked")
 }
@@ -184,7 +191,7 @@ func TestTokensKeepToTheirProject(t *testing.T) {
 	b.sees("table", "project.created", "billing")
 }
 
-func TestTargetsOnAPhoneFitAFinger(t *testing.T) {
+func TestControlsHaveLabelsAndFitAFingerOnAPhone(t *testing.T) {
 	t.Parallel()
 	b, server, api := signedIn(t, "--deliver=false")
 	id := api.Post(project+"/endpoints", `{"url":"http://127.0.0.1:1/","environment":"development","tenantId":"acme"}`).Want(http.StatusCreated).Text("id")
@@ -195,6 +202,8 @@ func TestTargetsOnAPhoneFitAFinger(t *testing.T) {
 	// A link within a sentence is exempt, and a checkbox is as large as its label.
 	const small = `[...document.querySelectorAll("a:not(p a, .skip), button, summary, select, textarea, input:not(.choice input), .choice")]
 		.filter(e => e.checkVisibility() && Math.min(e.offsetWidth, e.offsetHeight) < 44).map(e => e.outerHTML)
+		.concat([...document.querySelectorAll("input:not([type=hidden]), select, textarea")].filter(e => !e.labels.length && !e.ariaLabel).map(e => "no label: " + e.outerHTML))
+		.concat([...document.querySelectorAll("[tabindex]")].filter(e => e.tabIndex > 0).map(e => "out of order: " + e.outerHTML))
 		.concat(document.documentElement.scrollWidth > 360 ? ["the page is too wide"] : []).join("\n")`
 	for _, page := range []string{
 		"/keys", "/signatures", "/events", "/endpoints", "/endpoints/" + id, "/endpoints/new", "/deliveries", "/tokens", "/tokens/new", "/tokens/new?kind=workload", "/tokens/" + token, "/audit",

@@ -14,9 +14,9 @@ import (
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 )
 
-func TestOperatorMendsADeliveryAndRotatesAKeyInABrowser(t *testing.T) {
+func TestOperatorMendsADeliveryAndRotatesAKeyOnTwoReplicas(t *testing.T) {
 	t.Parallel()
-	const excuse = `<script>alert("down")</script>`
+	const excuse = `<script>alert("down")</script> for 1200 s`
 	var mended atomic.Bool
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if !mended.Load() {
@@ -25,14 +25,13 @@ func TestOperatorMendsADeliveryAndRotatesAKeyInABrowser(t *testing.T) {
 		}
 	}))
 	defer receiver.Close()
-	site := bintest.New(t)
-	server := site.Serve("--dev-networks", "127.0.0.0/8")
 	b := newBrowser(t)
+	address, api := twoReplicas(t)
 
 	// By keyboard alone: sign in, add an endpoint, copy its secret and send it a test.
-	b.load(chromedp.Navigate(server.URL + "/portal"))
+	b.load(chromedp.Navigate(address + "/portal"))
 	b.tabTo("Token")
-	b.press(site.AdminToken())
+	b.press(api.Token)
 	b.enter()
 	b.tabTo("Endpoints")
 	b.enter()
@@ -45,6 +44,9 @@ func TestOperatorMendsADeliveryAndRotatesAKeyInABrowser(t *testing.T) {
 	b.press("d")
 	b.tabTo("Retry limit")
 	b.press(kb.Backspace + "0")
+	b.tabTo("Headers")
+	b.press("X-Version: 2") // too short to be a secret, so the reply's 1200 is shown whole
+	b.tabTo("Add the endpoint")
 	b.enter()
 	b.sees(".copy code", "whsec_")
 	b.copies()
@@ -63,7 +65,7 @@ func TestOperatorMendsADeliveryAndRotatesAKeyInABrowser(t *testing.T) {
 	b.click("Rotate…")
 	b.click("Rotate the key")
 	b.sees(".timeline", "active", "pending")
-	keys := server.Client("").Keys().Keys
+	keys := api.Keys().Keys
 	if len(keys) != 2 {
 		t.Fatalf("the key list has %d keys after a rotation", len(keys))
 	}
@@ -71,8 +73,18 @@ func TestOperatorMendsADeliveryAndRotatesAKeyInABrowser(t *testing.T) {
 
 	b.click("Audit")
 	b.sees("table", "endpoint.created", "endpoint.tested", "delivery.retried", "key.rotated")
+
+	for range 50 {
+		api.Post("/api/tokens", `{"name":"clerk","scopes":["read"]}`).Want(http.StatusCreated)
+	}
+	b.click("Audit")
+	b.press(kb.Tab + kb.Tab)
+	b.sees(":focus", "Older")
+	b.enter()
+	b.sees("table", "endpoint.created")
+
 	b.click("Sign out")
-	b.load(chromedp.Navigate(server.URL + "/portal/projects/void/audit"))
+	b.load(chromedp.Navigate(address + "/portal/projects/void/audit"))
 	b.sees("h1", "Sign in")
 }
 

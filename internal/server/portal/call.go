@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/ops"
@@ -30,6 +31,8 @@ type call struct {
 	project, id string     // from the path
 	form        url.Values // the body of a POST, or else the query
 	outcome     outcome    // of the form that led to this page, and of the page itself
+	typed       url.Values // what a refused form held, if the page shows that again
+	admitted    bool       // the form was counted against its caller's rate and memory
 	status      int
 }
 
@@ -45,6 +48,8 @@ func (p *Portal) refuse(err error) http.HandlerFunc {
 func (p *Portal) serve(rt route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch c := p.begin(w, r); {
+		case c.opened == nil && rt.act != nil && rt.op != anyone:
+			c.submitTooEarly()
 		case c.opened == nil:
 			c.fail(errStarting)
 		case c.mark != r.PathValue("mark"):
@@ -61,7 +66,11 @@ func (c *call) page(rt route) {
 	if rt.op != anyone && c.leadToTenant() {
 		return
 	}
+	if rt.path == "/{$}" && c.leadToDraft() {
+		return
+	}
 	c.takeOutcome()
+	c.restoreDraft()
 	release, err := c.enter(rt)
 	if err == nil {
 		defer release()
@@ -71,6 +80,7 @@ func (c *call) page(rt route) {
 	case rt.op != anyone && acl.CodeOf(err) == acl.InvalidToken:
 		c.askToSignIn(err)
 	case err != nil:
+		c.leaveDraft(err)
 		c.fail(err)
 	}
 }
@@ -149,7 +159,7 @@ func (c *call) refusal(err error) *acl.Refusal {
 // report adds an error to the problems that the page shows.
 func (c *call) report(err error) {
 	refusal := c.refusal(err)
-	c.outcome.Problems = append(c.outcome.Problems, c.problemsOf(refusal)...)
+	c.outcome.Problems = slices.Compact(append(c.outcome.Problems, c.problemsOf(refusal)...))
 	c.status = acl.Statuses[refusal.Code]
 	if refusal.Code == acl.InvalidToken {
 		c.status = http.StatusForbidden // 401 would need a challenge, and browsers sign in with a form

@@ -86,7 +86,7 @@ func TestHeadersAreSetKeptAndRemovedAndNeverShown(t *testing.T) {
 		edit := made.Header().Get("Location") + "/edit"
 		v.get(edit).want(200, "Authorization, X-Shop").lacks("plover")
 		v.post(edit, append(settings, "headers", "")...).leadsTo("Authorization, X-Shop")
-		v.post(edit, append(settings, "noHeaders", "on")...).leadsTo("is saved").lacks("X-Shop")
+		v.post(edit, append(settings, "removeHeader", "X-Shop")...).leadsTo("is saved", "Authorization").lacks("X-Shop")
 	})
 }
 

@@ -2,7 +2,6 @@ package portal
 
 import (
 	"maps"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,8 +13,6 @@ import (
 )
 
 const (
-	maxForm     = 64 << 10
-	maxOpenForm = 4 << 10
 	// fieldTime is how a datetime-local field is sent, but for its seconds. The pages say that it is taken as UTC.
 	fieldTime = "2006-01-02T15:04"
 
@@ -23,21 +20,14 @@ const (
 	onceField = "once" // random for each page
 	forField  = "for"  // the mark of the session that the page was shown to
 	seenField = "seen" // the version of what the page showed
+	cutField  = "cut"  // in a form that is handed back with a part missing, which must not be acted on
 )
 
-// readForm reads the body of a POST. The server's read timeout bounds the wait.
-func (c *call) readForm(limit int64) error {
-	c.r.Body = http.MaxBytesReader(c.w, c.r.Body, limit)
-	if err := c.r.ParseForm(); err != nil {
-		return acl.Refuse(acl.InvalidRequest, "the form did not arrive whole, or is over %d KiB, so nothing was done", limit>>10)
-	}
-	c.form = c.r.PostForm
-	return nil
-}
-
 // text returns a field without what pasting adds around it, and with the line ends that were typed.
-func (c *call) text(name string) string {
-	return strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\uFEFF", "").Replace(c.form.Get(name)))
+func (c *call) text(name string) string { return cleaned(c.form.Get(name)) }
+
+func cleaned(text string) string {
+	return strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\uFEFF", "").Replace(text))
 }
 
 // number returns -1, which no field allows, for anything but a whole number.

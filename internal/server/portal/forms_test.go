@@ -36,7 +36,6 @@ func TestFormWithAMistakeKeepsWhatWasTyped(t *testing.T) {
 		v.post(void+"/keys/"+key+"/revoke?distrust=always", "confirm", "another", "reason", " ").leadsTo("Reason is missing").marks("reason", "confirm")
 		v.get(void+"/deliveries?eventId=e1&since=soon").want(400, "not a time", `"e1"`).marks("since")
 		v.get(void+"/audit?actor=%00&action=key.created").want(400, "Actor must be", `"key.created"`)
-		v.post(void+"/tokens/new", "name", strings.Repeat("x", 1<<17)).leadsTo("over 64 KiB")
 		if r.activeKey() != key {
 			t.Error("the key was revoked without its id")
 		}

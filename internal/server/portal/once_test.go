@@ -10,7 +10,6 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
-	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/server/portal"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -70,10 +69,10 @@ func TestFormOpenedBeforeAnothersChangeDoesNothing(t *testing.T) {
 		r := start(t, s)
 		v, e := r.as("void", acl.Admin), r.endpoint(http.StatusOK)
 		page := void + "/endpoints/" + e.ID
-		seen := v.get(page + "/edit").hidden("seen")
+		seen := v.get(page).hidden("seen")
 		Must(r.webhooks.UpdateEndpoint(t.Context(), acl.Operator, "void", e.ID, endpoint.Spec{URL: new(e.URL + "/moved")}))
 		before := Must(s.Store.VerifyAudit(t.Context(), acl.Operator))
-		for _, action := range []string{"/edit", "/secret", "/delete", "/resume"} {
+		for _, action := range []string{"/secret", "/delete", "/resume"} {
 			v.post(page+action, "seen", seen, "url", e.URL, "format", "void", "environment", "development", "retryLimit", "1").leadsTo("changed this endpoint", "/moved")
 		}
 		if after := Must(s.Store.VerifyAudit(t.Context(), acl.Operator)); after != before {
@@ -166,7 +165,7 @@ func TestRefusedFormsCannotFillTheStore(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		r := start(t, s)
 		v, query := r.as("void", acl.Endpoints), "?pad="+strings.Repeat("x", 30_000)
-		v.post(void+"/endpoints/new"+query, "description", strings.Repeat("x", 60_000)).leadsTo("shorten it")
+		v.post(void+"/endpoints/new"+query, "description", strings.Repeat("x", 60_000)).want(200, "shorten it")
 		v.post(void+"/endpoints/"+r.endpoint(http.StatusOK).ID+"/delete"+query, "seen", "stale").leadsTo("changed this endpoint")
 		stored := Must(store.Get(t.Context(), s.Store, func(tx *store.Tx) (int64, error) {
 			return db.Value[int64](tx, `SELECT sum(length(result)) FROM used_tickets`)
@@ -175,20 +174,4 @@ func TestRefusedFormsCannotFillTheStore(t *testing.T) {
 			t.Errorf("two refusals take %d bytes", stored)
 		}
 	})
-}
-
-func TestWhatWasTypedIsKeptForOnlySoManyRefusedForms(t *testing.T) {
-	t.Parallel()
-	s := New(t, instance.Config{DataDir: t.TempDir()})
-	v := start(t, s).as("void", acl.Endpoints)
-	s.Freeze()
-	for i := range 210 {
-		v.post(void+"/endpoints/new", "description", strings.Repeat("x", 8000+i))
-	}
-	large := Must(store.Get(t.Context(), s.Store, func(tx *store.Tx) (int64, error) {
-		return db.Value[int64](tx, `SELECT count(*) FROM used_tickets WHERE length(result) > 8000`)
-	}))
-	if large != 200 {
-		t.Errorf("%d forms are kept", large)
-	}
 }

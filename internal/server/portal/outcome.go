@@ -2,8 +2,6 @@ package portal
 
 import (
 	"fmt"
-	"maps"
-	"net/url"
 	"strings"
 	"time"
 
@@ -15,12 +13,12 @@ const outcomeCookie = "voidkeys_outcome"
 // outcome is what came of a form. It reaches the next page in a sealed cookie, which that page deletes.
 // So it is shown once, and no link can put words on a page.
 type outcome struct {
-	Page     string     `json:"page"` // the address of the page that shows it; an action may leave it empty for the form's own
-	Notice   notice     `json:"notice,omitzero"`
-	Problems []problem  `json:"problems,omitempty"`
-	Secret   string     `json:"secret,omitzero"` // one that was just made
-	Typed    url.Values `json:"typed,omitempty"` // what a refused form held
-	At       time.Time  `json:"at"`
+	Page     string    `json:"page"` // the address of the page that shows it; an action may leave it empty for the form's own
+	Notice   notice    `json:"notice,omitzero"`
+	Problems []problem `json:"problems,omitempty"`
+	Secret   string    `json:"secret,omitzero"`  // one that was just made
+	Refused  bool      `json:"refused,omitzero"` // so the form comes back with what was typed
+	At       time.Time `json:"at"`
 	// Ticket, if it is set, stands for the rest, which is in the store.
 	Ticket store.Ticket `json:"ticket,omitzero"`
 }
@@ -56,16 +54,24 @@ func (c *call) takeOutcome() {
 		return
 	}
 	c.dropCookie(outcomeCookie)
-	if o.Ticket != "" && c.fresh(o) {
-		o, found = c.load(o.Ticket)
-		if !found {
-			o = outcome{At: c.View.Now(), Notice: warn("What came of your form could not be read. Look before you send it again.")}
-		}
-	}
 	if c.fresh(o) {
-		c.outcome = o
-		maps.Copy(c.form, o.Typed)
+		c.outcome = c.inFull(o)
 	}
+}
+
+// inFull returns the outcome that another points to, if it does.
+func (c *call) inFull(o outcome) outcome {
+	if o.Ticket == "" {
+		return o
+	}
+	o, found := c.load(o.Ticket)
+	switch {
+	case !found:
+		return outcome{Notice: warn("What came of your form could not be read. Look before you send it again.")}
+	case !c.fresh(o):
+		return outcome{}
+	}
+	return o
 }
 
 func (c *call) fresh(o outcome) bool { return c.View.Now().Sub(o.At) < outcomeLife }

@@ -4,7 +4,8 @@
 // rules, the final permission check and the audit records belong to the packages below.
 //
 // A page only shows. A form is an action, which returns an outcome and never a page: submit.go runs it
-// once however often it is sent, and redirects to the page that shows the outcome, once.
+// once however often it is sent, and redirects to the page that shows the outcome, once. draft.go gives back
+// what was typed into a form that is refused.
 //
 // A session's secret is in a cookie that is sealed under the store key, so it works on every replica. The session
 // and its token are checked again at each request. tabs.go keeps apart the sessions of one browser.
@@ -15,7 +16,6 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -43,8 +43,7 @@ type Backend struct {
 
 type opened struct {
 	Backend
-	cookies      seal.Box
-	refusedForms sync.Map // actor → *rate.Limiter
+	cookies seal.Box
 }
 
 // MaxName is the length of the longest name that fits a page's header.
@@ -65,6 +64,7 @@ type Portal struct {
 	public  string // the origin of a portal that is for tenants alone, or empty
 
 	replayStep time.Duration // in place of the constant, in tests
+	salvaging  chan struct{} // has a place for each form that salvageForm may hold
 }
 
 // New returns a portal whose pages answer 503 until Attach.
@@ -78,6 +78,7 @@ func (p *Portal) ForTenants(origin string) *Portal {
 }
 
 func (p *Portal) routed() *Portal {
+	p.salvaging = make(chan struct{}, maxSalvaged)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+Path+"/assets/{name}", serveAsset)
 	for _, r := range routes {

@@ -54,6 +54,7 @@ func (c *call) show(name, title string, d data) error {
 	if err != nil {
 		return err
 	}
+	c.dropDraft()
 	c.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	c.w.WriteHeader(c.status)
 	_, _ = c.w.Write(spellBidi(page.Bytes())) // fails only if the browser has gone

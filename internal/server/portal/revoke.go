@@ -86,6 +86,7 @@ func revokeKey(c *call) (outcome, error) {
 	result, err := run(c, ops.RevokeKey, ops.KeyRevocation{KeyID: c.id, Reason: reason, Seen: seen, Report: true}.Keeping(keep))
 	withdrew := slices.ContainsFunc(result.Changes, func(change project.KeyChange) bool { return change.Kind == keyring.Withdrawn })
 	if errors.Is(err, project.ErrKeyMoved) {
+		c.form.Del("confirm")                            // the form comes back to be read, and confirmed, anew
 		result, _ = run(c, ops.GetKeyReport, ops.None{}) // if this fails, the refusal stands
 	}
 	key := revokedKey(result.KeyList, c.id)

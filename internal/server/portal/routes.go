@@ -2,6 +2,7 @@ package portal
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/ops"
@@ -38,7 +39,7 @@ func (r route) leadsToRevocation(caller acl.Caller) bool {
 }
 
 // formLimit keeps clients without a token from holding much memory.
-func (r route) formLimit() int64 {
+func (r route) formLimit() int {
 	if r.op == anyone {
 		return maxOpenForm
 	}
@@ -59,6 +60,11 @@ const (
 	inDelivery = inProject + "/deliveries/{id}"
 	inToken    = inProject + "/tokens/{id}"
 )
+
+// pageAt returns the route that shows a page.
+func pageAt(path string) route {
+	return routes[slices.IndexFunc(routes, func(r route) bool { return r.path == path && r.show != nil })]
+}
 
 var routes = []route{
 	get(signInPage, anyone, showSignIn),

@@ -198,6 +198,7 @@ func signInAt(next string, marks ...string) string {
 }
 
 func (c *call) askToSignIn(cause error) {
+	c.leaveDraft(cause)
 	if c.renewSSO() {
 		return
 	}

@@ -5,51 +5,76 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/session"
-	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
 	"github.com/voidkeys/voidkeys/internal/host/wait"
-	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store"
 )
 
 const (
-	// outcomeLife is how long a form's outcome can be shown. It may hold a secret, or much that was typed.
+	// outcomeLife is how long a form's outcome can be shown. It may hold a secret.
 	outcomeLife = 2 * time.Minute
 	// outcomeWait is how long a form that is sent again waits for the outcome of its first sending.
 	outcomeWait  = 30 * time.Second
 	outcomePause = 50 * time.Millisecond
-	// maxOutcome bounds an outcome that holds what was typed, so that refused forms cannot fill the store.
-	maxOutcome = 16 << 10
-	// What a caller typed is kept for typedBurst refused forms at once, and then for one a second.
-	typedBurst = 200
 )
 
-var errNoTicket = acl.Refuse(acl.StoreUnavailable, "nothing was done, because the database is full or not answering; try again shortly")
+var (
+	errNoTicket = acl.Refuse(acl.StoreUnavailable, "nothing was done, because the database is full or not answering; try again shortly")
+	errWasCut   = acl.Refuse(acl.InvalidRequest, "a part of the form was too long to keep, so nothing was done; check each field, and send it again")
+)
 
-// submit answers every form, and always with a redirect, so that neither Reload nor Back sends one again.
+// submit answers every form. Where it can, that is with a redirect, so that neither Reload nor Back sends one again.
 func (c *call) submit(rt route) {
-	formPage := c.addressOf(rt.form)
+	release, err := c.enter(rt)
+	if err != nil {
+		defer c.salvageForm()()
+		c.answer(rt, outcome{}, err)
+		return
+	}
+	defer release()
+	c.admitted = true
 	o, err := c.receive(rt)
+	c.answer(rt, o, err)
+}
+
+// submitTooEarly answers a form that comes before the store is open.
+func (c *call) submitTooEarly() {
+	defer c.salvageForm()()
+	if !c.hasTyped() {
+		c.fail(errStarting)
+		return
+	}
+	c.report(errStarting)
+	c.handBack(c.outcome, false)
+}
+
+func (c *call) answer(rt route, o outcome, err error) {
+	formPage := c.addressOf(rt.form)
+	sessionEnded := rt.op != anyone && acl.CodeOf(err) == acl.InvalidToken
 	switch {
-	case acl.CodeOf(err) == acl.InvalidToken && rt.op.Urgent && c.isOwnRevokedToken(): // a double click: the first one revoked it
+	case sessionEnded && rt.op.Urgent && c.isOwnRevokedToken(): // a double click: the first one revoked it
 		o = outcome{Page: signInAt(formPage), Notice: warn("The token is revoked, and your session ended with it. Sign in with another to see what it made.")}
-	case rt.op != anyone && acl.CodeOf(err) == acl.InvalidToken:
-		o = outcome{Page: signInAt(formPage, unsentMark), Notice: warn("Nothing was done, because your session had ended. Sign in to return to the form.")}
+	case sessionEnded:
+		o = outcome{Page: signInAt(formPage, unsentMark), Notice: warn("Nothing was done, because your session had ended. Sign in to return to the form."), Refused: true}
 	case err != nil:
-		o = outcome{Problems: c.problemsOf(c.refusal(err))}
+		o = outcome{Problems: c.problemsOf(c.refusal(err)), Refused: true}
 	}
 	o.Page = cmp.Or(o.Page, formPage)
-	c.redirectWith(o)
+	if !o.Refused || rt.op == anyone || !c.hasTyped() || c.keepDraft(formPage, sessionEnded) {
+		c.redirectWith(o)
+		return
+	}
+	o = c.inFull(o)
+	if !c.admitted || sessionEnded || !c.showAgain(rt, o) {
+		c.handBack(o, sessionEnded)
+	}
 }
 
 // addressOf fills in a route's path from the request. A form's address has the query of its page.
@@ -59,11 +84,6 @@ func (c *call) addressOf(page string) string {
 }
 
 func (c *call) receive(rt route) (outcome, error) {
-	release, err := c.enter(rt)
-	if err != nil {
-		return outcome{}, err
-	}
-	defer release()
 	if err := c.readForm(rt.formLimit()); err != nil {
 		return outcome{}, err
 	}
@@ -76,6 +96,9 @@ func (c *call) receive(rt route) (outcome, error) {
 	}
 	if err := c.checkShownTo(); err != nil {
 		return outcome{}, err
+	}
+	if c.form.Has(cutField) {
+		return outcome{}, errWasCut
 	}
 	return c.once(rt)
 }
@@ -90,6 +113,7 @@ func (c *call) ticket() store.Ticket {
 // A revocation does no harm twice, and must not wait for a ticket.
 func (c *call) once(rt route) (outcome, error) {
 	ticket, waiting := c.ticket(), c.ctx()
+	c.form.Del(onceField) // it is spent, so a draft must not bring it back
 	// A second click cancels the first request. The action must finish all the same, since the second waits for its outcome.
 	c.r = c.r.WithContext(context.WithoutCancel(waiting))
 	if !rt.op.Urgent {
@@ -116,31 +140,21 @@ func (c *call) once(rt route) (outcome, error) {
 // refused saves the outcome of an action that failed.
 func (c *call) refused(ticket store.Ticket, err error) outcome {
 	refusal := c.refusal(err)
-	o := outcome{Problems: c.problemsOf(refusal), Typed: c.form}
-	stale := errors.Is(err, webhook.ErrChanged) || errors.Is(err, project.ErrKeyMoved)
-	if stale || len(encode(o).Reveal()) > maxOutcome || !c.mayKeepTyped() {
-		o.Typed = nil
-	}
+	o := outcome{Problems: c.problemsOf(refusal), Refused: true}
 	if acl.Statuses[refusal.Code] >= http.StatusInternalServerError { // the change may have been made all the same
 		return c.saved(ticket, o, session.Life)
 	}
 	return c.saved(ticket, o, outcomeLife)
 }
 
-func (c *call) mayKeepTyped() bool {
-	forms, _ := c.refusedForms.LoadOrStore(c.caller.Actor(), rate.NewLimiter(1, typedBurst))
-	return forms.(*rate.Limiter).AllowN(c.View.Now(), 1)
-}
-
 // saved puts an outcome in the store, and returns one that points to it. If that fails, the outcome
-// goes by cookie, without what was typed: it may be all that says whether a change was made.
+// goes by cookie: it may be all that says whether a change was made.
 func (c *call) saved(ticket store.Ticket, o outcome, keep time.Duration) outcome {
 	o.At = c.View.Now()
 	if err := c.Store.SaveResult(c.ctx(), ticket, encode(o), keep); err != nil {
-		o.Typed = nil
 		return o
 	}
-	return outcome{Page: o.Page, Ticket: ticket}
+	return outcome{Page: o.Page, Ticket: ticket, Refused: o.Refused}
 }
 
 func (c *call) awaitOutcome(ctx context.Context, ticket store.Ticket) outcome {
@@ -149,10 +163,10 @@ func (c *call) awaitOutcome(ctx context.Context, ticket store.Ticket) outcome {
 	for pause := time.Duration(0); wait.For(ctx, pause); pause = outcomePause {
 		switch o, found := c.load(ticket); {
 		case found && c.fresh(o):
-			return outcome{Page: o.Page, Ticket: ticket}
+			return outcome{Page: o.Page, Ticket: ticket, Refused: o.Refused}
 		case found:
-			return outcome{Page: o.Page, Notice: warn("This form was sent before, so it was not acted on again.")}
+			return outcome{Page: o.Page, Notice: warn("This form was sent before, so it was not acted on again."), Refused: o.Refused}
 		}
 	}
-	return outcome{Notice: warn("This form was sent before, and what came of that is not known. Look before you send it again.")}
+	return outcome{Notice: warn("This form was sent before, and what came of that is not known. Look before you send it again."), Refused: true}
 }

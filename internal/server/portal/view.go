@@ -42,7 +42,7 @@ type view struct {
 
 func (c *call) view(title string, d data) view {
 	v := view{
-		Title: title, Root: c.root(), Caller: c.caller, Project: c.project, Form: c.form, Once: rand.Text(), Data: d, call: c,
+		Title: title, Root: c.root(), Caller: c.caller, Project: c.project, Form: c.form, Once: cmp.Or(c.typed.Get(onceField), rand.Text()), Data: d, call: c,
 		Notice: c.outcome.Notice, Problems: c.outcome.Problems, Secret: c.outcome.Secret, named: map[string][]string{},
 	}
 	v.Name, v.Back, v.Notice.Text = c.portal.site.Name, c.wayBack(), c.reword(v.Notice.Text)
