@@ -89,6 +89,14 @@ linters:
           files: ["**/cmd/**", "**/internal/**", "!**/internal/server/api/**", "!$test"]
           deny:
             - { pkg: github.com/labstack/echo, desc: Echo stays inside api so that it can be replaced }
+        opentelemetry:
+          files: ["**/cmd/**", "**/internal/**", "!**/internal/host/otlp/**", "!$test"]
+          deny:
+            - { pkg: go.opentelemetry.io, desc: "it is slow to compile and link, so it stays inside otlp" }
+        otlp:
+          files: ["**/internal/**", "!**/internal/host/otlp/**"]
+          deny:
+            - { pkg: github.com/voidkeys/voidkeys/internal/host/otlp, desc: only the command imports it; use package tracing }
         receiver:
           files: ["**/sdk/go/**", "**/samples/**", "!$test"]
           list-mode: strict

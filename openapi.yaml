@@ -12,6 +12,9 @@ info:
     `Content-Digest: sha-256=:BASE64:` (RFC 9530), and is then refused unless it matches. A request with
     `Want-Content-Digest: sha-256=1` gets that header in its reply.
 
+    Every reply has an `X-Request-Id`: the request's own, if that is 1 to 128 letters, digits and `-_.:=+/`, or else a new one.
+    A valid `traceparent` (W3C Trace Context) comes back with the same trace id. Both go into the log and the audit record.
+
     JSON bodies are one object in UTF-8. Unknown, repeated and wrong-case members are refused, except that
     an event may have members of its own.
     Errors are RFC 9457 problems: branch on `code`, and show `detail` to people.
@@ -3358,6 +3361,8 @@ components:
             host: {type: string, description: That machine's name.}
             workload: {type: string, description: "The subject of a workload's JWT, cut to 500 characters."}
             address: {type: string, description: The IP address that a request came from.}
+            requestId: {type: string, description: That request's `X-Request-Id`.}
+            traceparent: {type: string, description: "The `traceparent` of its reply, if it had one."}
         action:
           type: string
           description: |

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/voidkeys/voidkeys/internal/host/logsink"
+	"github.com/voidkeys/voidkeys/internal/host/source"
 )
 
 // console is where a command talks. Results go to out, so that they can be piped; everything
@@ -59,7 +60,7 @@ func (c *console) handler(w io.Writer, level slog.Level) slog.Handler {
 
 // serverLog is a log that never blocks. The console must be detached.
 func (c *console) serverLog(level slog.Level) *slog.Logger {
-	return c.sink.Logger(func(w io.Writer) slog.Handler { return c.handler(w, level) })
+	return c.sink.Logger(func(w io.Writer) slog.Handler { return source.LogIDs(c.handler(w, level)) })
 }
 
 // commandLog is the log of a command other than serve. A job's log keeps the audit lines, which a

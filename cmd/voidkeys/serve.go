@@ -20,6 +20,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/host/logsink"
+	"github.com/voidkeys/voidkeys/internal/host/otlp"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/ledger/witness"
@@ -133,11 +134,17 @@ func (c *serveCmd) Run(ctx context.Context, con *console, call *kong.Context, st
 		return err
 	}
 	s, log := c.Server, con.serverLog(c.Server.LogLevel)
+	tracer, stopTracing, err := otlp.Start(ctx, version(), log)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
 	limitMemory(c.Limits.limits())
 	return instance.Serve(ctx, store.config(log), instance.ServeOptions{
 		RunOptions: instance.RunOptions{
 			AutoRotate: s.AutoRotate, KMSRecheck: time.Duration(s.KMSRecheck), MaxStale: time.Duration(s.MaxStale), Delivery: c.Delivery.options(),
 			MaxStoreSize: int64(c.Limits.MaxStoreSize), Mirror: place, Witnesses: c.Ledger.Witness, OIDCNetworks: prefixes(s.OIDCNetworks),
+			Tracer: tracer,
 		},
 		Listen: string(s.Listen), PublicListen: string(s.PublicListen), MetricsListen: string(s.MetricsListen),
 		PublicPortal: string(s.PublicPortal), PortalName: strings.TrimSpace(s.PortalName), TLSCert: s.TLSCert, TLSKey: s.TLSKey,

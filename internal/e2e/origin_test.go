@@ -58,7 +58,9 @@ func TestAuditSaysWhoDidItAndTheMirrorCarriesThat(t *testing.T) {
 		"by a named proxy":    {Address: caller},
 		"by a workload":       {Address: caller, Workload: "repo:<b>\ufffdsite"},
 	} {
-		if !slices.ContainsFunc(list.Items, func(r store.Record) bool { return r.Detail["name"] == name && r.Origin == want }) {
+		if !slices.ContainsFunc(list.Items, func(r store.Record) bool {
+			return r.Detail["name"] == name && r.Origin.String() == want.String()
+		}) {
 			t.Errorf("no token was made %s with %+v: %+v", name, want, list.Items)
 		}
 	}

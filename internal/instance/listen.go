@@ -14,6 +14,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/host/connlimit"
 	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/server/metrics"
+	"github.com/voidkeys/voidkeys/internal/server/observe"
 	"github.com/voidkeys/voidkeys/internal/server/portal"
 	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
@@ -45,13 +46,18 @@ func listen(opts ServeOptions, handlers *api.API, pages *portal.Portal, measured
 		return nil, err
 	}
 	connections := connlimit.New(connectionLimit(opts.Limits.Connections, secure != nil, log))
-	wanted := []*listener{{name: "main", flag: "--listen", address: opts.Listen, handler: pages.Beside(handlers.Handler()), tls: secure}}
+	var count observe.Counter
+	if measured != nil {
+		count = measured.ObserveRequest
+	}
+	watched := observe.New(count, opts.Tracer, log).Handler
+	wanted := []*listener{{name: "main", flag: "--listen", address: opts.Listen, handler: watched(pages.Beside(handlers.Handler())), tls: secure}}
 	if opts.PublicListen != "" {
 		public := handlers.PublicHandler()
 		if opts.PublicPortal != "" {
 			public = pages.ForTenants(opts.PublicPortal).Beside(public)
 		}
-		wanted = append(wanted, &listener{name: "public", flag: "--public-listen", address: opts.PublicListen, handler: public, tls: secure})
+		wanted = append(wanted, &listener{name: "public", flag: "--public-listen", address: opts.PublicListen, handler: watched(public), tls: secure})
 	}
 	if measured != nil {
 		measured.WatchProcess(log, connections, handlers.Busy)

@@ -10,6 +10,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/auth/identity"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/delivery/webhook"
+	"github.com/voidkeys/voidkeys/internal/host/tracing"
 	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
@@ -40,6 +41,7 @@ type RunOptions struct {
 	Mirror       *mirror.Place // nil for none
 	Witnesses    []witness.Spec
 	OIDCNetworks []netip.Prefix // where issuers may be, although it is not public
+	Tracer       tracing.Tracer // nil if tracing is off
 }
 
 // DefaultRunOptions returns the defaults of the flags.
@@ -77,6 +79,7 @@ func (in *Instance) Start(ctx context.Context, opts RunOptions) (backend api.Bac
 	sign := signer.New(signer.Config{
 		Store: in.Store, View: view, Ledger: recorder, Wrappers: in.Wrappers, Recheck: opts.KMSRecheck, MaxStale: opts.MaxStale, Observe: observe,
 	})
+	opts.Delivery.Tracer = opts.Tracer
 	deliveries := queue.New(in.Store, view, sign, in.Ledger, opts.Delivery)
 	stopFollowing, err := in.Store.Follow(ctx)
 	if err != nil {

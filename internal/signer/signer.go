@@ -54,7 +54,7 @@ func New(config Config) *Signer {
 // Webhook returns the timestamp, Ed25519 and key id headers for a body that is about to be sent.
 func (s *Signer) Webhook(ctx context.Context, caller acl.Caller, project string, body []byte) (_ []wire.Header, err error) {
 	if s.config.Observe != nil {
-		defer s.observed(KindWebhook, 1, time.Now(), &err)
+		defer s.observed(KindWebhook, project, 1, time.Now(), &err)
 	}
 	if err := caller.May(acl.Publish, project); err != nil {
 		return nil, err
@@ -173,9 +173,9 @@ const (
 )
 
 // An Observer hears how each request to sign ended. It runs before the caller has its answer.
-type Observer func(kind Kind, signatures int, err error, took time.Duration)
+type Observer func(kind Kind, project string, signatures int, err error, took time.Duration)
 
 // observed is deferred at the start of a request, if there is an Observer.
-func (s *Signer) observed(kind Kind, signatures int, began time.Time, err *error) {
-	s.config.Observe(kind, signatures, *err, time.Since(began))
+func (s *Signer) observed(kind Kind, project string, signatures int, began time.Time, err *error) {
+	s.config.Observe(kind, project, signatures, *err, time.Since(began))
 }

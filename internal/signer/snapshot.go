@@ -86,7 +86,7 @@ func (s *Signer) sign(ctx context.Context, caller acl.Caller, project string, sn
 	check func([]wire.Snapshot) error, commit func(context.Context, Made) error,
 ) (_ []wire.Signature, err error) {
 	if s.config.Observe != nil {
-		defer s.observed(KindSnapshot, len(snapshots), time.Now(), &err)
+		defer s.observed(KindSnapshot, project, len(snapshots), time.Now(), &err)
 	}
 	if err := cmp.Or(caller.May(acl.Sign, project), check(snapshots)); err != nil {
 		return nil, err

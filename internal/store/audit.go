@@ -48,6 +48,7 @@ var auditTable = seal.NewTable("audit", 1, func(r *auditRow) []seal.Column {
 		seal.Col("subject", &r.Subject), seal.Col("detail", &r.detail), seal.Col("previous", &r.previous),
 		seal.Added("origin_user", &r.Origin.User), seal.Added("origin_host", &r.Origin.Host),
 		seal.Added("origin_workload", &r.Origin.Workload), seal.Added("origin_address", &r.Origin.Address),
+		seal.Added("origin_request_id", &r.Origin.RequestID), seal.Added("origin_traceparent", &r.Origin.Traceparent),
 	}
 })
 

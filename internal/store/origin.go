@@ -19,6 +19,9 @@ type Origin struct {
 	Host     string `json:"host,omitzero"`
 	Workload string `json:"workload,omitzero"` // the subject of the JWT that was exchanged for an access token
 	Address  string `json:"address,omitzero"`  // of a request
+
+	RequestID   string `json:"requestId,omitzero"`
+	Traceparent string `json:"traceparent,omitzero"`
 }
 
 // OriginOf returns the origin of a call.
@@ -29,7 +32,8 @@ func OriginOf(ctx context.Context, caller acl.Caller) Origin {
 	case acl.Operator.ID:
 		return Origin{User: OriginText(source.User()), Host: OriginText(source.Host())}
 	}
-	return Origin{Workload: OriginText(caller.Workload), Address: source.Address(ctx)}
+	ids := source.IDsOf(ctx)
+	return Origin{Workload: OriginText(caller.Workload), Address: source.Address(ctx), RequestID: ids.Request, Traceparent: ids.Traceparent}
 }
 
 // OriginText makes any text short and fit for every database, so that no name can make a change fail.
@@ -55,7 +59,7 @@ func (o Origin) String() string {
 	return strings.TrimSpace(text)
 }
 
-// Attr returns the members that are set, for a line of the log.
+// Attr returns the members that are set, for a line of the log. That takes a request's IDs from its context.
 func (o Origin) Attr() slog.Attr {
 	var members []slog.Attr
 	for _, member := range [][2]string{{"user", o.User}, {"host", o.Host}, {"workload", o.Workload}, {"address", o.Address}} {

@@ -101,17 +101,17 @@ type Credential struct {
 func (p *Provider) Redeem(ctx context.Context, r Redemption) (Admission, error) {
 	var code loginCode
 	if !p.open(r.Code, loginCodeKind, &code) || !p.store.Now().Before(code.Expires) {
-		return Admission{}, p.record(errLoginCode.because(errors.New("a command's code is malformed or has expired")))
+		return Admission{}, p.record(ctx, errLoginCode.because(errors.New("a command's code is malformed or has expired")))
 	}
 	if oauth2.S256ChallengeFromVerifier(r.Verifier) != code.Challenge {
-		return Admission{}, p.record(errLoginCode.because(errors.New("a command's code came with the wrong verifier")))
+		return Admission{}, p.record(ctx, errLoginCode.because(errors.New("a command's code came with the wrong verifier")))
 	}
 	first, err := p.use(ctx, code.Ticket, code.Roles)
 	if err != nil {
-		return Admission{}, p.record(err)
+		return Admission{}, p.record(ctx, err)
 	}
 	if !first {
-		return Admission{}, p.record(errLoginCode.because(errors.New("a command's code was used before")))
+		return Admission{}, p.record(ctx, errLoginCode.because(errors.New("a command's code was used before")))
 	}
 	return code.Admission, nil
 }

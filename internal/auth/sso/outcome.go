@@ -1,6 +1,7 @@
 package sso
 
 import (
+	"context"
 	"fmt"
 	"net/url"
 	"slices"
@@ -92,7 +93,7 @@ func hostOf(address string) string {
 }
 
 // record counts a sign-in that has ended, logs one that failed, and returns its error without the cause.
-func (p *Provider) record(err error) error {
+func (p *Provider) record(ctx context.Context, err error) error {
 	if err == nil {
 		p.observe(Admitted)
 		return nil
@@ -105,6 +106,6 @@ func (p *Provider) record(err error) error {
 		outcome = Refused
 	}
 	p.observe(outcome)
-	p.log.Warn("a sign-in failed", "code", outcome, "error", refusal.Cause) // each code has its own bound
+	p.log.WarnContext(ctx, "a sign-in failed", "code", outcome, "error", refusal.Cause) // each code has its own bound
 	return acl.Refuse(refusal.Code, "%s", refusal.Detail)
 }

@@ -96,7 +96,7 @@ type Admission struct {
 func (p *Provider) Begin(ctx context.Context, browser secret.Value, purpose Purpose) (string, error) {
 	discovery, err := p.discover(ctx)
 	if err != nil {
-		return "", p.record(err)
+		return "", p.record(ctx, err)
 	}
 	if len(purpose.Next) > maxNext {
 		purpose.Next = ""
@@ -110,10 +110,10 @@ func (p *Provider) Begin(ctx context.Context, browser secret.Value, purpose Purp
 func (p *Provider) Finish(ctx context.Context, browser secret.Value, reply url.Values) (Purpose, Admission, error) {
 	var a attempt
 	if browser.Empty() || !p.open(reply.Get("state"), stateOf(browser), &a) {
-		return Purpose{}, Admission{}, p.record(errState.because(errors.New("the state is not this browser's")))
+		return Purpose{}, Admission{}, p.record(ctx, errState.because(errors.New("the state is not this browser's")))
 	}
 	admission, err := p.admit(ctx, a, reply)
-	return a.Purpose, admission, p.record(err)
+	return a.Purpose, admission, p.record(ctx, err)
 }
 
 func (p *Provider) admit(ctx context.Context, a attempt, reply url.Values) (Admission, error) {

@@ -26,6 +26,7 @@ type Stored struct {
 	Snapshot         []byte
 	Tenants          []string // as in Event
 	KeyID, Sig       string   // of the snapshot's signature; empty if the event is from format 2 and has had no attempt since
+	Traceparent      string   // of the request that published it, if tracing was on
 	Erased           bool     // only Ref, Project and ID are left
 }
 
@@ -58,15 +59,15 @@ func (s *Stored) content() [4]*[]byte {
 	return [...]*[]byte{&s.Digest, &s.Members, &s.Document, &s.Snapshot}
 }
 
-// TakeContent removes the content and returns it: each part after its length, in 4 big-endian bytes.
+// TakeContent removes the content and returns it: each part after its length, in 4 big-endian bytes, and then any traceparent.
 func (s *Stored) TakeContent() []byte {
-	b := make([]byte, 0, 4*4+len(s.Digest)+len(s.Members)+len(s.Document)+len(s.Snapshot))
+	b := make([]byte, 0, 4*4+len(s.Digest)+len(s.Members)+len(s.Document)+len(s.Snapshot)+len(s.Traceparent))
 	for _, part := range s.content() {
 		b = binary.BigEndian.AppendUint32(b, uint32(len(*part)))
 		b = append(b, *part...)
 		*part = []byte{}
 	}
-	return b
+	return append(b, s.Traceparent...)
 }
 
 var errCutShort = errors.New("the event's content is cut short")
@@ -80,6 +81,7 @@ func (s *Stored) SetContent(b []byte) error {
 		end := 4 + int(binary.BigEndian.Uint32(b))
 		*part, b = b[4:end:end], b[end:]
 	}
+	s.Traceparent = string(b)
 	return nil
 }
 

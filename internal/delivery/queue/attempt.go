@@ -64,7 +64,7 @@ func (q *Queue) send(ctx context.Context, o *outcome, e *endpoint.Endpoint, d *D
 	o.attempt, o.retryAfter = a, reply.RetryAfter
 	q.count(d.project, a.OK())
 	if !a.OK() {
-		q.store.Log().Warn("attempt failed", "project", d.project, "endpoint", e.ID, "delivery", d.ID, "status", reply.Status, "error", reply.Error)
+		q.store.Log().WarnContext(ctx, "attempt failed", "project", d.project, "endpoint", e.ID, "delivery", d.ID, "status", reply.Status, "error", reply.Error)
 	}
 	return nil
 }

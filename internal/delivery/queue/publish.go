@@ -13,6 +13,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
+	"github.com/voidkeys/voidkeys/internal/host/source"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/signer"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -69,6 +70,9 @@ var (
 func (q *Queue) Publish(ctx context.Context, caller acl.Caller, project string, ev *event.Event) (receipt Receipt, err error) {
 	now := q.now()
 	stored := ev.Stored(project, newID(now), now)
+	if q.options.Tracer != nil {
+		stored.Traceparent = source.IDsOf(ctx).Traceparent
+	}
 	audience, _ := q.Endpoints.Audience(project, ev)
 	rows := 1 + len(audience)
 	if err := q.store.TakeRoom(caller, int64(stored.Size()+rows*rowSize)); err != nil {

@@ -37,6 +37,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/host/connlimit"
 	"github.com/voidkeys/voidkeys/internal/host/egress"
+	"github.com/voidkeys/voidkeys/internal/host/tracing"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/signer"
 	"github.com/voidkeys/voidkeys/internal/signer/live"
@@ -52,6 +53,7 @@ type Options struct {
 	Retention     time.Duration
 	DevNetworks   []netip.Prefix // what development endpoints may reach besides public addresses
 	Lookup        egress.Lookup  // nil for the system's resolver
+	Tracer        tracing.Tracer // nil for no spans
 
 	replayTime time.Duration // in place of the constant, in tests
 }

@@ -50,6 +50,8 @@ func (q *Queue) try(ctx context.Context, o *outcome, ev *loadedEvent) {
 		o.cancel = erasedReason
 	case !ev.mayGoTo(e, d):
 		o.cancel = "its endpoint now has another tenantId"
+	case q.options.Tracer != nil:
+		err = q.sendInSpan(ctx, o, e, d, ev)
 	default:
 		err = q.send(ctx, o, e, d, ev)
 	}

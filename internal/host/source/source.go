@@ -1,4 +1,4 @@
-// Package source finds out where a request or a command comes from.
+// Package source finds out where a request or a command comes from, and the IDs by which a request is followed.
 package source
 
 import (
@@ -18,6 +18,7 @@ type request struct {
 	proxies   Proxies
 	peer      string
 	forwarded []string
+	ids       IDs
 }
 
 type contextKey struct{}
@@ -29,10 +30,16 @@ func (r *request) Value(key any) any {
 	return r.Context.Value(key)
 }
 
-// Handler lets Address find the source of each request that next serves.
+// Handler lets Address and IDsOf work for each request that next serves, and puts the IDs in its reply.
 func (p Proxies) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		next.ServeHTTP(w, r.WithContext(&request{Context: r.Context(), proxies: p, peer: r.RemoteAddr, forwarded: r.Header["X-Forwarded-For"]}))
+		ids := readIDs(r.Header)
+		w.Header()[RequestIDHeader] = []string{ids.Request}
+		if ids.Traceparent != "" {
+			w.Header()[TraceparentHeader] = []string{ids.Traceparent}
+		}
+		ctx := &request{Context: r.Context(), proxies: p, peer: r.RemoteAddr, forwarded: r.Header["X-Forwarded-For"], ids: ids}
+		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }
 

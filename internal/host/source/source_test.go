@@ -35,7 +35,7 @@ func TestOnlyANamedProxyIsBelieved(t *testing.T) {
 		r := httptest.NewRequest(http.MethodGet, "/", nil)
 		r.RemoteAddr, r.Header["X-Forwarded-For"] = c.peer, c.forwarded
 		var got string
-		proxies.Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { got = source.Address(r.Context()) })).ServeHTTP(nil, r)
+		proxies.Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { got = source.Address(r.Context()) })).ServeHTTP(httptest.NewRecorder(), r)
 		if got != c.want {
 			t.Errorf("%s: %q, want %q", c.name, got, c.want)
 		}
@@ -45,7 +45,8 @@ func TestOnlyANamedProxyIsBelieved(t *testing.T) {
 // BenchmarkHandler is all that a request pays if it changes nothing, as one to sign does.
 func BenchmarkHandler(b *testing.B) {
 	handler, r := proxies.Handler(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})), httptest.NewRequest(http.MethodGet, "/", nil)
+	w := httptest.NewRecorder()
 	for b.Loop() {
-		handler.ServeHTTP(nil, r)
+		handler.ServeHTTP(w, r)
 	}
 }

@@ -91,6 +91,6 @@ func (a *API) add(e *echo.Echo, r route) {
 		e.HEAD(r.path, a.serve(r)) // net/http drops the body
 	}
 	if r.Scope == ops.Open {
-		e.OPTIONS(r.path, a.serve(route{Declaration: &ops.Declaration{Scope: ops.Open}, handle: preflight(r.Method)}))
+		e.OPTIONS(r.path, a.serve(route{Declaration: &ops.Declaration{Scope: ops.Open}, path: r.path, handle: preflight(r.Method)}))
 	}
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/voidkeys/voidkeys/internal/host/source"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -31,10 +32,10 @@ import (
 func BenchmarkSign1KiB(b *testing.B) {
 	const turn = 200
 	log := slog.New(slog.NewJSONHandler(io.Discard, nil))
-	s := openStore(b, instance.Config{Log: log}).serve(b, api.DefaultLimits())
+	s := openStore(b, instance.Config{Log: slog.New(source.LogIDs(log.Handler()))}).serve(b, api.DefaultLimits())
 	r := post("/api/sign", s.admin, typeBytes, strings.Repeat("x", kib))
 	s.do(b, r).is(200)
-	service, bare := repeater(b, s.Server, r), repeater(b, listen(b, bareSigner(b, log)), r)
+	service, bare := repeater(b, listen(b, source.Proxies{}.Handler(s.api.Handler())), r), repeater(b, listen(b, bareSigner(b, log)), r)
 
 	var serviceCPU, bareCPU time.Duration
 	for b.Loop() {

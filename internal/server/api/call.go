@@ -13,6 +13,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/ops"
+	"github.com/voidkeys/voidkeys/internal/server/observe"
 )
 
 // autoLength is the size up to which net/http is sure to work out Content-Length itself.
@@ -52,7 +53,9 @@ func (a *API) begin(ec echo.Context) *call {
 
 // serve is all that stands between the router and a handler.
 func (a *API) serve(r route) echo.HandlerFunc {
+	pattern := r.pattern()
 	return func(ec echo.Context) error {
+		observe.Route(ec.Response().Writer, pattern)
 		c := a.begin(ec)
 		if err := c.run(&r); err != nil {
 			c.fail(err)
@@ -65,7 +68,7 @@ func (c *call) run(r *route) (err error) {
 	defer func() {
 		c.releaseMemory()
 		if cause := recover(); cause != nil {
-			c.api.log.Error("handler panicked", "route", r.path, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			c.api.log.ErrorContext(c.ctx(), "handler panicked", "route", r.path, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
 			err = acl.ErrInternal
 		}
 	}()
@@ -105,6 +108,7 @@ func (c *call) admit(r *route) (err error) {
 	if err != nil {
 		return err
 	}
+	observe.Authenticated(c.Response().Writer)
 	c.Project = r.project(c)
 	return c.Admit(r.Declaration)
 }

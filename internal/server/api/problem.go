@@ -33,7 +33,7 @@ func (c *call) fail(err error) {
 	status := acl.Statuses[refusal.Code]
 	if refusal.Cause != nil && status >= http.StatusInternalServerError && c.ctx().Err() == nil {
 		// The route's pattern is logged, not the path, where a token may have been pasted.
-		c.api.log.Error("request failed", "method", c.Request.Method, "route", c.Path(),
+		c.api.log.ErrorContext(c.ctx(), "request failed", "method", c.Request.Method, "route", c.Path(),
 			"token", c.Caller.ID, "code", refusal.Code, "error", refusal.Cause)
 	}
 

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -56,6 +57,13 @@ var ownHandlers = map[ops.Operation]func(*call) error{
 }
 
 var toEcho = strings.NewReplacer("{tile}", "*", "{", ":", "}", "")
+
+var echoParam = regexp.MustCompile(`:(\w+)`)
+
+// pattern returns the route's path with its parameters in braces.
+func (r route) pattern() string {
+	return strings.Replace(echoParam.ReplaceAllString(r.path, "{$1}"), "*", "{tile}", 1)
+}
 
 // routes must match openapi.yaml, which a test checks. Each GET also answers HEAD.
 func routes() (all []route) {

@@ -1,4 +1,4 @@
-// Package metrics shows a replica's state to Prometheus. Signatures and KMS calls are counted as they
+// Package metrics shows a replica's state to Prometheus. Requests, signatures and KMS calls are counted as they
 // happen. All else is read at each scrape: from memory, but for the backlog of deliveries.
 package metrics
 
@@ -34,6 +34,9 @@ type Metrics struct {
 	signFailures map[acl.Code]prometheus.Counter
 	signDuration prometheus.Histogram
 
+	byProject *projectSignatures
+	requests  *requests
+
 	kmsCalls    *prometheus.CounterVec
 	kmsDuration prometheus.Histogram
 }
@@ -53,6 +56,8 @@ func New() *Metrics {
 		Name: "voidkeys_sign_duration_seconds", Help: "Time to sign one request, once its body has been read.",
 		Buckets: prometheus.ExponentialBuckets(50e-6, 2, 16),
 	})
+	m.byProject = newProjectSignatures(auto)
+	m.requests = newRequests(auto)
 	m.kmsCalls = auto.NewCounterVec(prometheus.CounterOpts{
 		Name: "voidkeys_kms_calls_total", Help: "Calls to KMS. The SDK's retries count as one.",
 	}, []string{"operation", "result"})
@@ -81,9 +86,10 @@ func (m *Metrics) Handler() http.Handler {
 }
 
 // ObserveSigning is a signer.Observer.
-func (m *Metrics) ObserveSigning(kind signer.Kind, signatures int, err error, took time.Duration) {
+func (m *Metrics) ObserveSigning(kind signer.Kind, project string, signatures int, err error, took time.Duration) {
 	if err == nil {
 		m.signatures[kind].Add(float64(signatures))
+		m.byProject.of(project).Add(float64(signatures))
 		m.signDuration.Observe(took.Seconds())
 	} else if failures, ours := m.signFailures[acl.CodeOf(err)]; ours {
 		failures.Inc()

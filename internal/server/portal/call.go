@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/ops"
+	"github.com/voidkeys/voidkeys/internal/server/observe"
 )
 
 // Refusals that only the portal makes.
@@ -37,8 +39,16 @@ type call struct {
 }
 
 func (p *Portal) begin(w http.ResponseWriter, r *http.Request) *call {
+	nameRoute(w, r)
 	mark, _ := splitPath(r.URL.Path)
 	return &call{opened: p.store.Load(), portal: p, w: w, r: r, mark: mark, id: r.PathValue("id"), form: r.URL.Query(), status: http.StatusOK}
+}
+
+// nameRoute passes on the pattern that a request matched, without its method.
+func nameRoute(w http.ResponseWriter, r *http.Request) {
+	if _, path, found := strings.Cut(r.Pattern, " "); found {
+		observe.Route(w, path)
+	}
 }
 
 func (p *Portal) refuse(err error) http.HandlerFunc {
@@ -112,6 +122,7 @@ func (c *call) admit(rt route) (err error) {
 	if err != nil {
 		return err
 	}
+	observe.Authenticated(c.w)
 	name := c.r.PathValue("project")
 	c.op.Backend, c.op.Request = &c.Backend.Backend, c.r
 	c.op.Caller, c.op.Project = c.caller, cmp.Or(name, c.caller.Home(rt.op.Scope))
@@ -151,7 +162,7 @@ func (c *call) redirect(to string) { http.Redirect(c.w, c.r, to, http.StatusSeeO
 func (c *call) refusal(err error) *acl.Refusal {
 	refusal := acl.RefusalOf(err)
 	if refusal.Cause != nil && acl.Statuses[refusal.Code] >= http.StatusInternalServerError && c.ctx().Err() == nil {
-		c.portal.log.Error("request failed", "route", c.r.Pattern, "token", c.caller.ID, "code", refusal.Code, "error", refusal.Cause)
+		c.portal.log.ErrorContext(c.ctx(), "request failed", "route", c.r.Pattern, "token", c.caller.ID, "code", refusal.Code, "error", refusal.Cause)
 	}
 	return refusal
 }

@@ -89,6 +89,7 @@ func (c *call) download(name, contentType string, content []byte) {
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
+	nameRoute(w, r)
 	name := r.PathValue("name")
 	content, err := files.ReadFile("assets/" + name)
 	if err != nil {

@@ -52,5 +52,5 @@ func (v *View) noteEndedUse(ctx context.Context, t *token.Token, workload string
 	}
 	uses.Add(1)
 	origin := store.OriginOf(ctx, acl.Caller{ID: t.ID, Workload: workload})
-	v.refusals.Warn(message, "token", t.ID, "name", t.Name, "project", t.Project, origin.Attr())
+	v.refusals.WarnContext(ctx, message, "token", t.ID, "name", t.Name, "project", t.Project, origin.Attr())
 }

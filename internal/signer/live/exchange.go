@@ -66,7 +66,7 @@ func (v *View) Exchange(ctx context.Context, tokenID, jwt string) (secret.Value,
 	access := t.NewAccess(now)
 	access.Workload = subject
 	v.exchanges.granted.Add(1)
-	v.store.Log().Info("token exchanged", "token", t.ID, "issuer", t.OIDC.Issuer, "subject", subject, "until", access.Until,
+	v.store.Log().InfoContext(ctx, "token exchanged", "token", t.ID, "issuer", t.OIDC.Issuer, "subject", subject, "until", access.Until,
 		store.Origin{Address: source.Address(ctx)}.Attr())
 	return v.tokens.SealAccess(access), access.Until.Sub(now), nil
 }
@@ -89,7 +89,7 @@ func (v *View) identify(ctx context.Context, t *token.Token, jwt string) (caller
 
 // failExchange counts and logs a failure, and returns what the caller may know of it.
 func (v *View) failExchange(ctx context.Context, tokenID string, cause error) error {
-	v.refusals.Warn("token exchange failed", "token", tokenID, "cause", cause, store.Origin{Address: source.Address(ctx)}.Attr())
+	v.refusals.WarnContext(ctx, "token exchange failed", "token", tokenID, "cause", cause, store.Origin{Address: source.Address(ctx)}.Attr())
 	if errors.Is(cause, identity.ErrUnavailable) {
 		v.exchanges.unavailable.Add(1)
 		return errExchangeLater
