@@ -97,7 +97,7 @@ func (r *Replayed) Add(part Replayed) {
 func (r *Replayed) warning() string {
 	warnings := []string{cascadeWarning(r.RevokedPublisher), r.LeftOut.String()}
 	if r.Next != "" {
-		warnings = append(warnings, "This is only a part, since time ran out; ask again for the rest")
+		warnings = append(warnings, "This is only a part, since time ran out; go on from here for the rest")
 	}
 	return strings.Join(slices.DeleteFunc(warnings, func(w string) bool { return w == "" }), ". ")
 }

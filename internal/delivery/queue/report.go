@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
@@ -158,6 +159,8 @@ func (q *Queue) whyNotSent(s *EventSummary, e *endpoint.Endpoint) (reason string
 		return "the event's publisher was revoked with a cascade", false
 	case e.CreatedAt.After(s.CreatedAt):
 		return "it was made after the event was published", true
+	case e.CreatedAt.Add(time.Second).After(s.CreatedAt): // an endpoint's time is cut to the second
+		return "it was not made yet, or did not match, when the event was published", true
 	}
 	return "it did not match when the event was published", true
 }

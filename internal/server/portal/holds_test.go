@@ -10,6 +10,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -89,6 +90,26 @@ func TestFailuresLeftBehindAreShownAndReplayedAfterACount(t *testing.T) {
 		v.get(page+"/replay?since=2999-01-01&include=failed").want(200, "nothing to send").lacks("Send them")
 		v.get(page+"/replay?since=2001-01-01&include=failed&include=delivered").want(200, "2 will be sent", "1 failed, 1 delivered", "<li>1 erased").
 			sendForm("/replay").leadsTo("2 deliveries are queued", "Left out: 1 erased")
+	})
+}
+
+func TestTenantIsNotOfferedWhatACascadeStopped(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		r := start(t, s, sendingNothing)
+		r.named("orders", "acme", "*")
+		thief, _ := s.Token(acl.Operator, "void", acl.Publish)
+		forged := Must(event.Parse([]byte(`{"id":"forged","type":"a.b","tenantId":"acme","data":{"word":"plover"}}`), event.Limits{Depth: 8}))
+		Must(r.webhooks.Publish(t.Context(), thief, "void", forged))
+		Must(s.Tokens.Revoke(t.Context(), acl.Operator, thief.ID, true))
+		late, acme := r.named("late", "acme", "*"), r.acme()
+		delivery := void + "/deliveries/" + r.deliveries(queue.Cancelled)[0].ID
+		for path, says := range map[string]string{
+			delivery: "cannot be sent again", eventPage("forged"): "Not sent",
+			void + "/endpoints/" + late.ID + "/replay?since=2001-01-01&include=missed": "Left out",
+		} {
+			acme.get(path).want(200, says).lacks("/retry", "/events/send", "Send them", "plover", "cascade", "token", thief.ID)
+		}
+		r.as("void", acl.Admin).get(delivery).want(200, "Retry now")
 	})
 }
 
