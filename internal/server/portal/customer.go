@@ -64,6 +64,9 @@ var customersWords = strings.NewReplacer(
 	"the project's ledger is off, so a new signature could not be withdrawn", "it cannot be signed again",
 	"; publish the event again, with a new id", ", so it cannot be sent again",
 	"by release 0.1, which kept no record", "too long ago to have a record",
+	"release 0.2 kept none for an event that matched no endpoint", "it was not kept",
+	"past its retention", "too old",
+	"waited longer than the retention", "waited too long",
 	"one that voidkeys controls", "one that the sender sets",
 	": it ran out, it was signed out, or its token expired or was revoked", "",
 )

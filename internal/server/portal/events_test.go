@@ -56,7 +56,7 @@ func TestEventSaysWhoGotItAndIsSentToWhoMissedItAndErased(t *testing.T) {
 		r.named("orders", "acme", "*")
 		admin, acme, page := r.as("void", acl.Admin), r.acme(), eventPage("..")
 
-		admin.get(void+"/events").want(200, page, "4 of 5 tenants not sent it", `is set up for tenant id "nobody"`)
+		admin.get(void+"/events").want(200, page, "4 of 5 tenants left out", `is set up for tenant id "nobody"`)
 		admin.get(page).want(200, "This tenant has no endpoint", "event types do not match", "state pending", `"word": "<b>plover`).lacks("<b>plover")
 		r.as("void", acl.Read).get(page).want(200, "theirs").lacks("plover", "/events/send", "/events/erase")
 		acme.get(void+"/endpoints/event-types").want(200, "order.made", "voidkeys.key.revoked").lacks("order.lost")
