@@ -16,6 +16,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/testenv"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
@@ -39,6 +40,7 @@ func countRows(s *Fixture) (stop func()) {
 }
 
 func TestQuestionsAboutALargeLedgerReadFewRowsEvenAfterItsSummariesAreMended(t *testing.T) {
+	testenv.Exhaustive(t)
 	t.Parallel()
 	const size, batch, mostRows = 128_000, 4000, 250 // a row for each bundle would be 500
 	s, ctx := New(t, instance.Config{DataDir: t.TempDir()}), t.Context()

@@ -108,6 +108,7 @@ func TestEntriesHaveTheirPublishedForm(t *testing.T) {
 }
 
 func TestFirstEntryOfASignatureCounts(t *testing.T) {
+	testenv.Exhaustive(t)
 	Each(t, func(t *testing.T, s *Fixture) {
 		ctx, r, same := t.Context(), s.Replica().Ledger, made(0, 1)
 		key := Must(r.Info(ctx)).Key
