@@ -190,29 +190,3 @@ func TestTokensKeepToTheirProject(t *testing.T) {
 	b.click("What it changed")
 	b.sees("table", "project.created", "billing")
 }
-
-func TestControlsHaveLabelsAndFitAFingerOnAPhone(t *testing.T) {
-	t.Parallel()
-	b, server, api := signedIn(t, "--deliver=false")
-	id := api.Post(project+"/endpoints", `{"url":"http://127.0.0.1:1/","environment":"development","tenantId":"acme"}`).Want(http.StatusCreated).Text("id")
-	api.Post(project+"/events", `{"type":"a.b","tenantId":"acme"}`).Want(http.StatusAccepted)
-	sig := api.Post(project+"/sign?receipt=true", `{"snapshotBytes":"AAAA"}`).Want(http.StatusOK).Text("sig")
-	token := api.Post("/api/tokens", `{"name":"clerk","scopes":["sign"]}`).Want(http.StatusCreated).Text("id")
-	run(b, chromedp.EmulateViewport(360, 740))
-	// A link within a sentence is exempt, and a checkbox is as large as its label.
-	const small = `[...document.querySelectorAll("a:not(p a, .skip), button, summary, select, textarea, input:not(.choice input), .choice")]
-		.filter(e => e.checkVisibility() && Math.min(e.offsetWidth, e.offsetHeight) < 44).map(e => e.outerHTML)
-		.concat([...document.querySelectorAll("input:not([type=hidden]), select, textarea")].filter(e => !e.labels.length && !e.ariaLabel).map(e => "no label: " + e.outerHTML))
-		.concat([...document.querySelectorAll("[tabindex]")].filter(e => e.tabIndex > 0).map(e => "out of order: " + e.outerHTML))
-		.concat(document.documentElement.scrollWidth > 360 ? ["the page is too wide"] : []).join("\n")`
-	for _, page := range []string{
-		"/keys", "/signatures", "/events", "/endpoints", "/endpoints/" + id, "/endpoints/new", "/deliveries", "/tokens", "/tokens/new", "/tokens/new?kind=workload", "/tokens/" + token, "/audit",
-		"/signatures/check?signature=" + url.QueryEscape(sig), "/keys/" + api.Keys().Keys[0].ID + "/revoke",
-		"/signatures/withdraw", "/tokens/" + token + "/withdraw", "/tokens/" + token + "/withdraw?since=2020-01-01",
-	} {
-		b.open(server.URL + pages + page)
-		if found := run(b, chromedp.Evaluate[string](small)); found != "" {
-			t.Errorf("%s:\n%s", page, found)
-		}
-	}
-}

@@ -73,7 +73,7 @@ type Witness struct {
 	ledger *ledger.Ledger
 	client *http.Client
 
-	failing  atomic.Bool
+	failure  atomic.Pointer[error]
 	cosigned atomic.Int64
 
 	// These belong to the goroutine that asks.
@@ -91,7 +91,15 @@ func New(spec Spec, s *store.Store, l *ledger.Ledger) *Witness {
 func (w *Witness) Name() string { return w.spec.Key.Name() }
 
 // Failing reports whether the witness was asked, and has cosigned nothing since.
-func (w *Witness) Failing() bool { return w.failing.Load() }
+func (w *Witness) Failing() bool { return w.LastError() != nil }
+
+// LastError returns why the witness is failing, or nil.
+func (w *Witness) LastError() error {
+	if failure := w.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
 
 // Cosigned is the size of the latest tree that the witness is known to have cosigned.
 func (w *Witness) Cosigned() int64 { return w.cosigned.Load() }
@@ -129,7 +137,7 @@ func (w *Witness) Step(ctx context.Context) {
 	}
 	w.askedAt = w.store.Now()
 	err = w.ask(ctx, old, growth)
-	if err != nil && ctx.Err() == nil && !w.failing.Swap(true) {
+	if err != nil && ctx.Err() == nil && w.failure.Swap(&err) == nil {
 		w.store.Log().Error("a witness does not cosign", "witness", w.Name(), "error", err)
 	}
 }
@@ -140,7 +148,7 @@ func (w *Witness) tooSoonAfter(t time.Time) bool { return w.store.Now().Sub(t).A
 func (w *Witness) succeeded(size int64) {
 	w.claimed = nil
 	w.cosigned.Store(size)
-	if w.failing.Swap(false) {
+	if w.failure.Swap(nil) != nil {
 		w.store.Log().Info("a witness cosigns again", "witness", w.Name())
 	}
 }

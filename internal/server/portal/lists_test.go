@@ -2,10 +2,12 @@ package portal_test
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"testing"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/host/source"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
@@ -43,4 +45,28 @@ func TestFormsMakeTokensForWorkloadsAndTenants(t *testing.T) {
 		r.signIn([]byte(made)).get(void+"/audit").want(403, "may not do that here")
 		v.get(void+"/tokens?search=acm").want(200, "theirs", "tenant acme").lacks(">ci<")
 	})
+}
+
+func TestSessionsPageNamesWhoMadeALink(t *testing.T) {
+	s := oneStore(t)
+	r := start(t, s)
+	maker, _ := s.Token(acl.Operator, "*", acl.Admin)
+	visitor{replica: r}.enter(maker, "acme")
+	r.person("ada@example.com", "admin@void,read@void")
+	v := r.as("void", acl.Admin)
+	v.get(void+"/sessions").want(200, "acme", "by a link from test", "ada@example.com").lacks("/tokens/" + maker.ID)
+	v.get(void+"/sessions?actor=nobody").want(200, "No session matches")
+	v.get(void+"/tokens?search=nobody").want(200, "No token matches")
+}
+
+func TestAuditShowsWhereAChangeCameFromAndWhatWasAltered(t *testing.T) {
+	s := oneStore(t)
+	r := start(t, s)
+	v := r.as("void", acl.Admin)
+	page := v.get(void+"/tokens/new").want(200, "With a secret")
+	request := form(void+"/tokens/new", "name", "clerk", "scopes", "sign", "once", page.hidden("once"), "for", page.hidden("for"))
+	request.AddCookie(v.cookies[0])
+	source.Proxies{}.Handler(r.portal).ServeHTTP(httptest.NewRecorder(), request)
+	s.SQL(`UPDATE audit SET subject = 'another' WHERE seq = 2`)
+	v.get(void+"/audit").want(200, "from 192.0.2.1", " on "+source.Host(), "Record 2 fails authentication")
 }

@@ -18,7 +18,7 @@ import (
 	"unicode/utf8"
 )
 
-//go:embed layout.html parts.html ledger.html webhooks.html receiver.html code pages assets
+//go:embed *.html code pages assets
 var files embed.FS
 
 // templates holds each page, within the layout. Commands that serve nothing do not pay for parsing them.
@@ -28,7 +28,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 		"join": strings.Join, "has": slices.Contains[[]string],
 		"health": health, "place": place, "latest": latest, "number": number, "count": count, "plain": inPlainWords,
 		"aboutBlocked": aboutBlocked, "detail": detailOf, "exact": exact, "uncountable": uncountable,
-	}).ParseFS(files, "layout.html", "parts.html", "ledger.html", "webhooks.html", "receiver.html"))
+	}).ParseFS(files, "*.html"))
 	names, _ := fs.Glob(files, "pages/*.html") // fails only for a malformed pattern
 	pages := map[string]*template.Template{}
 	for _, name := range names {

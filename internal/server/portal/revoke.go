@@ -98,6 +98,9 @@ func revokeKey(c *call) (outcome, error) {
 	}
 	counted, _ := c.previewKey(project.Keep{}) // the key is revoked, with or without a count
 	o := outcome{Page: c.in("/keys"), Notice: good("The key is revoked, and %s. Receivers learn that when they next fetch the key list.", keptOf(tree, counted))}
+	if key.RevokedAt.Before(key.ValidFrom) {
+		o.Notice = good("The key is revoked, and will never sign.")
+	}
 	if !withdrew && !wasRevoked && (key.Reason != reason || !asAsked) {
 		o.Notice = warn("The key had been revoked already, at %s, so your reason and your choice of what to keep were not recorded; %s.",
 			when(key.RevokedAt, c.View.Now()), keptOf(tree, counted))

@@ -55,13 +55,19 @@ type replica struct {
 }
 
 func start(t testing.TB, s *Fixture, tune ...func(*queue.Options)) *replica {
+	return startWith(t, s, func(opts *instance.RunOptions) {
+		for _, change := range tune {
+			change(&opts.Delivery)
+		}
+	})
+}
+
+func startWith(t testing.TB, s *Fixture, tune func(*instance.RunOptions)) *replica {
 	opts := instance.DefaultRunOptions()
 	opts.AutoRotate, opts.MaxStale = false, 1000*24*time.Hour // the clock jumps
 	opts.Delivery.DevNetworks = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 	opts.Delivery.Lookup = func(context.Context, string) ([]netip.Addr, error) { return nil, errors.New("no such host") }
-	for _, change := range tune {
-		change(&opts.Delivery)
-	}
+	tune(&opts)
 	b, p := s.Run(opts), portal.New(s.Config.Log, portal.Site{})
 	backend := instance.ForPortal(b, api.New(api.DefaultLimits(), s.Config.Log))
 	p.Attach(backend)
