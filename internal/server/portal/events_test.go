@@ -69,7 +69,7 @@ func TestEventSaysWhoGotItAndIsSentToWhoMissedItAndErased(t *testing.T) {
 		acme.get(page).want(200, "This event was erased").lacks("plover", "Download")
 		admin.get(void + "/events/content?id=..").want(404)
 		admin.get(void+"/events").want(200, ">erased<")
-		admin.get(void+"/deliveries/"+r.deliveries(queue.Cancelled)[0].ID).want(200, "cannot be sent again").lacks("/retry", "Download")
+		admin.get(void+"/deliveries/"+r.deliveries(queue.Cancelled)[0].ID).want(200, "cannot be sent again", "one of the event's 5").lacks("/retry", "Download")
 		admin.get(eventPage("\x00")).want(400)
 	})
 }

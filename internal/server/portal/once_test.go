@@ -21,10 +21,12 @@ func TestEveryFormCarriesTheFieldThatMakesItActOnce(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		r := start(t, s)
 		ids, v := r.fill(), r.as("*", acl.Admin)
+		r.named("missed-the-event", "*", "*")
+		Must(r.webhooks.PauseTenant(t.Context(), acl.Operator, "void", "acme", "unpaid"))
 		forms := regexp.MustCompile(`(?s)<form[^>]* method="post" action="/portal/projects.*?</form>`)
 		var found int
 		for _, path := range portal.Paths("GET") {
-			for _, form := range forms.FindAllString(v.get(ids.Replace(path)+"?distrust=always").Body.String(), -1) {
+			for _, form := range forms.FindAllString(v.get(ids.Replace(path)+"?distrust=always&since=2001-01-01&include=failed").Body.String(), -1) {
 				if found++; !strings.Contains(form, `name="once"`) {
 					t.Errorf("%s has the form %s", path, form)
 				}
