@@ -84,6 +84,7 @@ func (c *call) page(rt route) {
 	release, err := c.enter(rt)
 	if err == nil {
 		defer release()
+		c.catchUpWithOutcome()
 		err = rt.show(c)
 	}
 	switch {

@@ -10,7 +10,9 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
+	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/server/portal"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
@@ -63,6 +65,17 @@ func TestFormSentToEveryReplicaAtOnceActsOnceAndTellsEachTheSame(t *testing.T) {
 		if found := Must(s.Tokens.Search(t.Context(), acl.Operator, "void", "TWICE", db.Page{})).Items; len(found) != 1 {
 			t.Errorf("%d tokens were made", len(found))
 		}
+	})
+}
+
+func TestPageAfterAFormShowsItsChangeOnEveryReplica(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		v := start(t, s).as("void", acl.Admin)
+		other := portal.New(s.Config.Log, portal.Site{})
+		other.Attach(instance.ForPortal(s.Replica(), api.New(api.DefaultLimits(), s.Config.Log)))
+		sent := v.post(void+"/keys/rotate", "mode", "with-notice")
+		sent.to.portal = other
+		sent.leadsTo("is scheduled", "state pending")
 	})
 }
 

@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -8,7 +9,10 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store"
 )
 
-const outcomeCookie = "voidkeys_outcome"
+const (
+	outcomeCookie = "voidkeys_outcome"
+	catchUpWait   = 2 * time.Second
+)
 
 // outcome is what came of a form. It reaches the next page in a sealed cookie, which that page deletes.
 // So it is shown once, and no link can put words on a page.
@@ -57,6 +61,16 @@ func (c *call) takeOutcome() {
 	if c.fresh(o) {
 		c.outcome = c.inFull(o)
 	}
+}
+
+// catchUpWithOutcome keeps a page from contradicting its notice, which may tell of a change on another replica.
+func (c *call) catchUpWithOutcome() {
+	if c.caller.ID == "" || c.outcome.At.IsZero() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(c.ctx(), catchUpWait)
+	defer cancel()
+	_ = c.Store.CatchUp(ctx) // a page that lags is better than none
 }
 
 // inFull returns the outcome that another points to, if it does.
