@@ -54,10 +54,18 @@ func (d desk) draftName(mark, page string) string {
 	return fmt.Sprintf("voidkeys_draft_%x", sum[:16])
 }
 
+// draftCookie returns a draft's name in the browser. It cannot be hostOnly, which would send it to every page.
+func (c *call) draftCookie(name string) string {
+	if c.secure() {
+		return "__Secure-" + name
+	}
+	return name
+}
+
 func (c *call) setDraftCookie(name, value, page string, life time.Duration) {
 	path, _, _ := strings.Cut(page, "?")
 	http.SetCookie(c.w, &http.Cookie{
-		Name: name, Value: value, Path: path, MaxAge: int(life.Seconds()), HttpOnly: true, Secure: c.secure(), SameSite: http.SameSiteLaxMode,
+		Name: c.draftCookie(name), Value: value, Path: path, MaxAge: int(life.Seconds()), HttpOnly: true, Secure: c.secure(), SameSite: http.SameSiteLaxMode,
 	})
 }
 
@@ -77,7 +85,7 @@ func (c *call) keepDraft(page string, sessionEnded bool) (kept bool) {
 	name := d.draftName(mark, page)
 	sealed := c.cookies.Seal(encode(draft{c.form, c.View.Now().Add(draftLife)}), name)
 	value := base64.RawURLEncoding.EncodeToString(sealed)
-	if _, err := c.r.Cookie(name); err == nil || len(value) > maxDraft {
+	if _, err := c.r.Cookie(c.draftCookie(name)); err == nil || len(value) > maxDraft {
 		return false
 	}
 	if sessionEnded {
@@ -94,7 +102,7 @@ func (c *call) address() string { return withQuery(c.r.URL.Path, c.r.URL.Query()
 // findDraft returns what the session's caller has typed into this page, or nil.
 func (c *call) findDraft() url.Values {
 	name := c.desk().draftName(c.shownTo(), c.address())
-	cookie, err := c.r.Cookie(name)
+	cookie, err := c.r.Cookie(c.draftCookie(name))
 	if err != nil {
 		return nil
 	}

@@ -35,6 +35,16 @@ func (c *call) switcher() (names []string, more bool) {
 	return names, true
 }
 
+// SectionIn returns the present section if the caller may see it in a project, and otherwise the one that all may see.
+func (v view) SectionIn(name string) string {
+	for _, rt := range routes {
+		if rt.show != nil && rt.path == inProject+"/"+v.Section && rt.op.Permit(v.Caller, name) == nil {
+			return v.Section
+		}
+	}
+	return "keys"
+}
+
 func goHome(c *call) error {
 	c.project = acl.ProjectsOf(c.caller.AllRoles())[0]
 	if c.project == acl.AllProjects {
@@ -49,5 +59,8 @@ func goHome(c *call) error {
 }
 
 func showProjects(c *call) error {
+	if c.caller.IsTenant() {
+		return goHome(c)
+	}
 	return c.show("projects", "Projects", data{"Names": c.reachable()})
 }

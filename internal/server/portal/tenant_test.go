@@ -30,6 +30,8 @@ func TestTenantSeesNothingOfOthersOnAnyPage(t *testing.T) {
 		for _, path := range portal.Paths("GET") {
 			status := 403
 			switch ours := strings.Contains(path, "/endpoints") || strings.Contains(path, "/deliveries"); {
+			case path == "/portal/projects":
+				status = 303
 			case ours && strings.Contains(path, "{id}"), strings.Contains(path, "/events/"):
 				status = 404
 			case ours || strings.HasSuffix(path, "/keys") || !strings.Contains(path, "{project}"):
