@@ -848,7 +848,7 @@ paths:
         - {name: id, in: query, schema: {type: string}}
         - {name: type, in: query, schema: {type: string}}
         - {name: tenantId, in: query, schema: {type: string}}
-        - {name: actor, in: query, schema: {type: string}}
+        - {name: actor, in: query, description: "Who published the event, or added tenants to it.", schema: {type: string}}
         - {name: since, in: query, description: Only events accepted from this time on., schema: {type: string, format: date-time}}
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/Limit"

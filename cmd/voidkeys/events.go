@@ -12,7 +12,7 @@ type eventsCmd struct {
 	ID       string `placeholder:"ID" help:"Only the event with this id."`
 	Type     string `placeholder:"TYPE" help:"Only events of this type."`
 	TenantID string `name:"tenant-id" placeholder:"ID" help:"Only this tenant's."`
-	Actor    string `placeholder:"ID" help:"Only what this token id published."`
+	Actor    string `placeholder:"ID" help:"Only what this token id published, or added tenants to."`
 	Since    moment `placeholder:"TIME" help:"Only events since a time, a date, or a duration ago."`
 	pageFlags
 	remoteFlags

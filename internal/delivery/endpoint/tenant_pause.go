@@ -119,6 +119,16 @@ func (d *Directory) PauseOf(project, tenant string) TenantPause {
 	return *entry.Value
 }
 
+// OperatorHolds reports whether an operator has paused a tenant, or any of its endpoints.
+func (d *Directory) OperatorHolds(project, tenant string) bool {
+	for e := range d.All() {
+		if e.Project == project && e.TenantID == tenant && e.Status == Paused && byHand(e.PauseReason) {
+			return true
+		}
+	}
+	return d.PauseOf(project, tenant).Reason != ""
+}
+
 // CountPausedTenants returns how many tenants are paused, by project.
 func (d *Directory) CountPausedTenants() map[string]int {
 	counts := map[string]int{}

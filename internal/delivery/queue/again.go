@@ -107,6 +107,9 @@ func (p *publication) sendToAdded(tx *store.Tx, now time.Time, first *event.Stor
 	return enqueue(tx, now, made)
 }
 
+// additionBy returns how an actor's additions begin in their column.
+func additionBy(actor string) string { return lineBreak + actor + " " }
+
 // addedBy returns who added a tenant to the event, or "" if it was there from the start.
 func (s *EventSummary) addedBy(tenant string) string {
 	for _, addition := range s.additions {

@@ -34,7 +34,7 @@ func (q *Queue) Erase(ctx context.Context, caller acl.Caller, project, id string
 	err := q.store.ChangeHolding(ctx, caller, func(tx *store.Tx) (err error) {
 		e.ref, err = db.Value[string](tx, `SELECT ref FROM events WHERE project = $1 AND id = $2`+tx.ForUpdate(), project, id)
 		if err == nil && e.ref == "" {
-			err = acl.Refuse(acl.EventNotFound, "project %q has no event with this id; it may be past --retention", project)
+			err = errNoEvent(project)
 		}
 		if err != nil {
 			return err
@@ -52,7 +52,7 @@ func (q *Queue) Erase(ctx context.Context, caller acl.Caller, project, id string
 		return Erasure{}, err
 	}
 	q.recent.dropBefore(q.store.AuditSeq())
-	if !q.wipeNow(ctx) {
+	if !q.wipes.now(ctx) {
 		e.Warning = "SQLite's files may hold encrypted remains of the event a little longer, since the store is large or busy; " +
 			`the server goes on removing them, and logs "` + wipedMessage + `"`
 	}

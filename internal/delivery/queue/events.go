@@ -71,7 +71,7 @@ type EventFilter struct {
 	ID        string    `query:"id"`
 	Type      string    `query:"type"`
 	TenantID  string    `query:"tenantId"`
-	Actor     string    `query:"actor"`
+	Actor     string    `query:"actor"` // who published it, or added tenants to it
 	Since     time.Time `query:"since"`
 	Unmatched bool      // only those that no endpoint wanted
 }
@@ -89,10 +89,13 @@ func (q *Queue) Events(ctx context.Context, project string, f EventFilter, page 
 		}
 		narrow(f.ID, `ref = (SELECT ref FROM events WHERE project = $1 AND id = $%d)`)
 		narrow(f.Type, `type = $%d`)
-		narrow(f.Actor, `actor = $%d`)
 		narrow(db.Line(f.TenantID), `replace(tenants, $%d, '') <> tenants`)
 		if f.Unmatched {
 			where += ` AND deliveries = 0 AND (SELECT 1 FROM deliveries WHERE event_ref = ref LIMIT 1) IS NULL`
+		}
+		if f.Actor != "" {
+			args = append(args, f.Actor, additionBy(f.Actor))
+			where = whereActor(where, len(args)-1, len(args))
 		}
 		return store.Get(ctx, q.store, func(tx *store.Tx) ([]row, error) {
 			if f.Type != "" {
@@ -111,6 +114,17 @@ func (q *Queue) Events(ctx context.Context, project string, f EventFilter, page 
 		r.Value.CreatedAt = timeOf(r.Value.ref)
 		return r.Value, r.Err == nil
 	}), err
+}
+
+// hasAddition is true of a summary whose additions hold a parameter. Its first part lets the partial index be used.
+const hasAddition = `additions <> '' AND replace(additions, $%d, '') <> additions`
+
+// whereActor narrows a list to the events that an actor published or added tenants to. Each kind comes from its own index.
+func whereActor(where string, actorParam, additionParam int) string {
+	newest := func(condition string, param int) string {
+		return `SELECT ref FROM (SELECT ref FROM event_summaries ` + where + ` AND ` + fmt.Sprintf(condition, param) + ` ORDER BY ref DESC LIMIT $4) AS newest`
+	}
+	return `WHERE ref IN (` + newest(`actor = $%d`, actorParam) + ` UNION ALL ` + newest(hasAddition, additionParam) + `)`
 }
 
 // addOutcomes brings summaries up to date with their deliveries, since a backfill rewrites none.
@@ -168,10 +182,11 @@ func refsOf(all []*EventSummary) []string {
 	return refs
 }
 
-// ProjectsWithEventsBy returns the projects that hold an event which a token published.
+// ProjectsWithEventsBy returns the projects that hold an event which a token published, or added tenants to.
 func ProjectsWithEventsBy(tx *store.Tx, tokenID string) ([]string, error) {
 	return db.Strings(tx, `SELECT name FROM projects
-		WHERE (SELECT 1 FROM event_summaries WHERE actor = $1 AND project = name LIMIT 1) = 1 ORDER BY name`, tokenID)
+		WHERE (SELECT 1 FROM event_summaries WHERE actor = $1 AND project = name LIMIT 1) = 1
+		OR (SELECT 1 FROM event_summaries WHERE project = name AND `+fmt.Sprintf(hasAddition, 2)+` LIMIT 1) = 1 ORDER BY name`, tokenID, additionBy(tokenID))
 }
 
 // summariesOf returns, by ref, the authentic summaries of the deliveries' events.

@@ -2,10 +2,12 @@ package queue
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
 // A replay goes through its pages by id, and ids follow the replicas' clocks, so a later page may hold an earlier version.
@@ -42,5 +44,31 @@ func (r *replayer) releaseGathered(ctx context.Context) (err error) {
 			return err
 		})
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return r.hurryAwaited(ctx)
+}
+
+// hurryAwaited is hurryStrands for the live events that were parked while the pages were gathered.
+func (r *replayer) hurryAwaited(ctx context.Context) error {
+	awaited, err := db.Strings(r.store.DB().Direct(ctx), `SELECT DISTINCT `+firstAhead+` FROM deliveries
+		WHERE endpoint_id = $1 AND status = 'pending' AND id >= $2 AND event_ref || '' >= $2`, r.endpointID, firstID(r.began))
+	if err != nil {
+		return err
+	}
+	for some := range slices.Chunk(awaited, chunk) {
+		err := r.store.Write(ctx, func(tx *store.Tx) error {
+			if _, err := selectLanes(tx, []string{r.endpointID}, tx.ForUpdate()); err != nil {
+				return err
+			}
+			in, args := tx.In(some, r.now().UnixMilli())
+			_, err := tx.Exec(`UPDATE outbox SET due_at = $1 WHERE due_at = 0 AND delivery_id `+in, args...)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/instance"
+	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
@@ -75,7 +77,13 @@ func TestBackfillKeepsTheOrderWhenALaterPageHoldsAnEarlierVersion(t *testing.T) 
 		publish(`{"id":"other","type":"story","orderKey":"b"}`)
 		want("other")
 		request.Cursor = part.Next
+		Must(w.Pause(ctx, acl.Operator, "void", e.ID))
 		Must(w.Replay(ctx, acl.Operator, "void", e.ID, request))
+		const dueInSpareTime = `SELECT event_id FROM deliveries JOIN outbox ON id = delivery_id WHERE due_at = 0`
+		if spare := Must(db.Strings(s.Store.DB().Direct(ctx), dueInSpareTime)); slices.Contains(spare, "v1") {
+			t.Error("the live v3 waits for v1, which waits for the rest of the replay")
+		}
+		Must(w.Resume(ctx, acl.Operator, "void", e.ID))
 		want("other v1 v2 v3")
 	})
 }

@@ -13,7 +13,8 @@
 //   - The dispatcher locks the lanes of some endpoints, skipping those that another replica holds. It
 //     records their finished attempts, leases their due deliveries, commits, and sends those.
 //   - The sweeper applies the retention, cancels what may no longer be sent, and rebuilds outbox rows.
-//   - The wiper encrypts what an older format left in plain, and removes what is left of deleted rows from SQLite's files.
+//   - The encrypter encrypts what an older format left in plain, and then ends.
+//   - The wiper removes what is left of deleted rows from SQLite's files.
 //   - The announcer makes events of the audit records that receivers may want to hear of. It also wakes
 //     blocked deliveries, which are those whose snapshots may not be signed again, when a change may have freed them.
 //
@@ -29,7 +30,6 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -104,9 +104,8 @@ type Queue struct {
 	yields       chan context.CancelFunc // from a publisher that waits for the dispatcher
 	toPause      chan *endpoint.Endpoint
 	sweepSoon    chan struct{}
-	wipeSoon     chan struct{}
-	wipeOwed     atomic.Bool // to an erasure that could not wait for it
-	attempts     sync.Map    // project → *attemptCounts
+	wipes        wipeRequests
+	attempts     sync.Map // project → *attemptCounts
 }
 
 // New returns the queue of a store that has yet to follow its database. The options must be valid.
@@ -125,7 +124,7 @@ func New(s *store.Store, view *live.View, sign *signer.Signer, l *ledger.Ledger,
 		yields:       make(chan context.CancelFunc, 1),
 		toPause:      make(chan *endpoint.Endpoint, maxInFlight),
 		sweepSoon:    make(chan struct{}, 1),
-		wipeSoon:     make(chan struct{}, 1),
+		wipes:        wipeRequests{signal: make(chan struct{}, 1)},
 	}
 	q.Endpoints = endpoint.NewDirectory(s, func() { trySend(q.sweepSoon, struct{}{}) })
 	q.stopped = store.NewCache(s, stoppedSource)
@@ -137,6 +136,7 @@ func (q *Queue) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { q.runPublisher(ctx) })
 	loops.Go(func() { q.runSweeper(ctx) })
+	loops.Go(func() { q.runEncrypter(ctx) })
 	loops.Go(func() { q.runWiper(ctx) })
 	loops.Go(func() { q.runAnnouncer(ctx) })
 	if q.options.Deliver {

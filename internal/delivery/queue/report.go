@@ -47,6 +47,7 @@ func (q *Queue) Event(ctx context.Context, caller acl.Caller, project, id string
 		return EventReport{}, err
 	}
 	var report EventReport
+	var made []*Delivery
 	s := &report.EventSummary
 	err := q.store.Read(ctx, func(tx *store.Tx) (err error) {
 		*s, err = loadSummary(tx, caller, project, id)
@@ -54,7 +55,7 @@ func (q *Queue) Event(ctx context.Context, caller acl.Caller, project, id string
 			return err
 		}
 		rows, err := deliveries.Select(tx, `WHERE event_ref = $1 ORDER BY id`, s.ref)
-		made := seal.Good(reachable(caller, rows))
+		made = seal.Good(reachable(caller, rows))
 		report.Recipients = q.recipients(caller, s, made)
 		s.Deliveries = int64(len(made))
 		return err
@@ -68,7 +69,10 @@ func (q *Queue) Event(ctx context.Context, caller acl.Caller, project, id string
 	}
 	report.Blocked = string(forecasts[s.ref].block)
 	report.NoContent = q.whyNoContent(caller, s)
-	if report.NoContent == "" {
+	if report.NoContent == "" && caller.IsTenant() {
+		report.NoContent, err = q.whyHeldBack(ctx, caller.Tenant, s, made)
+	}
+	if report.NoContent == "" && err == nil {
 		report.Content, err = q.content(ctx, caller, s, reserve)
 	}
 	report.sumUp(caller)
@@ -91,7 +95,11 @@ func loadSummary(tx *store.Tx, caller acl.Caller, project, id string) (EventSumm
 			return *s, err
 		}
 	}
-	return EventSummary{}, acl.Refuse(acl.EventNotFound, "project %q has no event with this id; it may be past --retention", project)
+	return EventSummary{}, errNoEvent(project)
+}
+
+func errNoEvent(project string) error {
+	return acl.Refuse(acl.EventNotFound, "project %q has no event with this id; it may be past --retention", project)
 }
 
 // recipients has one for each of the event's tenants, and for any other that got it.
@@ -177,10 +185,22 @@ func (q *Queue) whyNoContent(caller acl.Caller, s *EventSummary) string {
 		return "release 0.2 kept none for an event that matched no endpoint"
 	case !caller.Can(acl.Endpoints, s.project):
 		return `reading it needs the "endpoints" scope`
-	case caller.IsTenant() && q.isCascaded(s, caller.Tenant):
-		return "its publisher was revoked with a cascade"
 	}
 	return ""
+}
+
+// whyHeldBack keeps a tenant from fetching an event that the queue would not send it. made is its deliveries of that.
+func (q *Queue) whyHeldBack(ctx context.Context, tenant string, s *EventSummary, made []*Delivery) (string, error) {
+	switch {
+	case q.isCascaded(s, tenant):
+		return "its publisher was revoked with a cascade", nil
+	case slices.ContainsFunc(made, func(d *Delivery) bool { return d.attempts != "" }):
+		return "", nil
+	case q.Endpoints.OperatorHolds(s.project, tenant):
+		return "an administrator has paused this tenant, or one of its endpoints", nil
+	}
+	forecasts, err := q.forecasts(ctx, []*Delivery{{project: s.project, eventRef: s.ref, publisher: s.publisherFor(tenant)}})
+	return string(forecasts[s.ref].block), err
 }
 
 func (q *Queue) content(ctx context.Context, caller acl.Caller, s *EventSummary, reserve func(int64) error) (string, error) {

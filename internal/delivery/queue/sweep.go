@@ -75,7 +75,13 @@ func (q *Queue) sweep(ctx context.Context) error {
 
 // deleteOld deletes the rows before an id that meet a condition on $1.
 func (q *Queue) deleteOld(ctx context.Context, table, id string, limit int, before, condition string, arg any) error {
-	for after := ""; ; {
+	var after string
+	defer func() {
+		if after != "" {
+			q.wipes.soon()
+		}
+	}()
+	for {
 		ids, err := db.Strings(q.store.DB().Direct(ctx), `SELECT `+id+` FROM `+table+` WHERE `+condition+
 			` AND `+id+` > $2 AND `+id+` < $3 ORDER BY `+id+` LIMIT $4`, arg, db.Stored(after), before, limit)
 		if len(ids) == 0 || err != nil {
@@ -89,7 +95,6 @@ func (q *Queue) deleteOld(ctx context.Context, table, id string, limit int, befo
 		if err != nil {
 			return err
 		}
-		trySend(q.wipeSoon, struct{}{})
 		after = ids[len(ids)-1]
 	}
 }

@@ -36,8 +36,7 @@ func (s *EventSummary) isFor(tenant string) bool {
 // matches reports whether a retained event may be given to an endpoint that has had no delivery of it.
 // Announcements and test events were for those who got them, and for nobody else.
 func (s *EventSummary) matches(e *endpoint.Endpoint) bool {
-	published := s.Actor != acl.System.ID && s.Type != event.TestType
-	return published && s.project == e.Project && e.Takes(s.Type, s.TenantIDs, s.HubID)
+	return !isOwn(s.Actor, s.Type) && s.project == e.Project && e.Takes(s.Type, s.TenantIDs, s.HubID)
 }
 
 // newestFor is newest, of the rows that the caller reaches. It reads on past those that are out of

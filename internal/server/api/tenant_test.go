@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -56,6 +57,17 @@ func (s *store) endpointOf(t testing.TB, tenant string) (endpointID, deliveryID 
 	return e.ID, list.Items[0].ID
 }
 
+// pauseDuring pauses a tenant until the end of a test.
+func (s *store) pauseDuring(t *testing.T, tenant string) {
+	t.Helper()
+	_, err := s.Webhooks.PauseTenant(t.Context(), acl.Operator, "void", tenant, "unpaid")
+	check(t, err)
+	t.Cleanup(func() {
+		_, err := s.Webhooks.ResumeTenant(context.WithoutCancel(t.Context()), acl.Operator, "void", tenant)
+		check(t, err)
+	})
+}
+
 func TestEveryRouteGivesATenantOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	s := start(t)
@@ -103,6 +115,10 @@ func TestEveryRouteGivesATenantOnlyItsOwn(t *testing.T) {
 			}
 			if strings.HasSuffix(r.Path, "/event-types") {
 				own = `"items":["`
+			}
+			if strings.HasSuffix(r.Path, "/tenants/paused") {
+				s.pauseDuring(t, "acme")
+				s.pauseDuring(t, "rival")
 			}
 			switch forTenants(r) {
 			case "refused":

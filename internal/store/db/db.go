@@ -58,7 +58,12 @@ type engine struct {
 }
 
 // Close closes every connection.
-func (d *DB) Close() error { return errors.Join(d.reader.Close(), d.writer.Close()) }
+func (d *DB) Close() error {
+	if d.writers != nil {
+		d.writers.closed.Store(true)
+	}
+	return errors.Join(d.reader.Close(), d.writer.Close())
+}
 
 // Write runs fn in a transaction and commits it durably. After an error with the code
 // StoreUnavailable the commit may have happened all the same, so Write never retries.

@@ -20,30 +20,48 @@ const (
 	wipeStep = 512
 )
 
-// Wipe removes all that is left of deleted rows from SQLite's files. It reads the whole database, in steps that
-// keep no writer waiting for long, and then does what Scrub does.
+// Wipe removes all that is left of deleted rows from SQLite's files.
 func (d *DB) Wipe(ctx context.Context) error {
+	if err := d.WipePages(ctx, func() {}); err != nil {
+		return err
+	}
+	return d.EmptyLog(ctx)
+}
+
+// WipePages is the first half of Wipe. It reads the whole database in steps of 2 MiB, which keep no writer
+// waiting for long, and calls rest between them.
+func (d *DB) WipePages(ctx context.Context, rest func()) error {
 	if d.file == "" {
 		return nil
 	}
 	pages, err := Value[int64](d.Direct(ctx), `SELECT page_count FROM pragma_page_count`)
-	if err != nil {
-		return err
-	}
-	for first := int64(1); first <= pages; first += wipeStep {
-		if err := d.wipePages(ctx, first, first+wipeStep-1); err != nil {
-			return err
+	for first := int64(1); first <= pages && err == nil; first += wipeStep {
+		if first > 1 {
+			rest()
 		}
+		err = d.wipeRange(ctx, first, first+wipeStep-1)
 	}
-	// This copies the log while writers go on, and so leaves little for Scrub, which stops them.
+	return err
+}
+
+// EmptyLog is the second half. It copies the log while writers go on, and so leaves little for Scrub, which stops them.
+func (d *DB) EmptyLog(ctx context.Context) error {
+	if d.file == "" {
+		return nil
+	}
 	if err := d.Direct(ctx).Each(func(*sql.Rows) error { return nil }, `PRAGMA wal_checkpoint(PASSIVE)`); err != nil {
 		return err
 	}
+	// Scrub by itself would give up on a store whose writers never pause.
+	if err := d.writers.enter(ctx); err != nil {
+		return err
+	}
+	defer d.writers.leave()
 	return d.Scrub(ctx)
 }
 
-// wipePages takes the write lock only if a page needs it.
-func (d *DB) wipePages(ctx context.Context, first, last int64) error {
+// wipeRange takes the write lock only if a page needs it.
+func (d *DB) wipeRange(ctx context.Context, first, last int64) error {
 	wiped, err := wipedPages(d.Direct(ctx), first, last)
 	if len(wiped) == 0 || err != nil {
 		return err
@@ -82,12 +100,19 @@ func wipedPages(q Querier, first, last int64) (wiped [][]any, err error) {
 	return wiped, err
 }
 
-// gapOf returns the unallocated part of a table's leaf.
+// gapOf returns the unallocated part of a table's leaf. A page whose header contradicts itself has none,
+// since what looks like its gap may be rows that can still be rescued.
 func gapOf(page []byte) []byte {
-	rows, firstRow := int(binary.BigEndian.Uint16(page[3:])), int(binary.BigEndian.Uint16(page[5:]))
+	number := func(at int) int { return int(binary.BigEndian.Uint16(page[at:])) }
+	firstFreeBlock, rows, end := number(1), number(3), number(5)
 	start := leafHeaderSize + 2*rows
-	if start > firstRow || firstRow > len(page) {
+	if start > end || end > len(page) || (firstFreeBlock != 0 && firstFreeBlock < end) {
 		return nil
 	}
-	return page[start:firstRow]
+	for pointer := leafHeaderSize; pointer < start; pointer += 2 {
+		if number(pointer) < end {
+			return nil
+		}
+	}
+	return page[start:end]
 }

@@ -71,3 +71,41 @@ func TestWipeGivesWayToWritersWhileAReaderHoldsTheLog(t *testing.T) {
 	}))
 	must(0, d.Wipe(ctx))
 }
+
+func TestLogIsEmptiedAfterASlowWriter(t *testing.T) {
+	t.Parallel()
+	d := must(OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "db"), true))
+	defer d.Close()
+	emptied := make(chan error)
+	must(0, d.Write(t.Context(), func(*Tx) error {
+		go func() { emptied <- d.EmptyLog(t.Context()) }()
+		time.Sleep(2 * scrubWait)
+		return nil
+	}))
+	must(0, <-emptied)
+}
+
+func TestWipeLeavesADamagedPageAsItIs(t *testing.T) {
+	t.Parallel()
+	// Each has one row, and says that its rows begin at 200.
+	for name, start := range map[string][]byte{
+		"a row in the gap":        {tableLeaf, 0, 0, 0, 1, 0, 200, 0, 0, 100},
+		"a free block in the gap": {tableLeaf, 0, 100, 0, 1, 0, 200, 0, 0, 200},
+	} {
+		if gap := gapOf(append(start, make([]byte, 502)...)); len(gap) > 0 {
+			t.Errorf("with %s, it would clear %d bytes", name, len(gap))
+		}
+	}
+}
+
+func TestClosedDatabaseMakesNoFile(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	d := must(OpenSQLite(t.Context(), filepath.Join(dir, "db"), true))
+	must(0, d.Close())
+	must(0, os.RemoveAll(filepath.Join(dir, "db.write.lock")))
+	before := len(must(os.ReadDir(dir)))
+	if err := d.Write(t.Context(), func(*Tx) error { return nil }); err == nil || len(must(os.ReadDir(dir))) != before {
+		t.Errorf("the write gave %v, and left %v", err, must(os.ReadDir(dir)))
+	}
+}

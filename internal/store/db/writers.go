@@ -2,6 +2,7 @@ package db
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -12,8 +13,9 @@ import (
 // pause would keep a command's revocation out for as long as its load lasts: SQLite only lets the
 // command try again now and then.
 type writerQueue struct {
-	local *semaphore.Weighted // the writers of this process, in order of arrival
-	next  *flock.Flock        // held by the process that writes next, until it has SQLite's lock
+	local  *semaphore.Weighted // the writers of this process, in order of arrival
+	next   *flock.Flock        // held by the process that writes next, until it has SQLite's lock
+	closed atomic.Bool         // so that a late writer makes no lock file in a folder that is being removed
 }
 
 // queueWait is how long a writer waits to be next. The file is there only for fairness, so a writer
@@ -30,7 +32,9 @@ func (q *writerQueue) enter(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, queueWait)
 	defer cancel()
-	_, _ = q.next.TryLockContext(ctx, time.Millisecond)
+	if !q.closed.Load() {
+		_, _ = q.next.TryLockContext(ctx, time.Millisecond)
+	}
 	return nil
 }
 

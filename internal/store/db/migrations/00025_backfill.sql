@@ -4,6 +4,7 @@
 
 ALTER TABLE event_summaries ADD COLUMN size BIGINT NOT NULL DEFAULT 0;     -- of a body
 ALTER TABLE event_summaries ADD COLUMN additions TEXT NOT NULL DEFAULT ''; -- who added which tenant by publishing it again
+CREATE INDEX event_summaries_added ON event_summaries (project, ref) WHERE additions <> '';
 
 -- It only says where to look in event_summaries, so it is not authenticated. Package instance fills it for older events.
 CREATE TABLE event_types (
