@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -49,13 +50,22 @@ func (c *publishCmd) Run(ctx context.Context, con *console, o *opener) error {
 }
 
 func (c *publishCmd) report(con *console, published client.Published) error {
-	receipt := queue.Receipt{ID: published.ID, Deliveries: published.Deliveries, Duplicate: published.Duplicate, Reason: published.Reason}
+	receipt := queue.Receipt{
+		ID: published.ID, Deliveries: published.Deliveries, Duplicate: published.Duplicate, Reason: published.Reason,
+		AddedTenantIDs: published.AddedTenantIDs, UnmatchedTenantIDs: published.UnmatchedTenantIDs,
+	}
 	summary := fmt.Sprintf("Published %s. Deliveries: %d.", published.ID, published.Deliveries)
 	switch {
 	case published.Duplicate:
 		summary = fmt.Sprintf("The event %s was published already.", published.ID)
+		defer con.note(`"event show" says who got it, and "event send" sends it to an endpoint that did not.`)
+	case len(published.AddedTenantIDs) > 0:
+		summary = fmt.Sprintf("Added to %s: %s. Deliveries: %d.", published.ID, strings.Join(published.AddedTenantIDs, ", "), published.Deliveries)
 	case published.Deliveries == 0:
 		con.warn(published.Reason)
+	}
+	if len(published.UnmatchedTenantIDs) > 0 {
+		con.warn("no endpoint of these tenants takes the event: " + strings.Join(published.UnmatchedTenantIDs, ", "))
 	}
 	if published.SnapshotSignature != nil {
 		receipt.SnapshotSignature = wire.Signature(*published.SnapshotSignature)

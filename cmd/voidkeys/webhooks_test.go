@@ -101,6 +101,8 @@ func TestCommandsCoverAnEndpointsLife(t *testing.T) {
 	run("delivery show "+run("delivery list --event-id next", `^(\S+) .* pending `), `^WAITS FOR +\w{26}$`)
 	run("endpoint update "+id+" --ordered=false", `^ORDERED +false$`)
 	run("event show next", `^acme +`+id+` +\w{26} +pending`)
+	site.Write("wider.json", []byte(`{"id":"next","type":"document.usable","tenantId":["acme","late"]}`))
+	run("publish wider.json --json", `"addedTenantIds":\["late"\],"unmatchedTenantIds":\["late"\]`)
 	run("event send next --endpoint-id "+id, "^Queued")
 	run("event types", `^document\.usable$`)
 	run("delivery cancel "+run("delivery list --event-id ..", `^(\S+) .* pending `), "^Cancelled")

@@ -262,6 +262,10 @@ export interface Published {
   duplicate: boolean;
   /** Why there were no deliveries. */
   reason: string | null;
+  /** The tenants that this call added to an event which the service had already. */
+  addedTenantIds: string[];
+  /** Those of the event's list of tenants, or of the added ones, that got no delivery. */
+  unmatchedTenantIds: string[];
   /** The signature of the event's snapshot, or null if it has none. */
   snapshotSignature: SnapshotSignature | null;
 }

@@ -18,6 +18,10 @@ type Published struct {
 	Duplicate bool `json:"duplicate,omitempty"`
 	// Reason says why there are no deliveries.
 	Reason string `json:"reason,omitempty"`
+	// AddedTenantIDs is the tenants that this call added to an event which was stored already.
+	AddedTenantIDs []string `json:"addedTenantIds,omitempty"`
+	// UnmatchedTenantIDs is those of the event's list of tenants, or of the added ones, that got no delivery.
+	UnmatchedTenantIDs []string `json:"unmatchedTenantIds,omitempty"`
 	// SnapshotSignature is the signature of the event's snapshot, or nil if it has none.
 	SnapshotSignature *Signature `json:"snapshotSignature,omitempty"`
 }

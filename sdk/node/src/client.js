@@ -183,6 +183,16 @@ function readPublished(members, id) {
     deliveries,
     duplicate: duplicate === true,
     reason: typeof reason === "string" ? reason : null,
+    addedTenantIds: readStrings(members.addedTenantIds),
+    unmatchedTenantIds: readStrings(members.unmatchedTenantIds),
     snapshotSignature: snapshotSignature === undefined ? null : readSignature(snapshotSignature),
   };
+}
+
+/**
+ * @param {unknown} list
+ * @returns {string[]}
+ */
+function readStrings(list) {
+  return Array.isArray(list) ? list.filter((item) => typeof item === "string") : [];
 }

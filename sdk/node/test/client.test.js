@@ -69,3 +69,10 @@ test("publish gives only a well-formed signature", async () => {
   assert.equal((await publish(undefined)).snapshotSignature, null);
   await assert.rejects(publish({ ...SIGNATURE, sig: "cut" }), { code: "bad_reply", eventId: "e" });
 });
+
+test("publish names the tenants that were added, and those that got nothing", async () => {
+  const reply = { id: "e", deliveries: 1, addedTenantIds: ["a", "b"], unmatchedTenantIds: ["b"] };
+  const fetch = async () => Response.json(reply, { status: 202 });
+  const published = await new Client(URL, { token: "t", fetch }).publish({ type: "a", id: "e" });
+  assert.deepEqual([published.addedTenantIds, published.unmatchedTenantIds], [["a", "b"], ["b"]]);
+});

@@ -31,6 +31,8 @@ class Published:
     `duplicate` means that it had the event already, perhaps from an attempt whose reply was lost.
     `deliveries` counts those that the last attempt made, and `reason` says why there were none.
     `snapshot_signature` is the signature of the event's snapshot, or None if it has none.
+    `added_tenant_ids` are those that this call added to an event which the service had already.
+    `unmatched_tenant_ids` are those of the event's list, or of the added, that got no delivery.
     """
 
     id: str
@@ -38,6 +40,8 @@ class Published:
     duplicate: bool
     reason: str | None
     snapshot_signature: SnapshotSignature | None
+    added_tenant_ids: tuple[str, ...] = ()
+    unmatched_tenant_ids: tuple[str, ...] = ()
 
 
 class Client:
@@ -195,4 +199,11 @@ def _read_published(reply: bytes, event_id: str) -> Published:
         raise ValueError("it does not acknowledge this event")
     duplicate = members.get("duplicate") is True
     signature = _read_signature(members["snapshotSignature"]) if "snapshotSignature" in members else None
-    return Published(event_id, deliveries, duplicate, reason if isinstance(reason, str) else None, signature)
+    added = _read_strings(members.get("addedTenantIds"))
+    unmatched = _read_strings(members.get("unmatchedTenantIds"))
+    why_none = reason if isinstance(reason, str) else None
+    return Published(event_id, deliveries, duplicate, why_none, signature, added, unmatched)
+
+
+def _read_strings(value: object) -> tuple[str, ...]:
+    return tuple(item for item in value if isinstance(item, str)) if isinstance(value, list) else ()
