@@ -30,7 +30,7 @@ const linked = `[...document.querySelectorAll("a[href^='/portal/']")]
 
 // kindOf is an address without its ids and values, so that one page of each kind is visited.
 func kindOf(address string) string {
-	return regexp.MustCompile(`/[a-z]+_\w+|=[^&]*|#.*`).ReplaceAllString(address, "")
+	return regexp.MustCompile(`/[\w-]{20,}|=[^&]*|#.*`).ReplaceAllString(address, "")
 }
 
 func TestEveryPageFitsAPhoneAndAFingerHoweverLongItsIds(t *testing.T) {
@@ -55,7 +55,10 @@ func TestEveryPageFitsAPhoneAndAFingerHoweverLongItsIds(t *testing.T) {
 	b.refreshUntil("table", "HTTP 502")
 
 	run(b, chromedp.EmulateViewport(360, 740))
-	addresses := []string{server.URL + pages + "/tokens/" + made.Text("id"), server.URL + pages + "/deliveries?eventId=" + long}
+	home := server.URL + pages
+	addresses := []string{
+		home + "/tokens/" + made.Text("id"), home + "/deliveries?eventId=" + long, home + "/keys/" + api.Keys().Keys[0].ID + "/revoke?distrust=always",
+	}
 	for seen := map[string]bool{}; len(addresses) > 0; addresses = addresses[1:] {
 		if kind := kindOf(addresses[0]); !seen[kind] {
 			seen[kind] = true

@@ -180,6 +180,9 @@ func (c *call) report(err error) {
 
 func (c *call) fail(err error) {
 	c.report(err)
+	for i := range c.outcome.Problems {
+		c.outcome.Problems[i].Field = "" // this page has no field to link to
+	}
 	title := http.StatusText(c.status)
 	if acl.CodeOf(err) == acl.InvalidToken { // only from a link, since other pages lead to the sign-in page
 		title = "This link no longer works"

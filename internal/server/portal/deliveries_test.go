@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -140,4 +141,13 @@ func TestBlockedDeliverySaysWhyAndOnlyAnAdminSignsItAgain(t *testing.T) {
 		bintest.Eventually(t, "the repeat", func() bool { return len(r.deliveries(queue.Pending)) == 0 })
 		admin.get(page).want(200, "Attempt 2").lacks("Blocked")
 	})
+}
+
+func TestLargeBodyIsOfferedOnlyAsADownload(t *testing.T) {
+	r := onSQLite(t)
+	r.endpoint(http.StatusOK)
+	Must(0, r.publish(`{"type":"a.b","data":{"text":"`+strings.Repeat("long", 50_000)+`"}}`))
+	bintest.Eventually(t, "the delivery", func() bool { return len(r.deliveries(queue.Delivered)) == 1 })
+	page := r.as("void", acl.Admin).get(void+"/deliveries/"+r.deliveries(queue.Delivered)[0].ID).want(200, "too large to show", "The start of the reply")
+	page.lacks("longlong").open("/body").want(200, "longlong")
 }

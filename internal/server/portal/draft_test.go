@@ -12,7 +12,6 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/token"
-	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/server/portal"
 	"github.com/voidkeys/voidkeys/internal/store"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -20,10 +19,7 @@ import (
 
 const newForm = void + "/endpoints/new"
 
-func onSQLite(t *testing.T) *replica {
-	t.Parallel()
-	return start(t, New(t, instance.Config{DataDir: t.TempDir()}))
-}
+func onSQLite(t *testing.T) *replica { return start(t, oneStore(t)) }
 
 // withHeader is a new endpoint with a secret in a header, padded to a length.
 func withHeader(length int) []string {

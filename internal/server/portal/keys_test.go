@@ -30,7 +30,7 @@ func TestKeysPageWarnsAsTheLastKeyRunsOut(t *testing.T) {
 }
 
 func TestPendingKeyIsRevokedInOneStep(t *testing.T) {
-	r := start(t, oneStore(t))
+	r := onSQLite(t)
 	v, active := r.as("void", acl.Admin), r.activeKey()
 	v.get(void+"/keys/"+active+"/revoke").want(200, "From when is the key distrusted?")
 	v.post(void+"/keys/rotate", "mode", "with-notice").leadsTo("is scheduled")
