@@ -123,3 +123,15 @@ func oneOf(call *kong.Context, values map[string]string) (string, error) {
 	}
 	return cmp.Or(set...), nil
 }
+
+// readSecret reads the file that a flag names. Its errors leave out the path, since the usual mistake is to give the secret in its place.
+func readSecret(flag, path string) ([]byte, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", flag, withoutPath(err))
+	}
+	if len(text) == 0 {
+		return nil, fmt.Errorf("the file that %s names is empty; save the secret in it", flag)
+	}
+	return text, nil
+}

@@ -3,9 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/voidkeys/voidkeys/internal/archive/evidence"
 	"github.com/voidkeys/voidkeys/internal/archive/manifest"
@@ -44,7 +41,7 @@ func (c *evidenceCmd) Validate() error {
 }
 
 func (c *evidenceCmd) Run(ctx context.Context, con *console) (err error) {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilStopped(ctx)
 	defer stop()
 	report, done := con.manifestReport(func(line string) { con.note("%s", line) })
 	request := evidence.Request{Out: c.Out, Paths: c.Paths, Project: c.Project, Report: report}

@@ -29,6 +29,8 @@ func defaults() kong.Vars {
 		"kmsRecheck": keyring.FormatDuration(run.KMSRecheck),
 		"maxStale":   keyring.FormatDuration(run.MaxStale),
 
+		"witnessInterval": keyring.FormatDuration(run.WitnessInterval),
+
 		"deliver":       strconv.FormatBool(run.Delivery.Deliver),
 		"retrySchedule": formatSchedule(run.Delivery.RetrySchedule),
 		"pauseGrace":    keyring.FormatDuration(run.Delivery.PauseGrace),

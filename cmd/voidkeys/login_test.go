@@ -65,7 +65,9 @@ func TestLoginServesOneServerUntilLogout(t *testing.T) {
 	site, address := bintest.New(t), bintest.FreeAddress(t)
 	server := site.Serve("--listen", address, "--metrics-listen", "127.0.0.1:0", "--oidc-networks", "127.0.0.0/8",
 		"--sso-issuer", provider.URL, "--sso-client-id", issuertest.ClientID, "--sso-url", "http://"+address, "--sso-role", "ops=admin@*",
-		"--sso-client-secret-file", site.Write("secret", []byte("\uFEFF"+issuertest.ClientSecret+"\r\n")))
+		"--sso-client-secret-file", site.Write("secret", []byte("expired")))
+	site.Write("secret", []byte("\uFEFF"+issuertest.ClientSecret+"\r\n"))
+	server.Await("the renewed secret", func() bool { return len(server.Logs("a replaced file is in use")) > 0 })
 	laptop := bintest.New(t, "HOME="+home, "VOIDKEYS_URL="+server.URL)
 	login := func() *bintest.Process {
 		p := laptop.Start("login", "--no-browser")

@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/alecthomas/kong"
 
@@ -93,7 +90,7 @@ var verifyRefusals = cures{
 
 // editManifest runs a change that an interrupt ends in good order.
 func editManifest(ctx context.Context, editor *manifest.Editor, change func(context.Context) (manifest.Tally, error)) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilStopped(ctx)
 	defer stop()
 	defer editor.Close()
 	tally, err := change(ctx)

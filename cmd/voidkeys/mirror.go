@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/voidkeys/voidkeys/internal/instance"
+	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/witness"
 	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
@@ -18,6 +19,8 @@ type mirrorFlag struct {
 type outsideLedgerFlags struct {
 	mirrorFlag
 	Witness []witness.Spec `placeholder:"\"KEY URL\"" help:"A witness to cosign the ledger's checkpoints: its public key, a space and its URL. May be repeated."`
+
+	WitnessInterval keyring.Duration `default:"${witnessInterval}" placeholder:"DURATION" help:"The least time between requests to one witness, over all replicas. Declare this rate to each witness's operator."`
 }
 
 // place returns nil if there is no mirror.

@@ -114,6 +114,8 @@ func (c *serveCmd) Validate() error {
 		return errors.New("--public-portal is served on --public-listen; give that too")
 	case acl.CheckText("", s.PortalName, portal.MaxName) != nil || strings.ContainsFunc(strings.TrimSpace(s.PortalName), unicode.IsControl):
 		return fmt.Errorf("--portal-name must be one line of at most %d characters", portal.MaxName)
+	case time.Duration(c.Ledger.WitnessInterval) < witness.MinInterval || time.Duration(c.Ledger.WitnessInterval) > witness.MaxInterval:
+		return errors.New("--witness-interval must be from 1s to 24h")
 	case s.KMSRecheck == 0 || s.MaxStale == 0:
 		return errors.New("--kms-recheck and --max-stale must be longer than 0s")
 	}
@@ -125,7 +127,9 @@ func (c *serveCmd) Run(ctx context.Context, con *console, call *kong.Context, st
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process without waiting for the drain
 
-	signOn, err := c.SSO.config(call, prefixes(c.Server.OIDCNetworks))
+	s, log := c.Server, con.serverLog(c.Server.LogLevel)
+	surviveHangUps(log)
+	signOn, err := c.SSO.config(ctx, call, prefixes(s.OIDCNetworks), log)
 	if err != nil {
 		return err
 	}
@@ -133,7 +137,6 @@ func (c *serveCmd) Run(ctx context.Context, con *console, call *kong.Context, st
 	if err != nil {
 		return err
 	}
-	s, log := c.Server, con.serverLog(c.Server.LogLevel)
 	tracer, stopTracing, err := otlp.Start(ctx, version(), log)
 	if err != nil {
 		return err
@@ -143,7 +146,8 @@ func (c *serveCmd) Run(ctx context.Context, con *console, call *kong.Context, st
 	return instance.Serve(ctx, store.config(log), instance.ServeOptions{
 		RunOptions: instance.RunOptions{
 			AutoRotate: s.AutoRotate, KMSRecheck: time.Duration(s.KMSRecheck), MaxStale: time.Duration(s.MaxStale), Delivery: c.Delivery.options(),
-			MaxStoreSize: int64(c.Limits.MaxStoreSize), Mirror: place, Witnesses: c.Ledger.Witness, OIDCNetworks: prefixes(s.OIDCNetworks),
+			MaxStoreSize: int64(c.Limits.MaxStoreSize), Mirror: place, OIDCNetworks: prefixes(s.OIDCNetworks),
+			Witnesses: c.Ledger.Witness, WitnessInterval: time.Duration(c.Ledger.WitnessInterval),
 			Tracer: tracer,
 		},
 		Listen: string(s.Listen), PublicListen: string(s.PublicListen), MetricsListen: string(s.MetricsListen),

@@ -1,16 +1,17 @@
 package main
 
 import (
-	"errors"
-	"fmt"
+	"bytes"
+	"context"
+	"log/slog"
 	"net/netip"
 	"strings"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/voidkeys/voidkeys/internal/auth/sso"
+	"github.com/voidkeys/voidkeys/internal/host/reread"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
-	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
 type ssoFlags struct {
@@ -24,11 +25,11 @@ type ssoFlags struct {
 }
 
 // config returns nil if no flag asks for single sign-on.
-func (f *ssoFlags) config(call *kong.Context, networks []netip.Prefix) (*sso.Config, error) {
+func (f *ssoFlags) config(ctx context.Context, call *kong.Context, networks []netip.Prefix, log *slog.Logger) (*sso.Config, error) {
 	if f.Issuer+f.ClientID+f.ClientSecret+f.ClientSecretFile+string(f.URL) == "" && len(f.Roles) == 0 {
 		return nil, nil
 	}
-	clientSecret, err := f.secret(call)
+	clientSecret, err := f.secret(ctx, call, log)
 	if err != nil {
 		return nil, err
 	}
@@ -42,20 +43,18 @@ func (f *ssoFlags) config(call *kong.Context, networks []netip.Prefix) (*sso.Con
 	return c, nil
 }
 
-func (f *ssoFlags) secret(call *kong.Context) (secret.Value, error) {
+func (f *ssoFlags) secret(ctx context.Context, call *kong.Context, log *slog.Logger) (secret.Value, error) {
 	chosen, err := oneOf(call, map[string]string{"sso-client-secret": f.ClientSecret, "sso-client-secret-file": f.ClientSecretFile})
 	if chosen != "sso-client-secret-file" {
 		return secret.Text(strings.TrimSpace(f.ClientSecret)), err
 	}
-	text, err := textfile.Read(f.ClientSecretFile)
+	const flag = "--sso-client-secret-file"
+	file, err := reread.Open(flag, func() ([]byte, error) { return readSecret(flag, f.ClientSecretFile) }, bytes.Equal)
 	if err != nil {
-		// The path is left out, since the usual mistake is to give the secret in its place.
-		return secret.Value{}, fmt.Errorf("cannot read --sso-client-secret-file: %w", withoutPath(err))
+		return secret.Value{}, err
 	}
-	if len(text) == 0 {
-		return secret.Value{}, errors.New("--sso-client-secret-file is empty; save the secret that the provider gave in it")
-	}
-	return secret.New(text), nil
+	go file.Follow(ctx, log)
+	return secret.Changing(file.Get), nil
 }
 
 // plain drops the scheme's own port, as browsers do, so that one server has one spelling.

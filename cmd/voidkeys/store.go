@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -9,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/voidkeys/voidkeys/internal/instance"
+	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // storeFlags belong to the root of the grammar, so they work before or after the command.
@@ -18,6 +20,7 @@ type storeFlags struct {
 	KMSKey      []string `name:"kms-key" placeholder:"KEY" help:"What wraps the keys: KMS ARNs, ids or alias/NAME, or file:PATH. Default: a key file in the data folder."`
 
 	DatabasePasswordSecret string `placeholder:"ARN" help:"A Secrets Manager secret with the password for --database-url. Its rotation is followed."`
+	DatabasePasswordFile   string `placeholder:"FILE" help:"A file with that password, such as a mounted secret. Its rotation is followed."`
 }
 
 func (s *storeFlags) Validate(call *kong.Context) error {
@@ -35,8 +38,12 @@ func (s *storeFlags) Validate(call *kong.Context) error {
 	switch {
 	case strings.Contains(s.DataDir, "://"):
 		return errors.New("--data-dir takes a folder; a database goes in --database-url")
+	case s.DatabasePasswordSecret != "" && s.DatabasePasswordFile != "":
+		return errors.New("give --database-password-secret or --database-password-file, not both")
 	case s.DatabasePasswordSecret != "" && s.DatabaseURL == "":
 		return errors.New("--database-password-secret is set and --database-url is not; name the database too")
+	case s.DatabasePasswordFile != "" && s.DatabaseURL == "":
+		return errors.New("--database-password-file is set and --database-url is not; name the database too")
 	}
 	return nil
 }
@@ -46,5 +53,12 @@ func storeless(command *kong.Node) bool {
 }
 
 func (s *storeFlags) config(log *slog.Logger) instance.Config {
-	return instance.Config{DataDir: s.DataDir, DatabaseURL: s.DatabaseURL, PasswordSecret: s.DatabasePasswordSecret, KMSKeys: s.KMSKey, Log: log}
+	c := instance.Config{DataDir: s.DataDir, DatabaseURL: s.DatabaseURL, PasswordSecret: s.DatabasePasswordSecret, KMSKeys: s.KMSKey, Log: log}
+	if s.DatabasePasswordFile != "" {
+		c.Password = func(context.Context) (secret.Value, error) {
+			text, err := readSecret("--database-password-file", s.DatabasePasswordFile)
+			return secret.New(text), err
+		}
+	}
+	return c
 }

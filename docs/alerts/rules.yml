@@ -113,6 +113,13 @@ groups:
         annotations:
           summary: "The store is nearly full, so {{ $labels.instance }} refuses events and recorded signatures."
 
+      - alert: VoidkeysCertificateExpiring
+        expr: voidkeys_tls_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The TLS certificate of {{ $labels.instance }} expires within a week."
+
       - alert: VoidkeysOverloaded
         expr: increase(voidkeys_connections_shed_total[5m]) + increase(voidkeys_busy_total[5m]) > 0
         for: 10m

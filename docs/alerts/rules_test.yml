@@ -427,3 +427,15 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, project: void }
             exp_annotations: { summary: "void has a paused tenant, whose deliveries wait until it is resumed." }
+
+  - name: A certificate is named in its last week
+    interval: 1m
+    input_series:
+      - { series: 'voidkeys_tls_certificate_expiry_timestamp_seconds{instance="a"}', values: 500000x15 }
+      - { series: 'voidkeys_tls_certificate_expiry_timestamp_seconds{instance="b"}', values: 700000x15 }
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: VoidkeysCertificateExpiring
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations: { summary: "The TLS certificate of a expires within a week." }

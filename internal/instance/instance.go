@@ -38,6 +38,8 @@ type Config struct {
 
 	// PasswordSecret, if set, is the ARN of the Secrets Manager secret with the password for DatabaseURL.
 	PasswordSecret string
+	// Password, if set, fetches that password from elsewhere.
+	Password db.Password
 
 	metrics *metrics.Metrics // set by Serve, if it has a port for them
 }
@@ -88,7 +90,7 @@ func (c Config) clock() func() time.Time {
 
 func (c Config) openDB(ctx context.Context, create bool) (*db.DB, error) {
 	if c.DatabaseURL != "" {
-		password, err := passwordIn(ctx, c.PasswordSecret)
+		password, err := c.password(ctx)
 		if err != nil {
 			return nil, err
 		}

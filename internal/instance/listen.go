@@ -16,7 +16,6 @@ import (
 	"github.com/voidkeys/voidkeys/internal/server/metrics"
 	"github.com/voidkeys/voidkeys/internal/server/observe"
 	"github.com/voidkeys/voidkeys/internal/server/portal"
-	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
 // drainTimeout leaves time to finish within the 30 s that container platforms allow by default.
@@ -40,8 +39,8 @@ type listeners struct {
 // listenerError ends a server whose port stopped working.
 type listenerError struct{ error }
 
-func listen(opts ServeOptions, handlers *api.API, pages *portal.Portal, measured *metrics.Metrics, log *slog.Logger) (*listeners, error) {
-	secure, err := tlsConfig(opts.TLSCert, opts.TLSKey)
+func listen(ctx context.Context, opts ServeOptions, handlers *api.API, pages *portal.Portal, measured *metrics.Metrics, log *slog.Logger) (*listeners, error) {
+	secure, err := tlsConfig(ctx, opts.TLSCert, opts.TLSKey, log)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +60,7 @@ func listen(opts ServeOptions, handlers *api.API, pages *portal.Portal, measured
 	}
 	if measured != nil {
 		measured.WatchProcess(log, connections, handlers.Busy)
+		measured.WatchCertificate(func() float64 { return expiry(secure) })
 		wanted = append(wanted, &listener{name: "metrics", flag: "--metrics-listen", address: opts.MetricsListen, handler: measured.Handler(), tls: secure})
 	}
 	ls := &listeners{log: log}
@@ -87,28 +87,6 @@ func connectionLimit(wanted int, secure bool, log *slog.Logger) int {
 		log.Warn("the limit on open files (ulimit -n) allows fewer connections than --max-connections", "connections", affordable)
 	}
 	return min(wanted, affordable)
-}
-
-func tlsConfig(certFile, keyFile string) (*tls.Config, error) {
-	if certFile == "" && keyFile == "" {
-		return nil, nil
-	}
-	if certFile == "" || keyFile == "" {
-		return nil, errors.New("TLS needs both --tls-cert and --tls-key; give both, or neither")
-	}
-	cert, err := textfile.Read(certFile)
-	if err != nil {
-		return nil, fmt.Errorf("--tls-cert: %w", err)
-	}
-	key, err := textfile.Read(keyFile)
-	if err != nil {
-		return nil, fmt.Errorf("--tls-key: %w", err)
-	}
-	pair, err := tls.X509KeyPair(cert, key)
-	if err != nil {
-		return nil, fmt.Errorf("--tls-cert and --tls-key must be a PEM certificate chain and its unencrypted key: %w", err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
 }
 
 func (l *listener) url() string {

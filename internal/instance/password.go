@@ -20,11 +20,12 @@ import (
 // secretTimeout covers credentials and the SDK's retries, and leaves half of db.Timeout for the database.
 const secretTimeout = 5 * time.Second
 
-// passwordIn returns the source of the password in a Secrets Manager secret, or nil if none is named.
+// password returns the source of the database's password, or nil if the URL has it.
 // Its errors quote neither a bad name nor the secret's value, since either may be a password.
-func passwordIn(ctx context.Context, secretARN string) (db.Password, error) {
+func (c Config) password(ctx context.Context) (db.Password, error) {
+	secretARN := c.PasswordSecret
 	if secretARN == "" {
-		return nil, nil
+		return c.Password, nil
 	}
 	name, err := arn.Parse(secretARN)
 	if err != nil || name.Service != "secretsmanager" || name.Region == "" {

@@ -60,13 +60,13 @@ func Serve(ctx context.Context, c Config, opts ServeOptions) error {
 	if opts.MetricsListen != "" {
 		c.metrics = metrics.New()
 	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	// The ports come first: a server that cannot have them should not have made a store.
-	servers, err := listen(opts, handlers, pages, c.metrics, c.Log)
+	servers, err := listen(ctx, opts, handlers, pages, c.metrics, c.Log)
 	if err != nil {
 		return err
 	}
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
 	accept := sync.OnceFunc(func() { servers.accept(fail) })
 	grace := time.AfterFunc(startGrace, accept)
 

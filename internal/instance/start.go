@@ -33,20 +33,21 @@ const (
 
 // RunOptions sets how a replica treats its keys.
 type RunOptions struct {
-	AutoRotate   bool          // run the due check in this process
-	KMSRecheck   time.Duration // how often KMS is asked whether signing may go on
-	MaxStale     time.Duration // how long signing goes on without KMS or the database
-	Delivery     queue.Options
-	MaxStoreSize int64         // the bytes at which the store counts as full; 0 for no limit but its disk
-	Mirror       *mirror.Place // nil for none
-	Witnesses    []witness.Spec
-	OIDCNetworks []netip.Prefix // where issuers may be, although it is not public
-	Tracer       tracing.Tracer // nil if tracing is off
+	AutoRotate      bool          // run the due check in this process
+	KMSRecheck      time.Duration // how often KMS is asked whether signing may go on
+	MaxStale        time.Duration // how long signing goes on without KMS or the database
+	Delivery        queue.Options
+	MaxStoreSize    int64         // the bytes at which the store counts as full; 0 for no limit but its disk
+	Mirror          *mirror.Place // nil for none
+	Witnesses       []witness.Spec
+	WitnessInterval time.Duration  // the least time between requests to one
+	OIDCNetworks    []netip.Prefix // where issuers may be, although it is not public
+	Tracer          tracing.Tracer // nil if tracing is off
 }
 
 // DefaultRunOptions returns the defaults of the flags.
 func DefaultRunOptions() RunOptions {
-	return RunOptions{AutoRotate: true, KMSRecheck: 5 * time.Minute, MaxStale: time.Hour, Delivery: queue.DefaultOptions()}
+	return RunOptions{AutoRotate: true, KMSRecheck: 5 * time.Minute, MaxStale: time.Hour, Delivery: queue.DefaultOptions(), WitnessInterval: witness.DefaultInterval}
 }
 
 // Start loads the store into memory and starts the work that a replica does in the background, which
@@ -100,7 +101,7 @@ func (in *Instance) Start(ctx context.Context, opts RunOptions) (backend api.Bac
 	running.Go(func() { deliveries.Run(ctx) })
 	running.Go(func() { guard.Watch(ctx) })
 	running.Go(func() { comparison.Run(ctx) })
-	witnesses := in.askWitnesses(ctx, &running, opts.Witnesses, comparison)
+	witnesses := in.askWitnesses(ctx, &running, opts, view, comparison)
 	if in.metrics != nil {
 		in.metrics.Attach(metrics.Replica{
 			View: view, Signer: sign, Ledger: recorder, Mirror: keeper, Witnesses: witnesses, Queue: deliveries, Store: in.Store, MaxStale: opts.MaxStale,
@@ -168,18 +169,4 @@ func (in *Instance) startMirror(place *mirror.Place, view *live.View, comparison
 		cancel()
 		running.Wait()
 	}
-}
-
-// askWitnesses has each witness asked in the background, from when the store is trusted until ctx ends.
-func (in *Instance) askWitnesses(ctx context.Context, running *sync.WaitGroup, specs []witness.Spec, comparison *rollback.Comparison) (witnesses []*witness.Witness) {
-	for _, spec := range specs {
-		w := witness.New(spec, in.Store, in.Ledger)
-		running.Go(func() {
-			if comparison.AwaitTrust(ctx) {
-				w.Run(ctx)
-			}
-		})
-		witnesses = append(witnesses, w)
-	}
-	return witnesses
 }

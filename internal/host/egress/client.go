@@ -192,7 +192,7 @@ func post(ctx context.Context, transport *http.Transport, target string, header 
 	if response.StatusCode < 100 {
 		return Reply{Error: "malformed HTTP status code"}
 	}
-	reply := Reply{Status: response.StatusCode, RetryAfter: retryAfter(response.Header)}
+	reply := Reply{Status: response.StatusCode, RetryAfter: RetryAfter(response.Header)}
 	if response.StatusCode == http.StatusSwitchingProtocols {
 		return reply // this body is the bare connection, which no deadline would end
 	}

@@ -25,7 +25,8 @@ type Reply struct {
 	OwnFault   bool          // this host lacked the files or the memory to connect, which says nothing about the server
 }
 
-func retryAfter(header http.Header) time.Duration {
+// RetryAfter returns the wait that a reply asks for, and at least a second, or 0 if it asks for none.
+func RetryAfter(header http.Header) time.Duration {
 	text := header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(text, 10, 31); err == nil || errors.Is(err, strconv.ErrRange) {
 		return time.Duration(max(seconds, 1)) * time.Second

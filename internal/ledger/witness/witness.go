@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/voidkeys/voidkeys/internal/host/egress"
 	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/proof"
@@ -25,13 +26,14 @@ import (
 )
 
 const (
-	askEvery   = 10 * time.Second
 	lookEvery  = time.Second
 	askTimeout = 10 * time.Second
 	maxReply   = 64 << 10
 	// maxLead is how far ahead of ours a witness's clock may be.
 	maxLead = time.Hour
 )
+
+var errFailedEarlier = errors.New("it failed when it was last asked; search the servers' logs for \"does not cosign\"")
 
 // Spec names a witness.
 type Spec struct {
@@ -66,29 +68,38 @@ func CheckNames(specs []Spec) error {
 	return nil
 }
 
+// Config is what a Witness needs.
+type Config struct {
+	Spec     Spec
+	Interval time.Duration // the least time between requests, over all replicas
+	Store    *store.Store
+	Ledger   *ledger.Ledger
+	// Landmarks returns what thinning must respect, or false if that is not known.
+	Landmarks func() (ledger.Landmarks, bool)
+}
+
 // Witness is one server's dealings with one witness.
 type Witness struct {
-	spec   Spec
-	store  *store.Store
-	ledger *ledger.Ledger
+	Config
 	client *http.Client
 
 	failure  atomic.Pointer[error]
 	cosigned atomic.Int64
 
 	// These belong to the goroutine that asks.
-	askedAt time.Time
+	turn    turn   // as this replica last saw it
 	claimed *int64 // the size that the witness said it has, if it has cosigned nothing since
+	thinned int64  // the size up to which old cosignatures have been thinned
 }
 
 // New returns a witness that has yet to be asked.
-func New(spec Spec, s *store.Store, l *ledger.Ledger) *Witness {
+func New(c Config) *Witness {
 	client := &http.Client{Timeout: askTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	return &Witness{spec: spec, store: s, ledger: l, client: client}
+	return &Witness{Config: c, client: client}
 }
 
 // Name is the name in the witness's key.
-func (w *Witness) Name() string { return w.spec.Key.Name() }
+func (w *Witness) Name() string { return w.Spec.Key.Name() }
 
 // Failing reports whether the witness was asked, and has cosigned nothing since.
 func (w *Witness) Failing() bool { return w.LastError() != nil }
@@ -111,53 +122,83 @@ func (w *Witness) Run(ctx context.Context) {
 	}
 }
 
-// Step asks once, unless there is nothing new or it is too soon. Replicas share what they are given, so
-// between them they ask about as often as one would.
+// Step asks once, unless there is nothing new or it is not this replica's turn.
 func (w *Witness) Step(ctx context.Context) {
-	if w.tooSoonAfter(w.askedAt) || (w.Cosigned() > 0 && w.Cosigned() == w.ledger.Size()) {
+	if !w.turn.due(w.Store.Now()) || (w.Cosigned() > 0 && w.Cosigned() == w.Ledger.Size()) {
 		return
 	}
-	last, size, err := w.ledger.LastCosigned(ctx, w.Name())
+	last, size, err := w.Ledger.LastCosigned(ctx, w.Name())
 	if err != nil {
 		return // the database and the ledger have alarms of their own
 	}
 	if last.Size > w.Cosigned() {
 		w.succeeded(last.Size)
 	}
-	if last.Size == size || w.tooSoonAfter(last.ReceivedAt) {
+	if last.Size == size {
+		return
+	}
+	taken, err := w.takeTurn(ctx)
+	if !taken {
+		if err == nil && w.turn.failures > 0 {
+			w.failure.CompareAndSwap(nil, &errFailedEarlier) // the replica that asked may be gone
+		}
 		return
 	}
 	old := last.Size
 	if w.claimed != nil {
 		old = *w.claimed
 	}
-	growth, err := w.ledger.GrowthSince(ctx, old)
+	growth, err := w.Ledger.GrowthSince(ctx, old)
 	if err != nil {
 		return
 	}
-	w.askedAt = w.store.Now()
-	err = w.ask(ctx, old, growth)
-	if err != nil && ctx.Err() == nil && w.failure.Swap(&err) == nil {
-		w.store.Log().Error("a witness does not cosign", "witness", w.Name(), "error", err)
+	rest, err := w.ask(ctx, old, growth)
+	if ctx.Err() != nil {
+		return
+	}
+	w.endTurn(ctx, err != nil, rest)
+	if err == nil {
+		w.thin(ctx)
+	} else if w.failure.Swap(&err) == nil {
+		w.Store.Log().Error("a witness does not cosign", "witness", w.Name(), "error", err, "nextTry", w.turn.nextAt)
 	}
 }
 
-// tooSoonAfter ignores a time far ahead, which a wrong clock has left.
-func (w *Witness) tooSoonAfter(t time.Time) bool { return w.store.Now().Sub(t).Abs() < askEvery }
+// thin removes a few old cosignatures. Each new one brings a call, so it keeps ahead of them.
+func (w *Witness) thin(ctx context.Context) {
+	landmarks, known := w.Landmarks()
+	if !known {
+		return
+	}
+	if reached, err := w.Ledger.ThinCosigned(ctx, w.Name(), w.thinned, landmarks); err == nil {
+		w.thinned = reached
+	}
+}
 
 func (w *Witness) succeeded(size int64) {
 	w.claimed = nil
 	w.cosigned.Store(size)
 	if w.failure.Swap(nil) != nil {
-		w.store.Log().Info("a witness cosigns again", "witness", w.Name())
+		w.Store.Log().Info("a witness cosigns again", "witness", w.Name())
 	}
 }
 
-func (w *Witness) ask(ctx context.Context, old int64, growth ledger.Growth) error {
-	status, reply, err := w.post(ctx, old, growth)
+// ask also returns the rest that the witness asks for, if any.
+func (w *Witness) ask(ctx context.Context, old int64, growth ledger.Growth) (rest time.Duration, err error) {
+	resp, err := w.post(ctx, old, growth)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	reply, err := io.ReadAll(io.LimitReader(resp.Body, maxReply))
+	if err == nil {
+		err = w.heed(ctx, old, growth, resp.StatusCode, reply)
+	}
+	return egress.RetryAfter(resp.Header), err
+}
+
+func (w *Witness) heed(ctx context.Context, old int64, growth ledger.Growth, status int, reply []byte) error {
 	switch {
-	case err != nil:
-		return err
 	case status == http.StatusOK:
 		return w.keep(ctx, growth, reply)
 	case status == http.StatusConflict:
@@ -170,23 +211,21 @@ func (w *Witness) ask(ctx context.Context, old int64, growth ledger.Growth) erro
 	return fmt.Errorf("it answered %d", status)
 }
 
-func (w *Witness) post(ctx context.Context, old int64, growth ledger.Growth) (status int, reply []byte, err error) {
+func (w *Witness) post(ctx context.Context, old int64, growth ledger.Growth) (*http.Response, error) {
 	body := fmt.Appendf(nil, "old %d\n", old)
 	for _, hash := range growth.Proof {
 		body = fmt.Appendf(body, "%s\n", hash)
 	}
 	body = fmt.Appendf(body, "\n%s", growth.Checkpoint)
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.spec.URL.JoinPath("add-checkpoint").String(), bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.Spec.URL.JoinPath("add-checkpoint").String(), bytes.NewReader(body))
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	resp, err := w.client.Do(req)
 	if err != nil {
-		return 0, nil, errors.Unwrap(err) // without the URL, which may hold a secret
+		return nil, errors.Unwrap(err) // without the URL, which may hold a secret
 	}
-	defer func() { _ = resp.Body.Close() }()
-	reply, err = io.ReadAll(io.LimitReader(resp.Body, maxReply))
-	return resp.StatusCode, reply, err
+	return resp, nil
 }
 
 // keep saves the one line of a reply that has been verified.
@@ -196,15 +235,15 @@ func (w *Witness) keep(ctx context.Context, growth ledger.Growth, reply []byte) 
 	if bytes.Count(signed, []byte("\n\n")) != 1 {
 		return errors.New("its reply has a blank line, and may hold only signature lines")
 	}
-	found, err := w.spec.Key.Find(signed)
+	found, err := w.Spec.Key.Find(signed)
 	if err != nil {
 		return err
 	}
-	now := w.store.Now()
+	now := w.Store.Now()
 	if found.At.After(now.Add(maxLead)) {
 		return fmt.Errorf("its cosignature is dated %s, which is in the future", found.At.UTC().Format(time.RFC3339))
 	}
-	err = w.ledger.SaveCosigned(ctx, ledger.Cosigned{Witness: w.Name(), Size: growth.Size, ReceivedAt: now, Checkpoint: string(growth.Checkpoint) + found.Line})
+	err = w.Ledger.SaveCosigned(ctx, ledger.Cosigned{Witness: w.Name(), Size: growth.Size, ReceivedAt: now, Checkpoint: string(growth.Checkpoint) + found.Line})
 	if err != nil {
 		return fmt.Errorf("cannot save its cosignature: %w", err)
 	}
@@ -220,7 +259,7 @@ func (w *Witness) conflict(ctx context.Context, old int64, reply []byte) error {
 		return errors.New("it answered 409 without naming another size, so it may have cosigned a different tree")
 	}
 	// The size is read after the reply, since another replica may have shown the witness a newer tree.
-	last, size, err := w.ledger.LastCosigned(ctx, w.Name())
+	last, size, err := w.Ledger.LastCosigned(ctx, w.Name())
 	switch {
 	case err != nil:
 		return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/witness"
 	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
@@ -33,14 +34,19 @@ type rig struct {
 
 func each(t *testing.T, test func(*testing.T, *rig)) {
 	Each(t, func(t *testing.T, s *Fixture) {
-		r := &rig{Fixture: s, t: t, backend: s.Replica(), remote: witnesstest.Start(t)}
+		opts := instance.DefaultRunOptions()
+		opts.MaxStale = 24 * time.Hour // the clock leaps
+		r := &rig{Fixture: s, t: t, backend: s.Run(opts), remote: witnesstest.Start(t)}
 		Must(0, r.spec.UnmarshalText([]byte(r.remote.Flag())))
 		test(t, r)
 	})
 }
 
 func (r *rig) asker() *witness.Witness {
-	return witness.New(r.spec, r.backend.Store, r.backend.Ledger.Ledger)
+	return witness.New(witness.Config{
+		Spec: r.spec, Interval: witness.DefaultInterval, Store: r.backend.Store, Ledger: r.backend.Ledger.Ledger,
+		Landmarks: func() (ledger.Landmarks, bool) { return instance.Landmarks(r.backend.View) },
+	})
 }
 
 func (r *rig) sign() (sig string) {
@@ -49,9 +55,11 @@ func (r *rig) sign() (sig string) {
 	return Must(signatures, err)[0].Sig
 }
 
-// round lets enough time pass for another request.
-func (r *rig) round(askers ...*witness.Witness) {
-	r.Advance(11 * time.Second)
+// round lets enough time pass for another request, even after a few failures.
+func (r *rig) round(askers ...*witness.Witness) { r.after(time.Minute, askers...) }
+
+func (r *rig) after(d time.Duration, askers ...*witness.Witness) {
+	r.Advance(d)
 	for _, w := range askers {
 		w.Step(r.t.Context())
 	}

@@ -167,7 +167,7 @@ func (c *call) send(status int, contentType []string, body []byte) error {
 	if len(body) > autoLength {
 		h["Content-Length"] = []string{strconv.Itoa(len(body))}
 	}
-	offerDigest(c.Request.Header, h, body)
+	offerDigest(c.Request, h, body)
 	c.Response().WriteHeader(status)
 	_, err := c.Response().Write(body)
 	return err

@@ -38,8 +38,9 @@ func checkDigest(header http.Header, body []byte) error {
 
 // offerDigest gives a reply's digest to a caller that asks, so that it can notice a signature that was
 // damaged on its way back. RFC 9530 lets a server choose the algorithm whatever the caller prefers.
-func offerDigest(request, reply http.Header, body []byte) {
-	if len(request["Want-Content-Digest"]) == 0 {
+// The digest is of the bytes that are sent, so a reply to HEAD has none.
+func offerDigest(r *http.Request, reply http.Header, body []byte) {
+	if len(r.Header["Want-Content-Digest"]) == 0 || r.Method == http.MethodHead {
 		return
 	}
 	sum := sha256.Sum256(body)

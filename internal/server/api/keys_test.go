@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -36,6 +37,11 @@ func TestPublishedKeysCanBeCachedAndRevalidatedFromAnyOrigin(t *testing.T) {
 		cacheable(s.do(t, get(path+"?pretty", "vk_ignored")).is(200), full.body)
 		cacheable(s.do(t, get(path, "").with("If-None-Match", `"old"`)).is(200), full.body)
 		cacheable(s.do(t, request{method: "HEAD", path: path}).is(200).has("Content-Length", fmt.Sprint(len(full.body))), "")
+		wanting := get(path, "").with("Want-Content-Digest", "sha-256=1")
+		sum := sha256.Sum256([]byte(full.body))
+		s.do(t, wanting).is(200).has("Content-Digest", "sha-256=:"+inBase64(string(sum[:]))+":")
+		wanting.method = http.MethodHead
+		s.do(t, wanting).is(200).has("Content-Digest", "")
 		for _, held := range []string{etag, "W/" + etag, `"old", ` + etag, "*"} {
 			cacheable(s.do(t, get(path, "").with("If-None-Match", held)).is(304), "")
 		}

@@ -60,3 +60,9 @@ func (m *Metrics) WatchProcess(log *slog.Logger, connections *connlimit.Limiter,
 	gauge("voidkeys_connections", "Open connections from clients.", func() int { return connections.Stats().Open })
 	gauge("voidkeys_connection_limit", "How many there may be.", func() int { return connections.Stats().Limit })
 }
+
+// WatchCertificate adds the end of the TLS certificate that is being served.
+func (m *Metrics) WatchCertificate(expiry func() float64) {
+	opts := prometheus.GaugeOpts{Name: "voidkeys_tls_certificate_expiry_timestamp_seconds", Help: "When the TLS certificate that is being served expires."}
+	promauto.With(m.registry).NewGaugeFunc(opts, expiry)
+}

@@ -16,6 +16,7 @@ func TestEveryTableIsBackedUpOrLeftOutOnPurpose(t *testing.T) {
 		"ledger_sightings", // what servers had seen of a ledger that a restore renames
 		"upgrade_due",      // a restore upgrades by itself
 		"encryption_due",   // a restore sets it
+		"witness_turns",    // a restored store asks at once
 		"announced",        // a restore sets it
 		"changes",          // its serial is in the backup's header
 	}

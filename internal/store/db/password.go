@@ -17,8 +17,8 @@ type Password func(context.Context) (secret.Value, error)
 // fetchEvery keeps a password that stays wrong from costing a fetch for every connection.
 const fetchEvery = time.Second
 
-func connector(config *pgx.ConnConfig, password Password) driver.Connector {
-	options := new(sessions).options()
+func connector(config *pgx.ConnConfig, password Password, options ...stdlib.OptionOpenDB) driver.Connector {
+	options = append(options, new(sessions).options()...)
 	if password == nil {
 		return stdlib.GetConnector(*config, options...)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
 )
 
 const (
@@ -42,7 +43,7 @@ func OpenPostgres(ctx context.Context, url string, password Password, create boo
 	// Each query is planned for the tables as they are. A plan kept from when the outbox was empty would
 	// read all of a backlog for each of its rows.
 	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
-	pool := sql.OpenDB(connector(config, password))
+	pool := sql.OpenDB(connector(config, password, stdlib.OptionBeforeConnect(rereadFiles(url))))
 	pool.SetMaxOpenConns(postgresConnections)
 	pool.SetMaxIdleConns(postgresConnections)
 	pool.SetConnMaxIdleTime(time.Minute)
@@ -65,6 +66,17 @@ func OpenPostgres(ctx context.Context, url string, password Password, create boo
 		lock:          func(ctx context.Context) (func(), error) { return advisoryLock(ctx, pool) },
 	}}
 	return d.migrated(ctx, create)
+}
+
+// rereadFiles gives each new connection the certificates that a URL names as they are then, since they may have been renewed.
+// Files that cannot be used just now leave those of the start.
+func rereadFiles(url string) func(context.Context, *pgx.ConnConfig) error {
+	return func(_ context.Context, config *pgx.ConnConfig) error {
+		if fresh, err := pgconn.ParseConfig(url); err == nil {
+			config.TLSConfig, config.Fallbacks = fresh.TLSConfig, fresh.Fallbacks
+		}
+		return nil
+	}
 }
 
 // NamePostgres names the database at a URL by its name, host and port alone.

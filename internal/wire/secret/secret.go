@@ -11,6 +11,9 @@ type Value struct {
 // New takes ownership of b.
 func New(b []byte) Value { return Value{func() []byte { return b }} }
 
+// Changing makes a secret whose bytes are whatever current returns at the time.
+func Changing(current func() []byte) Value { return Value{current} }
+
 // Text makes a secret of s.
 func Text(s string) Value { return New([]byte(s)) }
 

@@ -1,0 +1,65 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/voidkeys/voidkeys/internal/store"
+	"github.com/voidkeys/voidkeys/internal/store/seal"
+)
+
+const (
+	// thinAfter is how long every cosignature is kept. After that, the last of each hour stands for the others:
+	// its tree holds theirs, so each entry keeps a witnessed time in the same hour.
+	thinAfter = 30 * 24 * time.Hour
+	thinStep  = 256
+)
+
+// Landmarks are the places where it matters on which side an entry was witnessed. Thinning changes no date there.
+type Landmarks struct {
+	Sizes []int64     // of the trees that revoked keys keep
+	Times []time.Time // when keys ended, or ceased to be trusted
+}
+
+// ThinCosigned looks at a witness's next few old cosignatures above a size, and deletes those that a later one
+// can stand for. It returns the size to go on from.
+func (l *Ledger) ThinCosigned(ctx context.Context, witness string, from int64, landmarks Landmarks) (reached int64, err error) {
+	var rows []seal.Row[Cosigned]
+	err = l.store.Read(ctx, func(tx *store.Tx) (err error) {
+		rows, err = cosignatures.Select(tx, `WHERE witness = $1 AND size > $2 ORDER BY size LIMIT $3`, witness, from, thinStep)
+		return err
+	})
+	if err != nil {
+		return from, err
+	}
+	good, old := seal.Good(rows), l.store.Now().Add(-thinAfter)
+	var spare [][]any
+	reached = from
+	for i := 0; i+1 < len(good) && good[i+1].ReceivedAt.Before(old); i++ {
+		c, next := good[i], good[i+1]
+		if next.standsFor(c) && !landmarks.need(reached, c, next) {
+			spare = append(spare, []any{witness, c.Size})
+		}
+		reached = c.Size
+	}
+	if len(spare) == 0 {
+		return reached, nil
+	}
+	return reached, l.store.Write(ctx, func(tx *store.Tx) error {
+		return tx.Queue(`DELETE FROM cosignatures WHERE witness = $1 AND size = $2`, spare)
+	})
+}
+
+// standsFor reports whether c is from the same hour as an earlier one, and is checked with the same ledger key.
+func (c *Cosigned) standsFor(earlier *Cosigned) bool {
+	name, _, _ := strings.Cut(earlier.Checkpoint, "\n")
+	return strings.HasPrefix(c.Checkpoint, name+"\n") && c.ReceivedAt.Truncate(time.Hour).Equal(earlier.ReceivedAt.Truncate(time.Hour))
+}
+
+// need reports whether c is the first to hold all of a kept tree, or the last before one of the times.
+func (m Landmarks) need(sizeBefore int64, c, next *Cosigned) bool {
+	return slices.ContainsFunc(m.Sizes, func(size int64) bool { return sizeBefore < size && size <= c.Size }) ||
+		slices.ContainsFunc(m.Times, func(t time.Time) bool { return !t.Before(c.ReceivedAt) && t.Before(next.ReceivedAt) })
+}
