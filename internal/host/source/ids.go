@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"math/rand/v2"
 	"net/http"
-	"regexp"
 	"strings"
 )
 
@@ -74,22 +73,35 @@ func newRequestID() string {
 	return string(text[:])
 }
 
-// traceparentLength is that of version 00: a version, a trace, a span and flags.
-const traceparentLength = 55
-
-var traceparentForm = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+// traceparentForm is that of version 00: a version, a trace, a span and flags. Each x is a digit of lower-case hex.
+const traceparentForm = "xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx"
 
 // parseTraceparent returns a header in the form of version 00, or "" if it is invalid. Later versions may add fields.
 func parseTraceparent(header string) string {
-	if len(header) < traceparentLength || !traceparentForm.MatchString(header[:traceparentLength]) {
+	if !startsInForm(header) {
 		return ""
 	}
-	version, trace, span, more := header[:2], header[3:35], header[36:52], header[traceparentLength:]
+	version, trace, span, more := header[:2], header[3:35], header[36:52], header[len(traceparentForm):]
 	switch {
 	case version == "ff", strings.Trim(trace, "0") == "", strings.Trim(span, "0") == "":
 		return ""
 	case more != "" && (version == "00" || more[0] != '-'):
 		return ""
 	}
-	return "00" + header[2:traceparentLength]
+	return "00" + header[2:len(traceparentForm)]
+}
+
+// startsInForm uses no regular expression, which would take longer than all else that a request's IDs cost.
+func startsInForm(header string) bool {
+	if len(header) < len(traceparentForm) {
+		return false
+	}
+	for i := range len(traceparentForm) {
+		c := header[i]
+		isHex := (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f')
+		if wantsHex := traceparentForm[i] == 'x'; (wantsHex && !isHex) || (!wantsHex && c != '-') {
+			return false
+		}
+	}
+	return true
 }

@@ -49,6 +49,7 @@ func TestOnlyAValidTraceparentIsKept(t *testing.T) {
 	}
 	for _, invalid := range [][]string{
 		nil, {""}, {valid, valid}, {valid[:54]}, {valid + "-more"}, {"01" + valid[2:] + "0"}, {"ff" + valid[2:]}, {strings.ToUpper(valid)},
+		{strings.ReplaceAll(valid, "-", "0")}, {valid[:54] + "<"},
 		{strings.Replace(valid, trace, strings.Repeat("0", 32), 1)}, {strings.Replace(valid, span, strings.Repeat("0", 16), 1)},
 	} {
 		if got := idsFor(t, source.TraceparentHeader, invalid...).Traceparent; got != "" {
