@@ -9,6 +9,18 @@
 // current lines above it, and nothing vouches for those below the last one. Lines are appended, or the
 // manifest is replaced whole, so a crash can at worst cut the last line short.
 //
+// A line may have other members. A path that is not UTF-8 is also in "pathBytes", in base64. A link to no file has "link":true,
+// and the size and hash of its target's name, with slashes and in Unicode form NFC. If all paths begin with "..", as an
+// unsealed manifest's may, the root stands for the deepest folder that holds them all.
+//
+// "seal" is the signed text, which verifies as a snapshot does, and its SHA-256 is the seal's digest. It is the line
+// voidkeys-seal-v1, and then a line of JSON with "name", "number", "time" and "contents". A new manifest starts with seal 0,
+// of no files. "contents" is the SHA-256 of these lines, each ended by a line feed, with all hex in lower case:
+//
+//  1. "folder HEX" for each of "folders", and then "exclude HEX" for each of "exclude", in their order. HEX is the text's bytes.
+//  2. "signed HASH" or "unsigned HASH" for each current file above the seal, in order of HASH. That is the SHA-256 of
+//     "file SIZE SHA256 PATH", or of "link SIZE SHA256 PATH".
+//
 // A fault of one file is reported and the work goes on. Any other fault ends the work with an error.
 package manifest
 

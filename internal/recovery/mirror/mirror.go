@@ -3,8 +3,22 @@
 //	ledger.json         the ledger's name, key and salt, and its earlier names
 //	checkpoint, tile/…  a static log, as in c2sp.org/tlog-tiles
 //	keys/PROJECT.json   each project's key list
-//	keys/sha256/…       the key lists that entries name
-//	store/…             the saved store: a whole backup, and numbered parts with the changes since
+//	keys/sha256/…       the key lists that entries name, as HASH.json, or as HASH.patch if they are over 8 kB
+//	store/head.json     the wrapped store key, and the last part's mark
+//	store/whole/ID/N    a whole: a backup of the saved store, in pieces of 4 MiB
+//	store/parts/0/001…  numbered parts, a thousand to a folder
+//
+// A patch is JSON. Its "base" is the hash of a whole list, and each of its "parts" is the bytes of that list "from"
+// one offset "to" another, followed by some "text".
+//
+// A part is one line of JSON, its mark, and then a backup of the rows that changed since the part before. The mark names the
+// whole that the part builds on, and the audit records at which it begins and ends. A reader takes that whole and the parts
+// after it. Parts are written before the checkpoint that has their audit entries, so a missing one is noticed.
+// A new whole is written after 256 parts, or one part for each 16 KiB of the last whole if that is more, and when a part or
+// a piece is bad. Earlier wholes and parts stay, for a rebuild as of an old checkpoint, and are not checked.
+//
+// Pieces, parts and the head's mark are encrypted with AES-256-GCM: a random 12-byte nonce comes first, and the file's path is
+// the associated data. The key is HKDF-SHA256 of the store key, with no salt and the info "voidkeys v1 box mirror".
 //
 // Any number of processes may write one mirror, and any of them may be killed or frozen at any point.
 // They have no leader, and keep to three rules.

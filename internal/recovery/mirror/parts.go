@@ -15,7 +15,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
-// The files of the saved store, which docs/mirror.md describes.
+// The files of the saved store, which the package's comment describes.
 const headFile = "store/head.json"
 
 func partPath(number int64) string {
