@@ -70,3 +70,10 @@ func TestAuditShowsWhereAChangeCameFromAndWhatWasAltered(t *testing.T) {
 	s.SQL(`UPDATE audit SET subject = 'another' WHERE seq = 2`)
 	v.get(void+"/audit").want(200, "from 192.0.2.1", " on "+source.Host(), "Record 2 fails authentication")
 }
+
+func TestEmptyListsSayHowToFillThem(t *testing.T) {
+	v := onSQLite(t).as("void", acl.Admin)
+	for list, cure := range map[string]string{"signatures": "voidkeys sign", "events": "voidkeys publish", "endpoints": "Add the first", "deliveries": "send it a test"} {
+		v.get(void+"/"+list).want(200, "No "+list+" yet", cure).lacks("Filter")
+	}
+}
