@@ -23,6 +23,12 @@ locals {
     WitnessFailing   = { task = "serve", matches = [{ msg = "a witness does not cosign" }] }
     TokenSlowed      = { task = "serve", matches = [{ msg = "the store is near its limit; slowing a token that is filling it" }] }
     StorageLow       = { task = "serve", matches = [{ msg = "the store is nearly full; refusing events and recording no signatures" }] }
+    LedgerRepaired   = { task = "serve", matches = [{ msg = "the ledger's index is damaged; rebuilding it" }, { msg = "a summary of the ledger was damaged*" }] }
+    RevokedTokenUsed = { task = "serve", matches = [{ msg = "a revoked token was used" }] }
+    KeyRevoked       = { task = "serve", matches = [{ msg = "audit", action = "key.revoked" }] }
+    TokenRevoked     = { task = "serve", matches = [{ msg = "audit", action = "token.revoked" }] }
+    KeptChanged      = { task = "serve", matches = [{ msg = "audit", action = "key.kept" }] }
+    TenantPaused     = { task = "serve", matches = [{ msg = "audit", action = "tenant.paused" }] }
   }
 
   # Each of these fires on one line. Most are logged only when a fault begins.
@@ -44,6 +50,13 @@ locals {
     witness-failing  = { metric = "WitnessFailing", text = "A witness does not cosign." }
     token-slowed     = { metric = "TokenSlowed", text = "The store is near its limit, and a token that is filling it gets 429. The line with 'slowing a token' names it. Revoke it, or raise database.max_storage_gib." }
     storage-low      = { metric = "StorageLow", text = "The store is nearly full, so events and signatures are refused. Raise database.max_storage_gib." }
+
+    ledger-repaired    = { metric = "LedgerRepaired", text = "The ledger's index or a summary was damaged, and is made again. Run ledger verify, and find out who else writes the database." }
+    revoked-token-used = { metric = "RevokedTokenUsed", text = "A revoked token was used, by a thief or by a program that lacks its new one. The line with 'a revoked token was used' says from where." }
+    key-revoked        = { metric = "KeyRevoked", text = "A key was revoked. Unless you know why, look for key.revoked in audit list." }
+    token-revoked      = { metric = "TokenRevoked", text = "A token was revoked. Unless you know why, look for token.revoked in audit list." }
+    kept-changed       = { metric = "KeptChanged", text = "What a revoked key keeps was changed, so void signatures may count again. Look for key.kept in audit list." }
+    tenant-paused      = { metric = "TenantPaused", text = "A tenant was paused, and stays so until it is resumed." }
   }
 
   # An alarm with "below" fires when its metric is under that for all its periods, or is missing.
@@ -63,8 +76,8 @@ locals {
         namespace = local.namespace, metric = "BackupFinished", period = 3600, periods = var.backups.every_hours + 2, below = 1
       }
       disk-low = {
-        text       = "The database's disk has less than 1 GiB free, and RDS has not enlarged it. Check its events and database.max_storage_gib."
-        namespace  = "AWS/RDS", metric = "FreeStorageSpace", statistic = "Minimum", period = 300, periods = 3, below = pow(2, 30)
+        text       = "The database's disk has less than an eighth free, and a full one takes no revocation. Raise database.max_storage_gib."
+        namespace  = "AWS/RDS", metric = "FreeStorageSpace", statistic = "Minimum", period = 60, periods = 5, below = var.database.max_storage_gib * pow(2, 30) / 8
         dimensions = { DBInstanceIdentifier = aws_db_instance.this[local.serving].identifier }
       }
     },

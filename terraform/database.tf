@@ -33,10 +33,11 @@ resource "aws_db_instance" "this" {
   db_subnet_group_name   = aws_db_subnet_group.this.name
   vpc_security_group_ids = [aws_security_group.database.id]
 
+  # The whole disk is allocated at once. RDS grows one too slowly for a busy producer, and a full one takes no revocation.
   storage_type          = "gp3"
   storage_encrypted     = true
-  allocated_storage     = 20
-  max_allocated_storage = var.database.max_storage_gib
+  allocated_storage     = var.database.max_storage_gib
+  max_allocated_storage = 0
 
   backup_retention_period   = var.database.backup_days
   copy_tags_to_snapshot     = true
@@ -44,6 +45,14 @@ resource "aws_db_instance" "this" {
   deletion_protection       = var.deletion_protection
   skip_final_snapshot       = false
   final_snapshot_identifier = "${each.value}-final"
+
+  lifecycle {
+    # This stops the apply before any server is given a limit that its disk does not have.
+    postcondition {
+      condition     = self.allocated_storage >= var.database.max_storage_gib
+      error_message = "RDS has yet to enlarge the disk of ${self.identifier}. Apply again after its maintenance window, or with database.apply_immediately."
+    }
+  }
 }
 
 locals {
@@ -58,8 +67,8 @@ locals {
       "postgres://%s@%s:%d/%s?sslmode=verify-full&sslrootcert=/etc/ssl/certs/rds-global-bundle.pem",
       instance.username, instance.address, local.database_port, instance.db_name,
     )
-  } }
 
-  # voidkeys cannot see RDS's disk. The last quarter is for the write-ahead log and for revocations.
-  max_store_size = "${floor(var.database.max_storage_gib * 0.75)}GiB"
+    # voidkeys cannot see RDS's disk. The last quarter is for the write-ahead log, vacuuming and revocations.
+    max_store_size = "${floor(instance.allocated_storage * 0.75)}GiB"
+  } }
 }

@@ -101,7 +101,13 @@ resource "aws_iam_role_policy" "execution" {
       [{ Effect = "Allow", Action = ["logs:CreateLogStream", "logs:PutLogEvents"], Resource = ["${aws_cloudwatch_log_group.task[each.key].arn}:*"] }],
       [for arn in local.repository_arns[each.key] : { Effect = "Allow", Action = ["ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"], Resource = [arn] }],
       [for arn in local.repository_arns[each.key] : { Effect = "Allow", Action = ["ecr:GetAuthorizationToken"], Resource = ["*"] }], # takes no resource
-      [for secret in aws_secretsmanager_secret.admin_token : { Effect = "Allow", Action = ["secretsmanager:GetSecretValue"], Resource = [secret.arn] } if each.key == "init"],
+      [for secret in local.secrets[each.key] : { Effect = "Allow", Action = ["secretsmanager:GetSecretValue"], Resource = [secret.valueFrom] }],
+      [for arn in var.secret_key_arns : {
+        Effect    = "Allow"
+        Action    = ["kms:Decrypt"]
+        Resource  = [arn]
+        Condition = { StringEquals = { "kms:EncryptionContext:SecretARN" = local.secrets.serve[*].valueFrom } }
+      } if each.key == "serve" && length(local.secrets.serve) > 0],
     )
   })
 }

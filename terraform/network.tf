@@ -7,6 +7,9 @@ locals {
     internal = { port = 8080, subnet_ids = var.private_subnet_ids, certificate_arn = var.internal_certificate_arn != null ? var.internal_certificate_arn : var.certificate_arn }
   }
 
+  # A load balancer takes any free address in its subnets, so no narrower range names it.
+  trusted_proxies = var.trusted_proxies != null ? var.trusted_proxies : distinct(data.aws_subnet.given[*].cidr_block)
+
   # Jobs have their own group, which nothing may connect to.
   task_groups = toset(["serve", "jobs"])
   egress      = { for pair in setproduct(local.task_groups, range(length(var.egress))) : join("-", pair) => { group = pair[0], to = var.egress[pair[1]] } }
@@ -130,4 +133,29 @@ resource "aws_vpc_security_group_egress_rule" "webhooks" {
   ip_protocol       = "tcp"
   from_port         = each.value
   to_port           = each.value
+}
+
+locals {
+  # A URL's port is the one that it names, or else its scheme's.
+  ports = { for name, url in { issuer = try(var.sso.issuer, "https://"), collector = try(var.traces.endpoint, "https://") } :
+    name => try(tonumber(regex("^https?://[^/]+:(\\d+)(?:/|$)", url)[0]), startswith(url, "https:") ? 443 : 80)
+  }
+  server_peers = concat(
+    setproduct(var.oidc_networks, [443, local.ports.issuer]),
+    setproduct(try(var.traces.networks, []), [local.ports.collector]),
+  )
+}
+
+# The servers' way to issuers in private networks and to the collector of traces, unless a rule for webhooks is the same.
+resource "aws_vpc_security_group_egress_rule" "peers" {
+  for_each = {
+    for peer in distinct([for pair in local.server_peers : { network = pair[0], port = pair[1] }]) : "${peer.network}:${peer.port}" => peer
+    if !(peer.network == "0.0.0.0/0" && contains(var.webhook_ports, peer.port))
+  }
+
+  security_group_id = aws_security_group.webhooks.id
+  cidr_ipv4         = each.value.network
+  ip_protocol       = "tcp"
+  from_port         = each.value.port
+  to_port           = each.value.port
 }

@@ -49,6 +49,7 @@ resource "aws_ecs_service" "this" {
     terraform_data.store,
     aws_lb_listener.https,
     aws_vpc_security_group_egress_rule.balancer,
+    aws_vpc_security_group_egress_rule.peers,
     aws_vpc_security_group_egress_rule.webhooks,
     aws_vpc_security_group_ingress_rule.serve,
   ]

@@ -41,11 +41,30 @@ locals {
 
   # These are variables rather than flags, so that an image of release 0.1 ignores them and still starts.
   server_settings = { for name, value in {
-    VOIDKEYS_LEDGER_MIRROR  = local.mirror
-    VOIDKEYS_MAX_STORE_SIZE = local.max_store_size
-    VOIDKEYS_PUBLIC_PORTAL  = var.public_portal
-    VOIDKEYS_WITNESS        = length(var.witnesses) > 0 ? join(",", [for witness in var.witnesses : "${witness.key} ${witness.url}"]) : null
-  } : name => value if value != null }
+    OTEL_EXPORTER_OTLP_ENDPOINT = try(var.traces.endpoint, null)
+    VOIDKEYS_LEDGER_MIRROR      = local.mirror
+    VOIDKEYS_OIDC_NETWORKS      = join(",", var.oidc_networks)
+    VOIDKEYS_PORTAL_NAME        = var.portal_name
+    VOIDKEYS_PUBLIC_PORTAL      = var.public_portal
+    VOIDKEYS_SSO_CLIENT_ID      = try(var.sso.client_id, null)
+    VOIDKEYS_SSO_GROUPS_CLAIM   = try(var.sso.groups_claim, null)
+    VOIDKEYS_SSO_ISSUER         = try(var.sso.issuer, null)
+    VOIDKEYS_SSO_ROLE           = join(",", [for role in try(var.sso.roles, []) : replace(role, ",", "\\,")])
+    VOIDKEYS_SSO_URL            = try(var.sso.url, null)
+    VOIDKEYS_TRUSTED_PROXIES    = join(",", local.trusted_proxies)
+    VOIDKEYS_WITNESS            = join(",", [for witness in var.witnesses : "${witness.key} ${witness.url}"])
+    VOIDKEYS_WITNESS_INTERVAL   = var.witness_interval
+  } : name => value if value != null && value != "" }
+
+  # ECS reads these from Secrets Manager as it starts a task, so Terraform never sees them.
+  secret_arns = {
+    init = { for secret in aws_secretsmanager_secret.admin_token : "VOIDKEYS_ADMIN_TOKEN" => secret.arn }
+    serve = merge(
+      { for sso in var.sso[*] : "VOIDKEYS_SSO_CLIENT_SECRET" => sso.client_secret_arn },
+      { for arn in try(var.traces.headers_secret_arn[*], []) : "OTEL_EXPORTER_OTLP_HEADERS" => arn },
+    )
+  }
+  secrets = { for task in local.task_names : task => [for name, arn in lookup(local.secret_arns, task, {}) : { name = name, valueFrom = arn }] }
 
   task_database = { for task in local.task_names : task => local.databases[task == "restore" ? local.newest : local.serving] }
   environment = { for task in local.task_names : task => merge(task == "serve" ? local.server_settings : {}, var.environment, {
@@ -54,6 +73,7 @@ locals {
     VOIDKEYS_DATABASE_PASSWORD_SECRET = local.task_database[task].secret_arn
     VOIDKEYS_KMS_KEY                  = join(",", local.key_arns)
     VOIDKEYS_LISTEN                   = ":${local.balancers.internal.port}"
+    VOIDKEYS_MAX_STORE_SIZE           = local.task_database[task].max_store_size
   }) }
 
   container_extras = {
@@ -64,9 +84,6 @@ locals {
       # ECS sends SIGTERM after the target groups have drained, so there is no --drain-delay. Requests then
       # get 20 s and webhook attempts 10 s. An attempt that is killed before it is recorded is sent twice.
       stopTimeout = 60
-    }
-    init = {
-      secrets = [for secret in aws_secretsmanager_secret.admin_token : { name = "VOIDKEYS_ADMIN_TOKEN", valueFrom = secret.arn }]
     }
   }
 }
@@ -131,6 +148,7 @@ resource "aws_ecs_task_definition" "this" {
       }
     },
     try(local.container_extras[each.key], {}),
+    { for member, list in { secrets = local.secrets[each.key] } : member => list if length(list) > 0 },
   )])
 
   # ECS must not start a task before its roles have their policies, nor a server before its mirror keeps versions.

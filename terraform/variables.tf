@@ -220,56 +220,6 @@ variable "mirror_prefix" {
   }
 }
 
-variable "witnesses" {
-  description = "The witnesses that cosign the ledger, as for --witness. One on a port other than 443, or outside egress, needs its port in webhook_ports."
-  type        = list(object({ key = string, url = string }))
-  default     = []
-  nullable    = false
-
-  validation {
-    condition     = alltrue([for witness in var.witnesses : can(regex("^[^\\s,+]+\\+[0-9a-f]{8}\\+[^\\s,]+ https?://[^\\s,]+$", "${witness.key} ${witness.url}"))])
-    error_message = "Each witness needs its public key, as NAME+HASH+KEY, and its URL, with no spaces or commas."
-  }
-}
-
-variable "public_portal" {
-  description = "The public load balancer's address, such as https://keys.example.com. With it, that load balancer also serves the portal, to tenants alone."
-  type        = string
-  default     = null
-
-  validation {
-    condition     = var.public_portal == null || can(regex("^https://[A-Za-z0-9.-]+$", var.public_portal))
-    error_message = "public_portal must be https:// and a host, with no port or path."
-  }
-}
-
-variable "environment" {
-  description = <<-EOT
-    More variables for every task, such as VOIDKEYS_KEY_LIFETIME. They are not secret. init takes the rotation policy from
-    them. The rotation job runs daily, so keep every project's renew-before at several days.
-  EOT
-  type        = map(string)
-  default     = {}
-  nullable    = false
-
-  validation {
-    condition     = !anytrue([for name in keys(var.environment) : can(regex("^(AWS_REGION|VOIDKEYS_(DATABASE_URL|KMS_KEY|LISTEN|PUBLIC_LISTEN|AUTO_ROTATE|DRAIN_DELAY|TLS_CERT|TLS_KEY))$", name))])
-    error_message = "environment cannot set the Region, the store, the listeners, the drain delay or auto-rotation: the module does."
-  }
-  validation {
-    condition     = !anytrue([for name in keys(var.environment) : can(regex("^VOIDKEYS_(LEDGER_MIRROR|WITNESS|PUBLIC_PORTAL)$", name))])
-    error_message = "environment cannot set the mirror, the witnesses or the public portal. Use mirror_prefix, witnesses and public_portal."
-  }
-  validation {
-    condition     = !anytrue([for name in keys(var.environment) : can(regex("TOKEN$|PASSWORD|SECRET", name))])
-    error_message = "environment is readable in the task definitions and the state, so it takes no token, password or secret."
-  }
-  validation {
-    condition     = contains(["debug", "info", "warn"], lower(lookup(var.environment, "VOIDKEYS_LOG_LEVEL", "info")))
-    error_message = "VOIDKEYS_LOG_LEVEL must be debug, info or warn, since an alarm counts the warning that a key is near its end."
-  }
-}
-
 variable "egress" {
   description = "The IPv4 ranges and prefix lists that every task may reach on port 443. They must cover the AWS APIs and the image's registry."
   type        = list(string)
@@ -318,16 +268,17 @@ variable "tasks" {
 
 variable "database" {
   description = <<-EOT
-    The RDS instance's class, PostgreSQL's major version, the days for which RDS keeps backups, and the size to which its disk
-    may grow. The store counts as full at three quarters of that size. A higher version or another class takes the database
-    away for a while, in RDS's next maintenance window, or at once with apply_immediately. A version cannot be lowered.
+    The RDS instance's class, PostgreSQL's major version, the days for which RDS keeps backups, and the size of each generation's
+    disk, which is allocated whole. The store counts as full at three quarters of it. RDS enlarges a disk by a tenth or more, and
+    never shrinks one. A higher version or another class takes the database away for a while. Without apply_immediately, such
+    changes and a larger disk wait for RDS's next maintenance window. A version cannot be lowered.
   EOT
   type = object({
     instance_class    = optional(string, "db.t4g.medium")
     version           = optional(number, 17)
     backup_days       = optional(number, 35)
     max_storage_gib   = optional(number, 200)
-    apply_immediately = optional(bool, false)
+    apply_immediately = optional(bool, true)
   })
   default  = {}
   nullable = false

@@ -46,6 +46,13 @@ run "backups_are_daily_and_kept_and_only_the_restore_task_gets_a_new_database" {
     error_message = "Servers must keep their mirror, and know the size of the disk."
   }
   assert {
+    condition = alltrue(concat(
+      [for database in aws_db_instance.this : database.allocated_storage == 200 && database.max_allocated_storage == 0 && database.apply_immediately],
+      [local.environment["restore"].VOIDKEYS_MAX_STORE_SIZE == "150GiB"],
+    ))
+    error_message = "Every generation must have the disk that its limit counts on, without waiting for RDS to grow it."
+  }
+  assert {
     condition     = jsondecode(aws_ecs_task_definition.this["restore"].container_definitions)[0].command == ["restore", "--ledger=s3://mirror/ledger-1"]
     error_message = "By itself, the restore task must restore from the mirror."
   }
@@ -89,7 +96,7 @@ run "settings_reach_their_resources" {
   variables {
     backups       = { every_hours = 1, keep_days = 90 }
     mirror_prefix = "own/2027"
-    database      = { version = 18, apply_immediately = true, max_storage_gib = 1000 }
+    database      = { version = 18, apply_immediately = false, max_storage_gib = 1000 }
     tasks         = { architecture = "ARM64" }
     public_portal = "https://keys.example.com"
     witnesses     = [{ key = "a+1a2b3c4d+BA+b", url = "https://a.example" }, { key = "b+1a2b3c4d+BAbc", url = "https://b.example" }]
@@ -104,8 +111,12 @@ run "settings_reach_their_resources" {
     error_message = "The schedule, its alarm and the expiry must follow var.backups."
   }
   assert {
-    condition     = alltrue([for database in aws_db_instance.this : database.engine_version == "18" && database.allow_major_version_upgrade && database.apply_immediately])
+    condition     = alltrue([for database in aws_db_instance.this : database.engine_version == "18" && database.allow_major_version_upgrade && !database.apply_immediately])
     error_message = "RDS refuses a higher major version unless it is told to allow one."
+  }
+  assert {
+    condition     = aws_db_instance.this["1"].allocated_storage == 1000 && aws_cloudwatch_metric_alarm.this["disk-low"].threshold == 125 * pow(2, 30)
+    error_message = "The disk and its alarm must follow the size."
   }
   assert {
     condition     = alltrue([for task in aws_ecs_task_definition.this : task.runtime_platform[0].cpu_architecture == "ARM64"])

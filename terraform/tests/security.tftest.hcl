@@ -148,6 +148,15 @@ run "the_defaults_are_safe" {
     error_message = "An outage of the database must not remove the servers that still hold the key list."
   }
 
+  assert {
+    condition     = local.environment["serve"].VOIDKEYS_TRUSTED_PROXIES == "10.0.0.0/24,10.0.1.0/24,10.0.2.0/24,10.0.3.0/24"
+    error_message = "The audit log must have the caller's address, and not the load balancer's."
+  }
+  assert {
+    condition     = length(aws_vpc_security_group_egress_rule.peers) == 0 && !can(regex("SSO|OTEL|OIDC|\"secrets\"|\"value\":\"\"", aws_ecs_task_definition.this["serve"].container_definitions))
+    error_message = "What was not asked for must leave no rule, secret or empty variable."
+  }
+
   # Tasks
   assert {
     condition     = jsondecode(aws_ecs_task_definition.this["serve"].container_definitions)[0].stopTimeout == 60
@@ -194,7 +203,13 @@ run "the_defaults_are_safe" {
       "WitnessFailing GreaterThanThreshold 0 notBreaching",
       "TokenSlowed GreaterThanThreshold 0 notBreaching",
       "StorageLow GreaterThanThreshold 0 notBreaching",
-      "FreeStorageSpace LessThanThreshold 1073741824 breaching",
+      "LedgerRepaired GreaterThanThreshold 0 notBreaching",
+      "RevokedTokenUsed GreaterThanThreshold 0 notBreaching",
+      "KeyRevoked GreaterThanThreshold 0 notBreaching",
+      "TokenRevoked GreaterThanThreshold 0 notBreaching",
+      "KeptChanged GreaterThanThreshold 0 notBreaching",
+      "TenantPaused GreaterThanThreshold 0 notBreaching",
+      "FreeStorageSpace LessThanThreshold 26843545600 breaching",
       "EndpointPaused GreaterThanThreshold 0 notBreaching",
       "KeyNearItsEnd GreaterThanThreshold 0 notBreaching",
       "HTTPCode_Target_5XX_Count GreaterThanThreshold 0 notBreaching",

@@ -68,10 +68,17 @@ run "unsafe_settings_are_refused" {
     witnesses     = [{ key = "witness.example.org", url = "https://witness.example.org" }]
     public_portal = "http://keys.example.com"
     restore_image = "voidkeys"
+
+    witness_interval = "25h"
+    oidc_networks    = ["0.0.0.0/0"]
+    trusted_proxies  = ["0.0.0.0/0"]
+    secret_key_arns  = ["alias/secrets"]
+    traces           = { endpoint = "https://user:password@collector.example.com", networks = ["10.0.0.0/8"] }
   }
   expect_failures = [
     var.name, var.image, var.producer_cidrs, var.alarm_topic_arn, var.kms_key_arns, var.operator_role_arns, var.environment, var.egress, var.webhook_ports,
     var.tasks, var.database, var.generations, var.backups, var.mirror_prefix, var.mirror_history_days, var.witnesses, var.public_portal, var.restore_image,
+    var.witness_interval, var.oidc_networks, var.trusted_proxies, var.secret_key_arns, var.traces,
   ]
 }
 
@@ -98,4 +105,22 @@ run "a_restore_without_its_key_is_refused" {
     restore_from = { backup = "s3://old/move.jsonl", accept_loss = true }
   }
   expect_failures = [var.restore_from]
+}
+
+run "secrets_in_the_open_are_refused" {
+  command = plan
+  variables {
+    environment = { OTEL_EXPORTER_OTLP_TRACES_HEADERS = "key=readable" }
+    traces      = { endpoint = "https://collector.example.com", networks = ["10.0.0.0/8"], headers_secret_arn = "key=readable" }
+    sso         = { url = "https://admin.example.com", issuer = "https://login.example.com", client_id = "a", client_secret_arn = "readable", roles = ["a=read@*"] }
+  }
+  expect_failures = [var.environment, var.traces, var.sso]
+}
+
+run "a_limit_apart_from_the_disk_is_refused" {
+  command = plan
+  variables {
+    environment = { VOIDKEYS_MAX_STORE_SIZE = "1TiB" }
+  }
+  expect_failures = [var.environment]
 }

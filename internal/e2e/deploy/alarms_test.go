@@ -62,14 +62,14 @@ func (k task) databaseSize(t *testing.T) (bytes int64) {
 	return bytes
 }
 
-// The restore's test has the alarms for a rollback and a suspension.
+// The restore's test has the alarms for revocations, a rollback and a suspension.
 func alarmsHearOfEachFault(t *testing.T, c *cluster, token string, witness *witnesstest.Witness) {
 	serve := c.task(t, "serve").with("VOIDKEYS_KMS_RECHECK=100ms")
 	server := serve.start().Listening().Ready()
 	awaitReceipt(t, server.Client(""), server.Client(token).Sign([]byte("healthy")), "")
 	for _, metric := range []string{
 		"KMSRefused", "RowFailed", "RolledBack", "LedgerFailing", "LedgerDamaged", "MirrorFailing", "WitnessFailing", "TokenSlowed", "StorageLow",
-		"NotSigning", "WithoutMirror", "Suspended", "MirrorMended",
+		"NotSigning", "WithoutMirror", "Suspended", "MirrorMended", "RevokedTokenUsed", "KeyRevoked", "TokenRevoked",
 	} {
 		if c.counts(t, metric, serve, server.Process) {
 			t.Errorf("%s counts a line of a healthy server", metric)

@@ -21,7 +21,10 @@ const portalOrigin = "https://keys.example.com"
 func TestExampleDeploysAWorkingServiceAndIsDestroyed(t *testing.T) {
 	t.Parallel()
 	a, witness := newAccount(t), witnesstest.Start(t)
-	a.configure("public_portal = %q\nwitnesses = [{ key = %q, url = %q }]", portalOrigin, witness.Key, witness.URL)
+	a.configure(`public_portal = %q
+		portal_name = "Example keys"
+		witnesses = [{ key = %q, url = %q }]
+		witness_interval = "1s"`, portalOrigin, witness.Key, witness.URL)
 	a.terraform("example", "apply").OK()
 	a.terraform("example", "plan", "-detailed-exitcode").OK()
 	if started := a.aws("ecs", "list-tasks", "--cluster", "voidkeys", "--family", "voidkeys-init", "--query", "length(taskArns)"); started != "1" {

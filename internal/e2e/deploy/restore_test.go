@@ -50,6 +50,10 @@ func theRunbookRestoresIntoANewDatabase(t *testing.T, c *cluster, token string) 
 
 	server = serve.start().Listening().Ready()
 	leaked.revoke(server.Client(token))
+	server.Client(leaked.token).Post("/api/sign", snapshot).Want(http.StatusUnauthorized)
+	for _, metric := range []string{"KeyRevoked", "TokenRevoked", "RevokedTokenUsed"} {
+		c.awaitCount(t, metric, serve, server.Process)
+	}
 	late := sign(t, server.Client(token), snapshot)
 	oldKey, oldReceipt := server.Client("").Get("/api/ledger").Text("key"), awaitReceipt(t, server.Client(""), late, "")
 	server.Stop()

@@ -107,17 +107,17 @@ override_resource {
 
 override_data {
   target = data.aws_subnet.given[0]
-  values = { vpc_id = "vpc-1", availability_zone = "eu-west-2a" }
+  values = { vpc_id = "vpc-1", availability_zone = "eu-west-2a", cidr_block = "10.0.0.0/24" }
 }
 override_data {
   target = data.aws_subnet.given[1]
-  values = { vpc_id = "vpc-1", availability_zone = "eu-west-2b" }
+  values = { vpc_id = "vpc-1", availability_zone = "eu-west-2b", cidr_block = "10.0.1.0/24" }
 }
 override_data {
   target = data.aws_subnet.given[2]
-  values = { vpc_id = "vpc-1", availability_zone = "eu-west-2a" }
+  values = { vpc_id = "vpc-1", availability_zone = "eu-west-2a", cidr_block = "10.0.2.0/24" }
 }
 override_data {
   target = data.aws_subnet.given[3]
-  values = { vpc_id = "vpc-1", availability_zone = "eu-west-2b" }
+  values = { vpc_id = "vpc-1", availability_zone = "eu-west-2b", cidr_block = "10.0.3.0/24" }
 }
