@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/voidkeys/voidkeys/internal/archive/manifest"
 	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 	"github.com/voidkeys/voidkeys/sdk/go/receiver"
@@ -46,7 +47,7 @@ func Paths(named []string, evidenceFile string) iter.Seq2[string, error] {
 				root += string(filepath.Separator) // so that a link to a folder is followed if it is named
 			}
 			_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-				hidden := path != root && strings.HasPrefix(filepath.Base(path), ".")
+				hidden := path != root && isHidden(filepath.Base(path))
 				switch {
 				case !more:
 					return fs.SkipAll
@@ -62,6 +63,9 @@ func Paths(named []string, evidenceFile string) iter.Seq2[string, error] {
 		}
 	}
 }
+
+// isHidden also knows the files that Windows hides, such as Thumbs.db, whose names have no dot in front.
+func isHidden(name string) bool { return strings.HasPrefix(name, ".") || manifest.IsLitter(name) }
 
 func isCompanion(path string) bool {
 	return slices.ContainsFunc(companions, func(ending string) bool { return strings.HasSuffix(path, ending) })

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/gofrs/flock"
 
@@ -101,7 +102,12 @@ func (e *Editor) isLock(name string) bool {
 }
 
 func (e *Editor) unlock() error {
-	_ = os.Remove(e.lock.Path()) // One that stays does no harm.
+	// Windows removes no file that is open, here or in the next run. Elsewhere the lock must be held. One that stays does no harm.
+	if runtime.GOOS == "windows" {
+		defer os.Remove(e.lock.Path())
+	} else {
+		_ = os.Remove(e.lock.Path())
+	}
 	return e.lock.Unlock()
 }
 

@@ -23,6 +23,9 @@ var litter = []string{
 	"lost+found", ".stfolder", "@eaDir",
 }
 
+// IsLitter reports whether a name is one that a system or a sync tool puts in a folder unasked.
+func IsLitter(name string) bool { return anyFits(litter, name) }
+
 // CheckPattern passes if text can be an exclusion.
 func CheckPattern(text string) error {
 	if _, err := path.Match(text, ""); err != nil || strings.Trim(text, "/") == "" || !utf8.ValidString(text) {

@@ -153,8 +153,9 @@ func (s *signing) sealEmpty(ctx context.Context, names []string) (*Seal, error) 
 // pathsOf returns the paths of the names, and those of them that are folders which the scope does not reach yet.
 func (s *signing) pathsOf(names []string) (paths, folders []string, err error) {
 	reached := setOf(s.scope().Folders)
+	stored := s.newListings()
 	for _, name := range names {
-		path, err := s.pathOf(name)
+		path, err := s.pathOf(name, stored)
 		switch {
 		case err != nil:
 			return nil, nil, fmt.Errorf("%s: %w", name, err)

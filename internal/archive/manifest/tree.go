@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -44,11 +45,14 @@ func (t *tree) locate(file string) string {
 		file = "./" + strings.TrimPrefix(file, t.base)
 	}
 	name := filepath.FromSlash(file)
-	if filepath.IsAbs(name) {
+	if filepath.IsAbs(name) && !isShareOrDevice(name) {
 		return name
 	}
 	return filepath.Join(t.root, name)
 }
+
+// isShareOrDevice is true on Windows of a name such as \\host\share. Merely to look at it would offer that host the user's credentials.
+func isShareOrDevice(name string) bool { return len(filepath.VolumeName(name)) > len("C:") }
 
 // hasLink reports whether the way from the root to a path goes through a link.
 func (t *tree) hasLink(file string) bool {
@@ -129,7 +133,7 @@ func (t *tree) withSlashes(file string) string {
 		return file
 	}
 	if _, err := os.Lstat(t.locate(file)); err == nil {
-		return filepath.ToSlash(file)
+		return path.Clean(filepath.ToSlash(file))
 	}
 	return path.Clean(strings.ReplaceAll(file, `\`, "/"))
 }
@@ -168,7 +172,7 @@ func sameText(a, b string) bool { return norm.NFC.String(a) == norm.NFC.String(b
 
 // pathOf returns the path of a file or folder. One inside the root keeps the links in its name, so that
 // the archive can be moved.
-func (m *Manifest) pathOf(name string) (string, error) {
+func (m *Manifest) pathOf(name string, names *listings) (string, error) {
 	relative, err := filepath.Rel(m.given, name)
 	if err != nil || !filepath.IsLocal(relative) {
 		relative, err = m.fromRoot(name)
@@ -179,7 +183,7 @@ func (m *Manifest) pathOf(name string) (string, error) {
 	case !filepath.IsLocal(relative) && (!m.leadOut || m.options.Root != ""):
 		return "", ErrOutside
 	}
-	return path.Join(m.base, filepath.ToSlash(relative)), nil
+	return names.asStored(path.Join(m.base, filepath.ToSlash(relative))), nil
 }
 
 // fromRoot follows the links in a name, and the last only if that leads into the root.
@@ -194,11 +198,21 @@ func (t *tree) fromRoot(name string) (string, error) {
 			return inside, nil
 		}
 	}
-	return relative, err
+	if err != nil {
+		return "", ErrOutside // It is on another drive.
+	}
+	return relative, nil
 }
 
 // realPath returns an absolute path with no links, from which ".." leads where the system would go.
 func realPath(name string) (string, error) {
+	if runtime.GOOS == "windows" { // where \a and C:a do not start at the working folder, and ".." is undone first
+		absolute, err := filepath.Abs(name)
+		if err != nil {
+			return "", err
+		}
+		name = absolute
+	}
 	if !filepath.IsAbs(name) {
 		here, err := os.Getwd()
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -44,6 +45,20 @@ func (l *listings) alike(file string) (found []string) {
 		}
 	}
 	return found
+}
+
+// asStored returns a path as its folders spell it. macOS and Windows also answer to other spellings, which a copy elsewhere would not.
+func (l *listings) asStored(file string) string {
+	alike := l.alike(file)
+	if slices.Contains(alike, file) {
+		return file
+	}
+	for _, other := range alike {
+		if sameFile(l.locate(other), l.locate(file)) {
+			return other
+		}
+	}
+	return file
 }
 
 func (l *listings) list(folder string) (map[string][]string, error) {

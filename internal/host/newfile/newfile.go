@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 )
 
 // Create durably saves what write gives, with mode 0600. If path exists, it is left alone and the
@@ -27,14 +28,30 @@ func Create(path string, write func(io.Writer) error) error {
 	}
 	err = errors.Join(write(tmp), tmp.Sync(), tmp.Close())
 	if err == nil {
-		// Unlike a rename, a link fails when the name was taken meanwhile.
-		err = os.Link(tmp.Name(), path)
+		err = name(tmp.Name(), path, os.Link)
 	}
 	_ = os.Remove(tmp.Name())
 	if err != nil {
 		return err
 	}
 	return SyncFolder(folder.Name())
+}
+
+// name gives a finished file its name. Unlike a rename, a link fails when the name was taken meanwhile. Memory sticks
+// and some shares have no links, so there an empty file takes the name first, and a crash at that moment leaves it.
+func name(finished, path string, link func(from, to string) error) error {
+	if err := link(finished, path); err == nil || errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	empty, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_ = empty.Close()
+	if err := os.Rename(finished, path); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }
 
 // SyncFolder makes the names in a folder durable, as a file's Sync does its content.
@@ -46,5 +63,9 @@ func SyncFolder(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	err = folder.Sync()
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) { // nor can some shares
+		err = nil
+	}
+	return errors.Join(err, folder.Close())
 }

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -38,7 +39,8 @@ func OpenSQLite(ctx context.Context, path string, create bool) (*DB, error) {
 			return nil, err
 		}
 	}
-	dsn := (&url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: sqliteOptions}).String()
+	rooted := "/" + strings.TrimPrefix(filepath.ToSlash(path), "/") // or Windows's drive would be taken for the URL's host
+	dsn := (&url.URL{Scheme: "file", Path: rooted, RawQuery: sqliteOptions}).String()
 	d := &DB{file: path, engine: engine{
 		name:          "sqlite3",
 		hasTable:      `SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name = $1`,
