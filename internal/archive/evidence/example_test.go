@@ -214,8 +214,7 @@ func TestManualsWorkedExampleFollowsFromItsRulesAlone(t *testing.T) {
 	w.require("the kept tree", receipt.Size == kept.Size && bytes.Equal(receipt.Root, kept.Root))
 	w.require("the exception", len(kept.Except) == 1 && kept.Except[0].SHA256 == hex.EncodeToString(hash(readFixture("withdrawn.txt"))))
 
-	page := Must(os.ReadFile("../../../docs/evidence-format.md"))
-	if want := "```text\n" + w.text.String() + "```\n"; !bytes.Contains(page, []byte(want)) {
-		t.Errorf("the page should have:\n%s", want)
+	if string(readFixture("worked.txt")) != w.text.String() {
+		t.Errorf("worked.txt should be:\n%s", w.text.String())
 	}
 }

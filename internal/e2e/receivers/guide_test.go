@@ -115,8 +115,10 @@ func TestGuideOneLinerPassesTheSamples(t *testing.T) {
 
 func TestGuideListsEveryCodeWithItsStatus(t *testing.T) {
 	listed := map[string]int{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (\\d+) \\|").FindAllStringSubmatch(guide(), -1) {
-		listed[row[1]] = must(strconv.Atoi(row[2]))
+	for _, row := range regexp.MustCompile(`(?m)^\| (\d+) \| (.+)`).FindAllStringSubmatch(guide(), -1) {
+		for _, code := range regexp.MustCompile(`\w+`).FindAllString(row[2], -1) {
+			listed[code] = must(strconv.Atoi(row[1]))
+		}
 	}
 	if !maps.Equal(listed, statuses) {
 		t.Errorf("the guide lists %v, want %v", listed, statuses)

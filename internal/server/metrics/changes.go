@@ -15,7 +15,7 @@ import (
 // lookBack is how old a change may be for a server that starts to report it.
 const lookBack = 24 * time.Hour
 
-var changeAge = describe("voidkeys_change_age_seconds", "Time since the last change of a kind that someone should know of.", "change")
+var changeAge = describe("voidkeys_change_age_seconds", "Time since the last key_revoked, token_revoked, kept_more, ledger_off or admin_token. Absent if none is recent.", "change")
 
 // graveActions are the actions of the records to which graveChange may give a label.
 var graveActions = []string{"key.revoked", "token.revoked", "key.kept", "project.updated", "token.created"}

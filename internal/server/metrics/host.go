@@ -13,10 +13,10 @@ import (
 
 var (
 	storageLow     = describe("voidkeys_storage_low", "1 while events and recorded signatures are refused for want of room.")
-	storageRoom    = describe("voidkeys_storage_room_bytes", "What the store may grow by before that happens.")
+	storageRoom    = describe("voidkeys_storage_room_bytes", "What the store may grow by before it is nearly full. On PostgreSQL it needs --max-store-size.")
 	tokenSlowed    = describe("voidkeys_storage_token_slowed", "1 for a token that was lately refused for filling a store near its limit.", "token", "project")
 	rateLimited    = describe("voidkeys_rate_limited_total", "Requests refused because their token was past its rateLimit.")
-	exchanges      = describe("voidkeys_token_exchanges_total", "JWTs presented for an access token, by result.", "result")
+	exchanges      = describe("voidkeys_token_exchanges_total", "JWTs presented for an access token: granted, refused or unavailable.", "result")
 	endedUses      = describe("voidkeys_ended_token_uses_total", "Times that a token was presented after it had ended.", "reason")
 	issuerFailures = describe("voidkeys_issuer_fetch_failures_total", "Times that an issuer's keys could not be fetched.")
 )
@@ -58,11 +58,11 @@ func (m *Metrics) WatchProcess(log *slog.Logger, connections *connlimit.Limiter,
 	count("voidkeys_busy_total", "Requests refused because the server had no room for them.", busy)
 	count("voidkeys_connections_shed_total", "Connections closed to make room for others.", func() int64 { return connections.Stats().Shed })
 	gauge("voidkeys_connections", "Open connections from clients.", func() int { return connections.Stats().Open })
-	gauge("voidkeys_connection_limit", "How many there may be.", func() int { return connections.Stats().Limit })
+	gauge("voidkeys_connection_limit", "The most connections that clients may have.", func() int { return connections.Stats().Limit })
 }
 
 // WatchCertificate adds the end of the TLS certificate that is being served.
 func (m *Metrics) WatchCertificate(expiry func() float64) {
-	opts := prometheus.GaugeOpts{Name: "voidkeys_tls_certificate_expiry_timestamp_seconds", Help: "When the TLS certificate that is being served expires."}
+	opts := prometheus.GaugeOpts{Name: "voidkeys_tls_certificate_expiry_timestamp_seconds", Help: "When the TLS certificate that is being served expires, or +Inf without TLS."}
 	promauto.With(m.registry).NewGaugeFunc(opts, expiry)
 }

@@ -59,7 +59,7 @@ func New() *Metrics {
 	m.byProject = newProjectSignatures(auto)
 	m.requests = newRequests(auto)
 	m.kmsCalls = auto.NewCounterVec(prometheus.CounterOpts{
-		Name: "voidkeys_kms_calls_total", Help: "Calls to KMS. The SDK's retries count as one.",
+		Name: "voidkeys_kms_calls_total", Help: "Calls to KMS: ok, unavailable, refused or bad_blob. The SDK's retries count as one.",
 	}, []string{"operation", "result"})
 	m.kmsDuration = auto.NewHistogram(prometheus.HistogramOpts{
 		Name: "voidkeys_kms_call_duration_seconds", Help: "Time that calls to KMS took.",

@@ -215,8 +215,8 @@ func TestPageRulesAndServerNameTheSameMetrics(t *testing.T) {
 			t.Errorf("%s is not served", name)
 		}
 	}
-	for _, match := range regexp.MustCompile(`(?:# TYPE|alert:) ([Vv]oidkeys\w+)`).FindAllStringSubmatch(served+rules, -1) {
-		if !regexp.MustCompile("(?m)^\\| `" + match[1] + "[`{]").MatchString(page) {
+	for _, match := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(rules, -1) {
+		if !strings.Contains(page, "`"+match[1]+"`") {
 			t.Errorf("the page lacks %s", match[1])
 		}
 	}

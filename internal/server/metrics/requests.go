@@ -29,7 +29,7 @@ type requestSeries struct {
 func newRequests(auto promauto.Factory) *requests {
 	return &requests{
 		total: auto.NewCounterVec(prometheus.CounterOpts{
-			Name: "voidkeys_http_requests_total", Help: "Requests to the API and the portal.",
+			Name: "voidkeys_http_requests_total", Help: "Requests to the API and the portal. A failure after the caller left has status 499.",
 		}, []string{"method", "route", "status"}),
 		duration: auto.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "voidkeys_http_request_duration_seconds", Help: "Time from a request's headers to the end of its reply.",

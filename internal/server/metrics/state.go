@@ -36,7 +36,7 @@ var (
 	maxStale    = describe("voidkeys_max_stale_seconds", "The value of --max-stale.")
 	databaseAge = describe("voidkeys_database_age_seconds", "Time since the database last answered a poll.")
 	kmsAge      = describe("voidkeys_kms_age_seconds", "Time since the wrapping key last passed its check.")
-	kmsState    = describe("voidkeys_kms_state", "1 for what the checks of the wrapping key have found.", "state")
+	kmsState    = describe("voidkeys_kms_state", "1 for one of ok, failing (signing goes on) and refused (it has stopped).", "state")
 	faults      = describe("voidkeys_integrity_faults", "Projects, tokens, endpoints and store rows that are altered, missing or rolled back.")
 	footing     = describe("voidkeys_footing", "1 for what the server knows of whether its store was rolled back.", "footing")
 	suspended   = describe("voidkeys_suspended", "1 while tokens are suspended and endpoints are held after a recovery.")
