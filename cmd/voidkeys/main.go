@@ -25,6 +25,7 @@ type cli struct {
 	Version kong.VersionFlag `help:"Print the version."`
 
 	Serve      serveCmd      `cmd:"" urgent:"" help:"Run the server: keys, signing, webhooks and the portal."`
+	Demo       demoCmd       `cmd:"" storeless:"" help:"Watch a forgery be withdrawn and an archive be proved, in a temporary folder."`
 	Init       initCmd       `cmd:"" help:"Create the store, the first key and an admin token."`
 	Keys       keysCmd       `cmd:"" help:"List a project's keys."`
 	Rotate     rotateCmd     `cmd:"" changes:"" help:"Hand signing over to a new key."`
