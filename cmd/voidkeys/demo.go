@@ -63,7 +63,7 @@ func (d *demo) play(ctx context.Context) error {
 		{"The forgery verifies, since its signature is real.", d.acceptForgery},
 		{"The leak is found. Withdraw what that token signed in the last hour.", d.withdraw},
 		{"The same check refuses the forgery.", d.refuseForgery},
-		{"Gather the archive's proofs into one file of evidence.", d.gatherEvidence},
+		{"Gather into one file the evidence for the articles and for the seal, which is their signed list.", d.gatherEvidence},
 		{"With the server stopped, prove all three articles, from before the forgery and after it.", d.proveOffline},
 	} {
 		if err := d.con.lines([]string{"", "# " + step.says}); err != nil {
