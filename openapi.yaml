@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: voidkeys
-  version: "0.2.0"
+  version: "0.3.0"
   summary: Signs document snapshots with Ed25519 keys, publishes and rotates the keys, and delivers signed webhooks.
   description: |
     Every `GET` also answers `HEAD`. Routes that need no token allow any origin, and are the only

@@ -7,7 +7,7 @@ import (
 
 // release is in the source because Go stamps a version only on some builds: the image's, for one,
 // sees no repository. GoReleaser sets it to the tag.
-var release = "0.2.0"
+var release = "0.3.0"
 
 // version names the release, the Go version and, if the build recorded one, the commit.
 func version() string {
