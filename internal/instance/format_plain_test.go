@@ -19,7 +19,7 @@ func (f fixture) plainText(t *testing.T) (secrets [][]byte) {
 	d := storetest.Must(db.OpenSQLite(t.Context(), filepath.Join(c.DataDir, "voidkeys.db"), false))
 	defer func() { _ = d.Close() }()
 	for _, text := range storetest.Must(db.Strings(d.Direct(t.Context()), `
-		SELECT digest FROM events UNION SELECT document FROM events UNION SELECT snapshot FROM events
+		SELECT plain_digest FROM events UNION SELECT document FROM events UNION SELECT snapshot FROM events
 		UNION SELECT substr(members, instr(members, '"occurredAt"'), 16) FROM events
 		UNION SELECT substr(attempts, instr(attempts, '"excerpt"'), 16) FROM deliveries WHERE attempts LIKE '%"excerpt"%'`)) {
 		if len(text) >= 16 {

@@ -21,7 +21,7 @@ type eventRow struct {
 
 var eventRows = seal.NewTable("events", 1, func(r *eventRow) []seal.Column {
 	return []seal.Column{
-		seal.Col("ref", &r.Ref), seal.Col("project", &r.Project), seal.Col("id", &r.ID), seal.Col("digest", &r.Digest),
+		seal.Col("ref", &r.Ref), seal.Col("project", &r.Project), seal.Col("id", &r.ID), seal.Col("plain_digest", &r.Digest),
 		seal.Col("members", &r.Members), seal.Col("document", &r.Document), seal.Col("snapshot", &r.Snapshot),
 		seal.Added("tenants", db.Lines(&r.Tenants)), seal.Added("key_id", &r.KeyID), seal.Added("sig", &r.Sig),
 		seal.Added("has_snapshot", &r.hasSnapshot), seal.Added("erased", &r.Erased), seal.Added("content", &r.content),

@@ -74,7 +74,7 @@ func encryptEvents(tx *store.Tx, after string) (last string, err error) {
 	if last == "" || err != nil {
 		return "", err
 	}
-	rows, err := eventRows.Select(tx, `WHERE ref > $1 AND ref <= $2 AND length(digest) > 0 ORDER BY ref`+tx.ForUpdate(), db.Stored(after), db.Stored(last))
+	rows, err := eventRows.Select(tx, `WHERE ref > $1 AND ref <= $2 AND length(plain_digest) > 0 ORDER BY ref`+tx.ForUpdate(), db.Stored(after), db.Stored(last))
 	if err != nil {
 		return "", err
 	}

@@ -24,6 +24,7 @@ var derived = []string{"ledger_summaries", "ledger_index", "ledger_indexed", "le
 
 // renamed has the present names of columns that backups of formats 1 and 2 hold, or "" for those that are gone.
 var renamed = map[string]map[string]string{
+	"events": {"digest": "plain_digest"},
 	"lanes":  {"width": "concurrency", "wake_at": ""},
 	"ledger": {"index_root": "unused"},
 	"outbox": {"size": ""},
