@@ -3,28 +3,26 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/store/wrap"
-	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
-
-func adminToken() secret.Value { return secret.Text(strings.TrimSpace(os.Getenv(adminTokenVariable))) }
 
 type initCmd struct {
 	Policy policyFlags      `embed:"" group:"policy"`
 	Adopt  adoptFlags       `embed:""`
 	Ledger adoptLedgerFlags `embed:""`
 	ledgerNameFlag
+	Mirror mirrorFlag `embed:"" group:"ledger"`
+	Until  moment     `placeholder:"TIME" help:"Create a store only before this time, at most a day away. For a deployment that runs init at every start."`
 }
 
 func (*initCmd) Help() string {
 	return `The admin token stands alone on standard output, and cannot be shown again. To choose it yourself, set ` +
-		adminTokenVariable + ` to 32 characters or more. A store that exists is left as it is.
+		adminTokenVariable + ` to 32 characters or more, or ` + adminTokenFileVariable + ` to a file of them. A store that exists is left as it is. ` +
+		`The command fails if the mirror holds another history of keys.
 
 Examples:
 
@@ -34,6 +32,14 @@ Examples:
 }
 
 func (c *initCmd) Run(ctx context.Context, con *console, store *storeFlags) error {
+	admin, err := adminToken()
+	if err != nil {
+		return err
+	}
+	place, err := c.Mirror.place(ctx)
+	if err != nil {
+		return err
+	}
 	adoption, err := c.Adopt.read(con)
 	if err != nil {
 		return err
@@ -45,7 +51,8 @@ func (c *initCmd) Run(ctx context.Context, con *console, store *storeFlags) erro
 	}
 	config := store.config(con.commandLog())
 	result, err := instance.Init(ctx, config, instance.InitOptions{
-		Policy: keyring.PolicyChange(c.Policy), Adopt: adoption, AdminToken: adminToken(), LedgerName: c.LedgerName, AdoptLedger: adoptedLedger,
+		Policy: keyring.PolicyChange(c.Policy), Adopt: adoption, AdminToken: admin, LedgerName: c.LedgerName, AdoptLedger: adoptedLedger,
+		Mirror: place, Until: c.Until.ahead(),
 	})
 	done()
 	if !result.Created {
@@ -80,7 +87,7 @@ func noteKeyFile(con *console, made instance.NewStore) {
 
 func printAdminToken(con *console, made instance.NewStore) error {
 	if made.AdminToken.Empty() {
-		con.note("The admin token is the one in %s.", adminTokenVariable)
+		con.note("The admin token is the one in %s.", adminTokenSource())
 		return nil
 	}
 	con.note("The admin token cannot be shown again:")

@@ -42,6 +42,10 @@ func (c *rebuildCmd) Run(ctx context.Context, con *console, store *storeFlags) e
 	if c.LedgerKey == "" && c.Checkpoint == nil {
 		return usagef("nothing vouches for the mirror; add --ledger-key if the wrapping key is lost, or --checkpoint after a theft")
 	}
+	admin, err := adminToken()
+	if err != nil {
+		return err
+	}
 	progress, done := con.progress()
 	request, err := c.request(ctx, con, progress)
 	if err != nil {
@@ -52,7 +56,7 @@ func (c *rebuildCmd) Run(ctx context.Context, con *console, store *storeFlags) e
 		config.Log = slog.New(slog.DiscardHandler) // its audit lines would be of a store that never was
 	}
 	made, r, err := instance.Rebuild(ctx, config, instance.RebuildOptions{
-		Request: request, OldKMSKeys: c.OldKMSKey, AdminToken: adminToken(), DryRun: c.DryRun,
+		Request: request, OldKMSKeys: c.OldKMSKey, AdminToken: admin, DryRun: c.DryRun,
 		Ask: func(facts []string) error { return c.ask(con, "Rebuild with these?", facts...) },
 	})
 	done()

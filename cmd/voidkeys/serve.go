@@ -51,6 +51,8 @@ type serverFlags struct {
 	TrustedProxies []network        `placeholder:"CIDR" help:"The networks of your proxies or load balancers. Only their X-Forwarded-For is believed about a request's source."`
 	DrainDelay     keyring.Duration `default:"0s" placeholder:"DURATION" help:"How long /readyz fails after SIGTERM before the ports close."`
 	LogLevel       slog.Level       `default:"info" placeholder:"LEVEL" help:"One of debug, info, warn and error. Signatures and audit records are logged at every level."`
+
+	OTLPHeadersFile string `name:"otlp-headers-file" placeholder:"FILE" help:"A file that takes the place of OTEL_EXPORTER_OTLP_HEADERS."`
 }
 
 type limitFlags struct {
@@ -137,6 +139,13 @@ func (c *serveCmd) Run(ctx context.Context, con *console, call *kong.Context, st
 	if err != nil {
 		return err
 	}
+	admin, err := adminToken()
+	if err != nil {
+		return err
+	}
+	if err := loadOTLPHeaders(c.Server.OTLPHeadersFile); err != nil {
+		return err
+	}
 	tracer, stopTracing, err := otlp.Start(ctx, version(), log)
 	if err != nil {
 		return err
@@ -156,7 +165,7 @@ func (c *serveCmd) Run(ctx context.Context, con *console, call *kong.Context, st
 		Limits:     c.Limits.limits(),
 		SSO:        signOn,
 		DrainDelay: time.Duration(s.DrainDelay),
-		AdminToken: adminToken(),
+		AdminToken: admin,
 		Ready: func(ready instance.Ready) {
 			if os.Getenv("GOGC") == "" {
 				paceCollector(time.Time{}) // only now, so that the start does not count as being busy
@@ -177,6 +186,8 @@ func curlLine(ready instance.Ready) string {
 	switch {
 	case ready.TokenFile != "":
 		token = "$(cat " + shellWord(ready.TokenFile) + ")"
+	case ready.Created && adminTokenSource() == adminTokenFileVariable:
+		token = "$(cat " + shellWord(os.Getenv(adminTokenFileVariable)) + ")"
 	case ready.Created:
 		token = "$" + adminTokenVariable
 	default:

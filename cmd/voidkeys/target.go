@@ -92,7 +92,7 @@ func (o *opener) target(ctx context.Context) (*target, error) {
 func (o *opener) usesServer(flags *targetFlags) (bool, error) {
 	wasTyped := func(name string) bool { return typed(o.call, name) }
 	switch {
-	case wasTyped("url") && slices.ContainsFunc([]string{"data-dir", "database-url", "database-password-secret", "kms-key"}, wasTyped):
+	case wasTyped("url") && slices.ContainsFunc([]string{"data-dir", "database-url", "database-password-secret", "database-password-file", "kms-key"}, wasTyped):
 		return false, usagef("both a server and a store are named; give either --url or the store's flags")
 	case wasTyped("url"):
 		return true, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
@@ -27,6 +28,8 @@ type InitOptions struct {
 	AdminToken  secret.Value         // empty to have one made
 	LedgerName  string               // likewise
 	AdoptLedger *ledger.Adoption     // nil to start with an empty one
+	Mirror      *mirror.Place        // if set, it must hold no other history
+	Until       time.Time            // if set, no store is created from then on
 
 	saveToken bool // keep a token that was made in the data folder
 }
@@ -61,7 +64,14 @@ var errExists = errors.New("the store exists")
 // Init creates a store with the default project, its first key and an admin token. It is safe to
 // repeat, to race and to kill: the store appears in one transaction, or not at all.
 func Init(ctx context.Context, c Config, opts InitOptions) (InitResult, error) {
-	if exists, err := c.hasStore(ctx); exists || err != nil {
+	exists, err := c.hasStore(ctx)
+	if err != nil {
+		return InitResult{}, err
+	}
+	if exists {
+		return InitResult{}, c.checkSameHistory(ctx, opts.Mirror)
+	}
+	if err := c.checkFirstHistory(ctx, opts); err != nil {
 		return InitResult{}, err
 	}
 	spec := project.Spec{Name: project.Default, Policy: opts.Policy, Adopt: opts.Adopt}
