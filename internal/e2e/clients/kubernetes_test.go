@@ -22,14 +22,14 @@ func TestKubernetesWorkloadsSignThroughRenewalAndAChangeOfTheIssuersKey(t *testi
 	c := startCluster(t)
 	c.openDiscovery()
 	trust := fmt.Sprintf(`"issuer": %q, "subject": "system:serviceaccount:newsroom:publisher",
-		"claims": {"/kubernetes.io/serviceaccount/uid": %q}`, c.issuer, c.addWorkload("publisher"))
-	site := bintest.New(t, "SSL_CERT_FILE="+c.roots)
+		"claims": {"/kubernetes.io/serviceaccount/uid": %q}`, c.URL, c.addWorkload("publisher"))
+	site := bintest.New(t, "SSL_CERT_FILE="+c.Roots)
 	s := serveIn(site, "--oidc-networks", "127.0.0.0/8")
 	createToken := func(name, members string) string {
 		return site.Run("token", "create", "--name", name, "--scope", "sign", "--trust", site.Write("trust.json", []byte("{"+members+"}"))).OK()
 	}
 	tokenID := createToken("discovered", trust)
-	pinnedID := createToken("pinned", trust+`, "jwks": `+string(c.admin.Get("/openid/v1/jwks").Want(http.StatusOK).Body))
+	pinnedID := createToken("pinned", trust+`, "jwks": `+string(c.Admin.Get("/openid/v1/jwks").Want(http.StatusOK).Body))
 
 	signOnce := func(tokenID, jwt string) outcome {
 		return startWorkload(t, receivertest.Go, s.admin.URL, tokenID, site.Write("once.jwt", []byte(jwt)))()
@@ -65,7 +65,7 @@ func TestKubernetesWorkloadsSignThroughRenewalAndAChangeOfTheIssuersKey(t *testi
 	wantRefused(tokenID, c.jwt("neighbour", tokenID), "claim /sub is")
 
 	t.Log("the issuer changes its key, which a token with pinned keys does not follow")
-	c.replaceKey()
+	c.ReplaceKey()
 	wantRefused(pinnedID, c.jwt("publisher", pinnedID), "no key of the issuer")
 	secondJWT := c.jwt("publisher", tokenID)
 	writeJWT(t, jwtFile, secondJWT)
@@ -76,7 +76,7 @@ func TestKubernetesWorkloadsSignThroughRenewalAndAChangeOfTheIssuersKey(t *testi
 	renewAll()
 
 	t.Log("a new account of the same name is refused")
-	c.admin.Do(http.MethodDelete, serviceAccounts+"/publisher", nil).Want(http.StatusOK)
+	c.Admin.Do(http.MethodDelete, serviceAccounts+"/publisher", nil).Want(http.StatusOK)
 	c.create(serviceAccounts, `{"metadata":{"name":"publisher"}}`)
 	wantRefused(tokenID, c.jwt("publisher", tokenID), "claim /kubernetes.io/serviceaccount/uid is")
 }
