@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [dashboard, deploy, interop, kubernetes]
+  build-tags: [dashboard, helm, deploy, interop, kubernetes]
 
 linters:
   default: standard

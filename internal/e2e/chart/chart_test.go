@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -145,14 +146,16 @@ func upgrade(r *release, old *server) {
 	old.Await("readiness to fail", func() bool { return !old.passes(old.ReadinessProbe) })
 	old.sign()
 	old.Exits(0)
-	if grace := old.pod.Spec.TerminationGracePeriodSeconds; grace < 3+60 {
+	if grace := old.pod.Spec.TerminationGracePeriodSeconds; grace < 8+60 {
 		r.t.Errorf("a grace period of %d s leaves under a minute after the drain", grace)
 	}
 	s.Stop()
 }
 
 func refuseSecondHistories(r *release) {
-	empty, newMirror := "database.url="+r.postgres.URL(r.t), "mirror=s3://mirror/other"
+	database := must(url.Parse(r.postgres.URL(r.t)))
+	database.User = url.User(database.User.Username()) // the server trusts this user
+	empty, newMirror := "database.url="+database.String(), "mirror=s3://mirror/other"
 	refused := func(cause string, changes ...string) {
 		r.t.Logf("no pod starts with %s", changes)
 		r.apply("upgrade", append(changes, "image.tag=new")...).OK()

@@ -16,6 +16,7 @@ init:
   settings: { key-lifetime: 90d, ledger-name: keys.example.com/2027 }
 settings:
   max-store-size: 80GiB
+  witness-interval: 1m
   max-batch-items: 1000000
   deliver: true
   portal-name: Example Keys
@@ -25,14 +26,14 @@ settings:
   sso-issuer: "${ISSUER}"
   sso-client-id: voidkeys
   sso-url: https://admin.example.com
-  sso-role: ["ops=admin@*", "news, sport=sign@default"]
+  sso-role: ["ops=admin@*", "news, sport=sign@void"]
   witness: ["${WITNESS}"]
 environment:
   AWS_ENDPOINT_URL: "${S3}"
   AWS_ENDPOINT_URL_KMS: "${KMS}"
   OTEL_EXPORTER_OTLP_ENDPOINT: "${COLLECTOR}"
   OTEL_BSP_SCHEDULE_DELAY: 100
-drainSeconds: 3
+drainSeconds: 8
 serviceAccount:
   annotations: { eks.amazonaws.com/role-arn: "arn:aws:iam::111122223333:role/voidkeys" }
 podAnnotations: { prometheus.io/port: "9090" }
