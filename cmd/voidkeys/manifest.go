@@ -13,6 +13,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/archive/manifest"
 	"github.com/voidkeys/voidkeys/internal/archive/verify"
+	"github.com/voidkeys/voidkeys/internal/ledger/proof"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 
@@ -187,6 +188,9 @@ func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, check func
 	defer m.Close()
 	summary, err := check(ctx, m)
 	done()
+	if errors.Is(err, proof.ErrNotPostQuantum) {
+		return err // --unsealed would check less, and cure nothing
+	}
 	if err != nil {
 		return verifyRefusals.add(err, "\n")
 	}

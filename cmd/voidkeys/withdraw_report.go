@@ -30,9 +30,13 @@ func describeCascade(r token.Revocation, when tense) (t text) {
 	} else {
 		t.add("Token %s (%s) %s revoked.", r.Token.ID, r.Token.Name, when.is)
 	}
-	fates := map[string]string{"token": when.is + " revoked", "endpoint": when.is + " paused", "deliveries": when.are + " cancelled", "project": "stays"}
+	fates := map[string]string{"token": when.is + " revoked", "endpoint": when.is + " paused", "project": "stays"}
 	for _, made := range r.Created {
-		t.add("  It made %s %s (%s), which %s.", made.Kind, made.ID, made.Name, fates[made.Kind])
+		if made.Kind == "deliveries" { // whose ID is their publisher's
+			t.add("  The deliveries of what %s published (%s) %s cancelled.", made.ID, made.Name, when.are)
+		} else {
+			t.add("  It made %s %s (%s), which %s.", made.Kind, made.ID, made.Name, fates[made.Kind])
+		}
 	}
 	return t
 }

@@ -31,6 +31,10 @@ func Origin(checkpoint []byte) string {
 	return origin
 }
 
+// ErrNotPostQuantum is what a plain receipt gets from the key that most people have pinned.
+var ErrNotPostQuantum = errors.New("the receipt's checkpoint is not signed by this post-quantum ledger key, which signs evidence and mirrors " +
+	`but no plain receipt; use --evidence or --ledger, or give the short key from the table of "voidkeys ledger show"`)
+
 // CheckCheckpoint refuses a checkpoint that this ledger did not sign.
 func (k Key) CheckCheckpoint(checkpoint []byte) error {
 	origin := Origin(checkpoint)
@@ -47,8 +51,7 @@ func (k Key) CheckCheckpoint(checkpoint []byte) error {
 	signed, err := note.Open(checkpoint, note.VerifierList(verifiers...))
 	_, unsigned := errors.AsType[*note.UnverifiedNoteError](err)
 	if unsigned && k.PostQuantum() {
-		return errors.New("the receipt's checkpoint is not signed by this post-quantum ledger key, which signs evidence and mirrors " +
-			"but no plain receipt; use --evidence or --ledger")
+		return ErrNotPostQuantum
 	}
 	if unsigned {
 		return errors.New("the receipt's checkpoint is not signed by this ledger key")
