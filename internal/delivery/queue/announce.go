@@ -50,7 +50,7 @@ func (q *Queue) runAnnouncer(ctx context.Context) {
 func (q *Queue) announce(ctx context.Context, last int64) (reached int64, err error) {
 	var batch []*publication
 	err = q.store.Write(ctx, func(tx *store.Tx) error {
-		after, err := db.Value[int64](tx, `SELECT CAST(seq AS BIGINT) FROM announced`+tx.ForUpdate())
+		after, err := db.Value[int64](tx, `SELECT CAST(audit_seq AS BIGINT) FROM announced`+tx.ForUpdate())
 		if err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (q *Queue) announce(ctx context.Context, last int64) (reached int64, err er
 }
 
 func setAnnounced(tx *store.Tx, seq int64) error {
-	_, err := tx.Exec(`INSERT INTO announced (id, seq) VALUES (1, $1) ON CONFLICT (id) DO UPDATE SET seq = excluded.seq`, seq)
+	_, err := tx.Exec(`INSERT INTO announced (id, audit_seq) VALUES (1, $1) ON CONFLICT (id) DO UPDATE SET audit_seq = excluded.audit_seq`, seq)
 	return err
 }
 
@@ -124,6 +124,6 @@ func Restored(tx *store.Tx, now time.Time) error {
 	if _, err := tx.Exec(`UPDATE outbox SET due_at = $1, leased = false WHERE leased`, now.UnixMilli()); err != nil {
 		return err
 	}
-	_, err := tx.Exec(`UPDATE announced SET seq = (SELECT coalesce(max(seq), 0) FROM audit)`)
+	_, err := tx.Exec(`UPDATE announced SET audit_seq = (SELECT coalesce(max(seq), 0) FROM audit)`)
 	return err
 }

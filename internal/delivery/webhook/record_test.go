@@ -250,7 +250,7 @@ func TestAnnouncementsGoOnceToThoseWhoAskForThem(t *testing.T) {
 		Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key.ID, Reason: "stolen"})) // by a command
 
 		r.await(4+2, queue.Delivered)
-		s.SQL(`UPDATE announced SET seq = 0`)
+		s.SQL(`UPDATE announced SET audit_seq = 0`)
 		r.settle()
 		var heard string
 		for _, got := range tenant.got() {
