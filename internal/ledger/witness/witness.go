@@ -198,14 +198,14 @@ func (w *Witness) ask(ctx context.Context, old int64, growth ledger.Growth) (res
 }
 
 func (w *Witness) heed(ctx context.Context, old int64, growth ledger.Growth, status int, reply []byte) error {
-	switch {
-	case status == http.StatusOK:
+	switch status {
+	case http.StatusOK:
 		return w.keep(ctx, growth, reply)
-	case status == http.StatusConflict:
+	case http.StatusConflict:
 		return w.conflict(ctx, old, reply)
-	case status == http.StatusForbidden, status == http.StatusNotFound:
+	case http.StatusForbidden, http.StatusNotFound:
 		return fmt.Errorf(`it answered %d; check its URL, and give its operator the name and short key that "voidkeys ledger show" prints`, status)
-	case status == http.StatusUnprocessableEntity:
+	case http.StatusUnprocessableEntity:
 		return errors.New("it answered 422, which says that it has cosigned a tree that this ledger does not extend")
 	}
 	return fmt.Errorf("it answered %d", status)

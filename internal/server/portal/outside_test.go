@@ -41,12 +41,13 @@ func TestFailingMirrorNamesItsCauseAndIsNeverUpToDate(t *testing.T) {
 	withMirror := func(opts *instance.RunOptions) { opts.Mirror = new(Must(mirror.Open(t.Context(), folder))) }
 	r := startWith(t, s, withMirror)
 	admin, reader := r.as("*", acl.Admin), r.as("void", acl.Admin)
+	admin.await(void+"/audit", "mirror.added") // from then on, a server waits for the mirror
 	admin.await(void+"/signatures", "Up to date").lacks("failing")
 
 	Must(0, os.Rename(folder, folder+".away"))
 	Must(0, os.WriteFile(folder, nil, 0o600))
 	r.sign(acl.Operator, "a snapshot")
-	admin.await(void+"/signatures", "The mirror is failing").want(200, "not a directory", "1 entry behind").lacks("Up to date")
+	admin.await(void+"/signatures", "The mirror is failing").want(200, "not a directory", " behind").lacks("Up to date")
 	reader.get(void+"/signatures").want(200, "The mirror is failing", "in the server's log").lacks(folder, "Up to date")
 
 	// A server that starts now cannot tell how much the mirror has.

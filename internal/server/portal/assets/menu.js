@@ -1,6 +1,7 @@
 // The project switcher and a token's revocation open without a script. This lets Escape, or a click elsewhere, close them.
 
-const opened = () => [...document.querySelectorAll("details")].filter((menu) => menu.open && menu.matches(".switcher, .confirm"));
+const opened = () =>
+  [...document.querySelectorAll("details")].filter((menu) => menu.open && menu.matches(".switcher, .confirm"));
 
 document.addEventListener("keydown", (event) => {
   if (event.key !== "Escape") return;

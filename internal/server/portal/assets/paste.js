@@ -7,5 +7,7 @@ document.addEventListener("input", ({ target: field }) => {
   if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return;
   const sent = new URLSearchParams({ "": field.value }).toString();
   const fits = sent.length <= (field.form?.method === "post" ? room.post : room.get);
-  field.setCustomValidity(fits ? "" : `This has ${field.value.length.toLocaleString("en")} characters, which is far too long. Shorten it.`);
+  field.setCustomValidity(
+    fits ? "" : `This has ${field.value.length.toLocaleString("en")} characters, which is far too long. Shorten it.`,
+  );
 });
