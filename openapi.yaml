@@ -1175,7 +1175,7 @@ paths:
       operationId: cancelDelivery
       tags: [deliveries]
       summary: Cancel a pending delivery
-      description: An attempt that is under way may still arrive, and the delivery then ends as `delivered`. No other attempt follows.
+      description: An attempt that is under way may still arrive, and the delivery then ends as `delivered`. No other attempt follows. A tenant cannot retry what an operator has cancelled.
       security: [{bearer: [endpoints]}]
       requestBody: {$ref: "#/components/requestBodies/Nothing"}
       responses:

@@ -7,7 +7,17 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store"
 )
 
-const cancelledReason = "it was cancelled by hand"
+const (
+	cancelledByTenant   = "it was cancelled by hand"
+	cancelledByOperator = "it was cancelled by an operator"
+)
+
+var errOperatorCancelled = acl.Refuse(acl.MissingScope, "an operator cancelled this delivery, so only an operator can send it again; ask one")
+
+// withheldFrom reports whether the caller is a tenant, and the delivery one that an operator has cancelled.
+func (d *Delivery) withheldFrom(caller acl.Caller) bool {
+	return caller.IsTenant() && d.Status == Cancelled && d.Reason == cancelledByOperator
+}
 
 // Cancel ends a pending delivery. An attempt that is under way may still arrive, and is not followed by another.
 func (q *Queue) Cancel(ctx context.Context, caller acl.Caller, project, id string) (Delivery, error) {
@@ -27,8 +37,12 @@ func (q *Queue) Cancel(ctx context.Context, caller acl.Caller, project, id strin
 		if d.Status != Pending {
 			return acl.Refuse(acl.Conflict, "this delivery has ended as %s, so there is nothing to cancel", d.Status)
 		}
+		reason := cancelledByOperator
+		if caller.IsTenant() {
+			reason = cancelledByTenant
+		}
 		var u updates
-		u.finish(&d, q.now(), Cancelled, cancelledReason)
+		u.finish(&d, q.now(), Cancelled, reason)
 		c.Record(project, "delivery.cancelled", id, store.Detail{"endpointId": d.EndpointID, "eventId": d.EventID})
 		return u.write(c.Tx)
 	})

@@ -33,6 +33,9 @@ func (q *Queue) Retry(ctx context.Context, caller acl.Caller, project, id string
 		if d.Erased {
 			return errErased
 		}
+		if d.withheldFrom(caller) {
+			return errOperatorCancelled
+		}
 		if d.Status != Pending && d.ID <= e.RoutedAfter {
 			return acl.Refuse(acl.InvalidRequest, "the endpoint's tenantId has changed since this delivery was made; publish the event again, with a new id")
 		}
@@ -80,6 +83,8 @@ func (q *Queue) foreseeRetry(tx *store.Tx, caller acl.Caller, d *Delivery) error
 	switch e, _ := q.Endpoints.Get(d.EndpointID); {
 	case d.Erased:
 		d.NoRetry = erasedReason
+	case d.withheldFrom(caller):
+		d.NoRetry = cancelledByOperator
 	case e == nil || e.Status == endpoint.Deleted:
 		d.NoRetry = "its endpoint was deleted"
 	case !caller.ReachesTenant(e.TenantID) || d.Status != Pending && d.ID <= e.RoutedAfter:

@@ -126,3 +126,22 @@ func TestTenantIsNotShownWhereItsDeliveryWentOnceTheEndpointWasTheOperators(t *t
 		}
 	})
 }
+
+func TestTenantCannotSendWhatAnOperatorCancelled(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		r, ctx := start(t, s, func(o *queue.Options) { o.Deliver = false }), t.Context()
+		r.receiver(200, ownedBy("acme"))
+		tenant := r.asTenant("acme")
+		id := r.only(r.publish(`{"id":"wrong","type":"a","tenantId":"acme"}`))
+		Must(r.Cancel(ctx, tenant, "void", id))
+		Must(r.Retry(ctx, tenant, "void", id))
+
+		Must(r.Cancel(ctx, acl.Operator, "void", id))
+		_, err := r.Retry(ctx, tenant, "void", id)
+		Refused(t, err, acl.MissingScope, "cancelled")
+		if d := Must(r.Delivery(ctx, tenant, "void", id)); d.Status != queue.Cancelled || d.NoRetry == "" {
+			t.Errorf("%+v", d)
+		}
+		Must(r.Retry(ctx, acl.Operator, "void", id))
+	})
+}
