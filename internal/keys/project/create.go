@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
@@ -122,11 +123,17 @@ func (ps *Projects) Insert(c *store.Change, draft Draft) (Project, error) {
 	return save(c, p, ring)
 }
 
+// replicaDelay is the time within which every replica that reaches the database has seen a change.
+const replicaDelay = 2 * time.Second
+
 // Update changes a project's policy. Keys that exist keep their windows.
+//
+// A replica whose ledger is off signs from memory. So if this turns the ledger on, it waits until they all know.
 func (ps *Projects) Update(ctx context.Context, caller acl.Caller, name string, change keyring.PolicyChange) (p Project, err error) {
 	if err := caller.May(acl.Admin, name); err != nil {
 		return Project{}, err
 	}
+	var turnedOn bool
 	err = ps.store.Change(ctx, caller, func(c *store.Change) error {
 		p, err = ps.loadVetted(c.Tx, name)
 		if err != nil {
@@ -147,10 +154,14 @@ func (ps *Projects) Update(ctx context.Context, caller acl.Caller, name string, 
 		if policy.Ledger == keyring.Off && p.Ring.Policy.Ledger != keyring.Off {
 			detail[LedgerTurnedOff] = "true"
 		}
+		turnedOn = policy.Ledger != keyring.Off && p.Ring.Policy.Ledger == keyring.Off
 		c.Record(name, "project.updated", name, detail)
 		p, err = save(c, p, ring)
 		return err
 	})
+	if err == nil && turnedOn {
+		wait.For(ctx, replicaDelay)
+	}
 	return p, err
 }
 

@@ -65,3 +65,15 @@ func TestRevocationInAKeysFirstSecondLeavesNoCallerWithoutAKey(t *testing.T) {
 		}
 	})
 }
+
+func TestEveryReplicaRecordsOnceTheLedgerHasBeenTurnedOn(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		ctx := t.Context()
+		Must(s.Projects.Update(ctx, acl.Operator, "void", keyring.PolicyChange{Ledger: new(keyring.Off)}))
+		replica := s.Replica()
+		Must(s.Projects.Update(ctx, acl.Operator, "void", keyring.PolicyChange{Ledger: new(keyring.Require)}))
+		if _, _, err := replica.Signer.SnapshotWithReceipt(ctx, acl.Operator, "void", wire.SnapshotOf([]byte("x"))); err != nil {
+			t.Error(err)
+		}
+	})
+}
