@@ -46,7 +46,7 @@ Examples:
     voidkeys verify --keys https://keys.example.com/api/keys --signature article.sig article.json
     voidkeys verify --keys keys.json webhook.json
     voidkeys verify --ledger-key "$LEDGER_KEY" --evidence archive.evidence archive
-    voidkeys verify --ledger-key "$LEDGER_KEY" --receipt article.tlog-proof article.json
+    voidkeys verify --keys keys.json --ledger-key "$LEDGER_KEY" --receipt article.tlog-proof article.json
     voidkeys verify --ledger mirror --ledger-key "$LEDGER_KEY" --signature article.sig article.json
     voidkeys verify --keys https://keys.example.com/api/keys --manifest archive/manifest.jsonl`
 }
