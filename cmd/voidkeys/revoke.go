@@ -118,8 +118,8 @@ func (c *revokeCmd) recount(ctx context.Context, con *console, on *target) {
 	con.notes(describePreview(*counts, done))
 }
 
-// lookUp returns the project's keys. Load may hold up a read but never a revocation, so a read that
-// is limited or slow gives an empty report and no error.
+// lookUp returns the project's keys. Load or damage may stop a read but never a revocation, so a read that
+// is limited, slow or meets a damaged row gives an empty report and no error.
 func (c *revokeCmd) lookUp(ctx context.Context, con *console, on *target) (project.Report, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupWait)
 	defer cancel()
@@ -130,7 +130,7 @@ func (c *revokeCmd) lookUp(ctx context.Context, con *console, on *target) (proje
 		return before, fmt.Errorf(`project %s has no key %q; "voidkeys keys" lists the ids, and --project picks another project`, c.Project, c.Key)
 	case err == nil:
 		return before, nil
-	case code == acl.RateLimited || code == acl.Busy || errors.Is(err, ops.ErrNoAnswer) || ctx.Err() != nil:
+	case code == acl.RateLimited || code == acl.Busy || code == acl.IntegrityFailure || errors.Is(err, ops.ErrNoAnswer) || ctx.Err() != nil:
 		con.note("The key could not be looked up: %v", err)
 		return project.Report{}, nil
 	}

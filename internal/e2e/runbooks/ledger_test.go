@@ -10,6 +10,7 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 func (o *operator) get(name string) string { return o.Exec("bash", "-c", `echo "$`+name+`"`).OK() }
@@ -155,4 +156,27 @@ func TestTheftKeepsWhatTheCheckpointHoldsAndNoForgery(t *testing.T) {
 	s.Kill()
 	o.set("VOIDKEYS_LEDGER_MIRROR", o.Path("new mirror"))
 	o.verify(o.goOn(o.tokenIn("admin.token"), "honest"), "forged").Exits(1, "revoked_key")
+}
+
+func TestStolenKeyIsRevokedAlthoughItsProjectWasDamagedWhileNoServerRan(t *testing.T) {
+	o := newOperator(t)
+	s := o.inProduction()
+	o.archive(s.Client(s.token), "kept")
+	s.Stop()
+	o.Run("ledger", "export", "mirror").OK()
+	ofNews := o.firstKeyOf("news")
+	o.sql("UPDATE projects SET created_by = 'x'", "UPDATE keys SET reason = 'x'")
+	o.Run("revoke", s.first.KeyID, "--reason", "stolen", "--keep-until", "now", "--yes").OK()
+
+	server := o.serve()
+	o.Run("revoke", "--url", server.URL, "--token", s.token, "--project", "news", "--reason", "stolen", "--yes", ofNews).OK()
+	server.Stop()
+	o.Run("audit", "verify").OK()
+	o.goOn(s.token, "kept")
+}
+
+func (o *operator) firstKeyOf(project string) string {
+	list, err := wire.ParseKeyList(read(o.t, o.Path("mirror", "keys", project+".json")))
+	check(o.t, err)
+	return list.Keys[0].ID
 }

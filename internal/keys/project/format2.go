@@ -2,10 +2,8 @@ package project
 
 import (
 	"crypto/sha256"
-	"encoding/base64"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -105,10 +103,8 @@ func lostKept(c *store.Change, facts map[fact]store.Record, good []*oldKept) (lo
 		if f.kind != keyring.KeptChanged || held || r.Detail["root"] == "" {
 			continue
 		}
-		// The record is authentic, so these are as voidkeys wrote them.
-		row.Until, _ = time.Parse(time.RFC3339Nano, r.Detail["until"])
-		row.Size, _ = strconv.ParseInt(r.Detail["size"], 10, 64)
-		row.root, _ = base64.StdEncoding.DecodeString(r.Detail["root"])
+		row.Kept = *keptIn(r.Detail)
+		row.root = row.Root[:]
 		c.Record(r.Project, actionMended, f.keyID, store.Detail{"table": "kept", "fromRecord": strconv.FormatInt(r.Seq, 10)})
 		lost = append(lost, row)
 	}

@@ -40,7 +40,9 @@ func TestServerThatMissedAChangeDoesNotWriteItsOlderRingBack(t *testing.T) {
 		request := project.Revocation{KeyID: storetest.Must(s.Projects.Get(ctx, acl.Operator, "void")).Ring.Keys[0].ID, Reason: "stolen"}
 		storetest.Must(s.Projects.Revoke(ctx, acl.Operator, "void", request))
 		s.SQL(`UPDATE projects SET created_by = 'x'`)
-		_, err := stale.Projects.Revoke(ctx, acl.Operator, "void", request)
-		storetest.Refused(t, err, acl.IntegrityFailure)
+		storetest.Must(stale.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: request.KeyID, Reason: "again"}))
+		if keys := ring(t, s, "void").Keys; len(keys) != 2 || keys[0].Reason != "stolen" {
+			t.Errorf("%+v", keys)
+		}
 	})
 }

@@ -46,7 +46,7 @@ type Revocation struct {
 func (ps *Projects) Revoke(ctx context.Context, caller acl.Caller, name string, request Revocation) (Result, error) {
 	ctx = store.ForRevocation(ctx) // each step has its own time limit
 	result, err := ps.revoke(ctx, caller, name, request)
-	if acl.CodeOf(err) == acl.IntegrityFailure && ps.mend(ctx, caller, name) {
+	if acl.CodeOf(err) == acl.IntegrityFailure && ps.mend(ctx, caller, name, request.KeyID) {
 		result, err = ps.revoke(ctx, caller, name, request)
 	}
 	if err != nil || result.Unkept != nil || request.Keep.IsZero() {
