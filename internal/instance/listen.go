@@ -63,6 +63,8 @@ func listen(ctx context.Context, opts ServeOptions, handlers *api.API, pages *po
 		measured.WatchCertificate(func() float64 { return expiry(secure) })
 		wanted = append(wanted, &listener{name: "metrics", flag: "--metrics-listen", address: opts.MetricsListen, handler: measured.Handler(), tls: secure})
 	}
+	spareFiles := connlimit.Affordable() - connections.Stats().Limit
+	connections.Prefer(api.UrgentRequests().Match, spareFiles/len(wanted))
 	ls := &listeners{log: log}
 	for _, l := range wanted {
 		l.socket, err = net.Listen("tcp", l.address)

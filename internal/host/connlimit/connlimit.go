@@ -36,6 +36,9 @@ const (
 type Limiter struct {
 	connections, streams places
 
+	isUrgent func(start []byte) bool // see Prefer
+	seats    int                     // in each lobby
+
 	queued atomic.Int32 // new connections that wait for a place
 	shed   atomic.Int64
 
@@ -54,6 +57,8 @@ func (p places) tryTake() bool {
 		return false
 	}
 }
+
+func (p places) full() bool { return len(p) == cap(p) }
 
 func (p places) free() { <-p }
 
@@ -87,12 +92,16 @@ func (l *Limiter) awaitPlace(stop <-chan struct{}) bool {
 	l.queued.Add(1)
 	defer l.queued.Add(-1)
 	for {
+		select {
+		case <-stop: // a port that has closed makes no room
+			return false
+		default:
+		}
 		l.closeAll(l.leastUseful(func(*conn) bool { return true }, cap(l.connections)))
 		select {
 		case l.connections <- struct{}{}:
 			return true
 		case <-stop:
-			return false
 		case <-time.After(lookEvery):
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ import (
 const (
 	whole       = "GET / HTTP/1.1\r\nHost: x\r\n\r\n"
 	working     = "GET /work HTTP/1.1\r\nHost: x\r\n\r\n"
+	urgent      = "DELETE / HTTP/1.1\r\nHost: x\r\n\r\n"
 	partOfBody  = "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\nabc"
 	partOfHead  = "GET / HTTP/1.1\r\nHost: x\r\n"
 	endlessRead = "GET /endless HTTP/1.1\r\nHost: x\r\n\r\n"
@@ -52,6 +54,7 @@ func start(t *testing.T, connections int, secure bool) *rig {
 		r.Config.TLSConfig = &tls.Config{Certificates: donor.TLS.Certificates}
 		r.tls = donor.Client().Transport.(*http.Transport).TLSClientConfig
 	}
+	r.limiter.Prefer(func(start []byte) bool { return string(start) == urgent }, 100)
 	socket := r.limiter.Limit(r.Config, r.Listener)
 	go func() { _ = r.Config.Serve(socket) }()
 	t.Cleanup(func() { _ = r.Config.Close() })
@@ -108,6 +111,50 @@ func TestNewClientDisplacesOneThatKeepsTheServerWaitingButNoWork(t *testing.T) {
 			close(r.finish)
 			r.want(oldest, http.StatusOK)
 		})
+	}
+}
+
+// crowd fills the one place of a rig, and its lobby with requests that would each keep that place.
+func (r *rig) crowd() (waiting []net.Conn) {
+	r.send(working)
+	r.await("the place to be taken", func() bool { return r.limiter.Stats().Open == 1 })
+	for range 50 {
+		waiting = append(waiting, r.send(working))
+	}
+	r.await("a wait for it", func() bool { return r.limiter.queued.Load() == 1 })
+	return waiting
+}
+
+func TestUrgentRequestOvertakesThoseThatWaitForAPlace(t *testing.T) {
+	r := start(t, 1, false)
+	waiting := r.crowd()
+	revocation, answered := r.send(urgent), make(chan struct{})
+	go func() {
+		_, _ = revocation.Read(make([]byte, 1))
+		close(answered)
+	}()
+	for ahead := 0; ahead < len(waiting)-10; ahead++ {
+		select {
+		case r.finish <- struct{}{}:
+			time.Sleep(20 * time.Millisecond)
+		case <-answered:
+			close(r.finish)
+			r.want(waiting[len(waiting)-1], http.StatusOK)
+			return
+		}
+	}
+	t.Error("the urgent request waited behind the others")
+}
+
+func TestClosingThePortClosesTheConnectionsThatWait(t *testing.T) {
+	r := start(t, 1, false)
+	defer close(r.finish)
+	waiting := r.crowd()
+	_ = r.Config.Close()
+	for _, c := range waiting {
+		if _, err := c.Read(make([]byte, 1)); err == nil || os.IsTimeout(err) {
+			t.Fatalf("a connection was left open: %v", err)
+		}
 	}
 }
 

@@ -22,6 +22,7 @@ var errTooManyLines = errors.New("the request has too many header lines")
 // HTTP/2 needs no such help, since its own limit charges for each field.
 type http1Conn struct {
 	net.Conn
+	start       []byte // read in the lobby, and not yet by the server
 	pastHeaders bool
 	lines       int
 }
@@ -30,14 +31,23 @@ type http1Conn struct {
 // server asks for more before the headers have ended, all that it has read was headers.
 func (c *http1Conn) Read(p []byte) (int, error) {
 	if c.pastHeaders {
-		return c.Conn.Read(p)
+		return c.read(p)
 	}
 	if c.lines > maxLines {
 		return 0, errTooManyLines
 	}
-	n, err := c.Conn.Read(p)
+	n, err := c.read(p)
 	c.lines += bytes.Count(p[:n], []byte("\n"))
 	return n, err
+}
+
+func (c *http1Conn) read(p []byte) (int, error) {
+	if len(c.start) == 0 {
+		return c.Conn.Read(p)
+	}
+	n := copy(p, c.start)
+	c.start = c.start[n:]
+	return n, nil
 }
 
 // followState is the server's ConnState hook. A connection is active from the end of a request's

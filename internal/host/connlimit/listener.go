@@ -57,20 +57,44 @@ func (ln *listener) Accept() (net.Conn, error) {
 
 // admit takes each connection before its place, so that a quiet port holds none and closes nothing.
 func (ln *listener) admit() {
+	enter := ln.enter
+	if ln.tls == nil && ln.limiter.seats > 0 {
+		admitting, stop := context.WithCancel(context.Background())
+		defer stop()
+		enter = ln.throughLobby(admitting)
+	}
 	for ln.ctx.Err() == nil {
 		socket, err := ln.Listener.Accept()
 		if err != nil {
 			ln.hand(nil, err) // the server decides whether to go on, and how soon
 			continue
 		}
-		switch c := ln.limiter.place(socket, ln.ctx.Done()); {
-		case c == nil:
-			_ = socket.Close()
-		case ln.tls == nil:
-			ln.hand(&http1Conn{Conn: c}, nil)
-		default:
-			go func() { ln.hand(ln.handshake(c), nil) }()
+		enter(&arrival{socket: socket})
+	}
+}
+
+// throughLobby returns what stands in for enter until ctx ends. It uses the lobby only while there is a wait.
+func (ln *listener) throughLobby(ctx context.Context) func(*arrival) {
+	waiting := ln.limiter.newLobby()
+	go waiting.usher(ctx, ln.enter)
+	return func(a *arrival) {
+		if waiting.empty() && !ln.limiter.connections.full() {
+			ln.enter(a)
+		} else {
+			waiting.join(a.socket)
 		}
+	}
+}
+
+// enter waits for a place, or closes the connection if the port closes first.
+func (ln *listener) enter(a *arrival) {
+	switch c := ln.limiter.place(a.socket, ln.ctx.Done()); {
+	case c == nil:
+		_ = a.socket.Close()
+	case ln.tls == nil:
+		ln.hand(&http1Conn{Conn: c, start: a.start}, nil)
+	default:
+		go func() { ln.hand(ln.handshake(c), nil) }()
 	}
 }
 
