@@ -12,7 +12,8 @@ func TestOnlyABusyServerWithASmallHeapCollectsLessOften(t *testing.T) {
 		want int
 	}{
 		{4 << 20, time.Minute, 100},
-		{12 << 20, time.Millisecond, 200},
+		{10 << 20, time.Millisecond, 180},
+		{14 << 20, time.Millisecond, 100},
 		{0, time.Millisecond, 300},
 		{64 << 20, time.Millisecond, 100},
 	} {
