@@ -221,19 +221,14 @@ func (d *dispatcher) lastLane(endpointID string) *lane {
 // dispatch records finished attempts and leases due deliveries in one transaction, then starts sending
 // those. It reports whether it got any lane. What needs a lane that it did not get waits for the next call.
 func (d *dispatcher) dispatch(ctx context.Context, picked []*candidate) (progress bool, err error) {
-	outcomes := d.finished[:min(len(d.finished), maxDeliveries)]
-	wanted := map[string]bool{}
-	for _, o := range outcomes {
-		wanted[o.delivery.EndpointID] = true
-	}
-	for _, c := range picked {
-		wanted[c.ID] = true
-	}
+	var outcomes []*outcome
 	var lanes map[string]*lane
 	var claimed claim
 	err = d.store.Write(ctx, func(tx *store.Tx) (err error) {
+		d.collect() // more attempts have ended during the wait for SQLite's lock, and can share this commit
+		outcomes = d.finished[:min(len(d.finished), maxDeliveries)]
 		tx.ByIndex()
-		lanes, err = lockLanes(tx, slices.Collect(maps.Keys(wanted)), tx.SkipLocked())
+		lanes, err = lockLanes(tx, endpointsOf(outcomes, picked), tx.SkipLocked())
 		if err != nil {
 			return err
 		}
@@ -254,6 +249,17 @@ func (d *dispatcher) dispatch(ctx context.Context, picked []*candidate) (progres
 	d.start(ctx, picked, claimed)
 	d.awaitTurns(picked)
 	return len(lanes) > 0, nil
+}
+
+func endpointsOf(outcomes []*outcome, picked []*candidate) []string {
+	ids := map[string]bool{}
+	for _, o := range outcomes {
+		ids[o.delivery.EndpointID] = true
+	}
+	for _, c := range picked {
+		ids[c.ID] = true
+	}
+	return slices.Collect(maps.Keys(ids))
 }
 
 // start sends what was leased. The endpoints leave the line, and the end of an attempt or the next

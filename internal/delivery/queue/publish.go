@@ -125,7 +125,8 @@ func PublishTo(c *store.Change, e *endpoint.Endpoint, ev *event.Event) (Receipt,
 	return p.receipt, err
 }
 
-// runPublisher never waits to fill a batch: events gather by themselves while the last one commits.
+// runPublisher never waits to fill a batch: events gather by themselves while the last one commits,
+// and on SQLite while others write.
 func (q *Queue) runPublisher(ctx context.Context) {
 	var next *publication
 	var wasWide bool
@@ -137,6 +138,7 @@ func (q *Queue) runPublisher(ctx context.Context) {
 				return
 			}
 		}
+		q.store.DB().AwaitWriters(ctx)
 		var batch []*publication
 		batch, next = q.gather(next)
 		wide := batch[0].rows > maxBatchRows

@@ -38,6 +38,14 @@ func (q *writerQueue) enter(ctx context.Context) error {
 	return nil
 }
 
+// AwaitWriters waits for this process's writes that are ahead in SQLite's queue. One who gathers a batch
+// only after that, and not before, needs fewer commits.
+func (d *DB) AwaitWriters(ctx context.Context) {
+	if d.writers != nil && d.writers.local.Acquire(ctx, 1) == nil {
+		d.writers.local.Release(1)
+	}
+}
+
 func (q *writerQueue) begun() { _ = q.next.Unlock() }
 
 func (q *writerQueue) leave() {
