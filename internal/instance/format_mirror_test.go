@@ -30,9 +30,15 @@ func TestMirrorOfFormatVersion2IsTakenOverInPlace(t *testing.T) {
 	proves()
 
 	in := opened(t, v2.place(t, instance.Config{DataDir: t.TempDir(), Log: slog.New(slog.DiscardHandler)}, r.At, "wrap.key", "voidkeys.db"))
+	wantMirrored(t, in, place)
+	proves()
+}
+
+// wantMirrored has a store accept its mirror and bring it up to date.
+func wantMirrored(t *testing.T, in *instance.Instance, place mirror.Place) {
+	ctx := t.Context()
 	check(t, storetest.Must(place.Check(ctx, in.Ledger)))
 	check(t, in.UpdateMirror(ctx, place))
-	proves()
 	found := storetest.Must(place.Inspect(ctx, in.Store, in.Ledger))
 	if chain := storetest.Must(in.Store.VerifyAudit(ctx, acl.Operator)); found.Damage != nil || found.Saved.AuditSeq != chain.Records {
 		t.Fatalf("found %+v, want %d records and no damage", found, chain.Records)

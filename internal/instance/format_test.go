@@ -53,6 +53,9 @@ func check(t *testing.T, err error) {
 // fixture is a folder with a store, its backup, its key file and recorded.json. The files never change.
 type fixture string
 
+// present is of the format that this release writes.
+const present = v3
+
 func (f fixture) file(name string) []byte {
 	return storetest.Must(os.ReadFile(filepath.Join(string(f), name)))
 }
@@ -78,8 +81,12 @@ func (f fixture) eachCopy(t *testing.T, at time.Time, auditHead string, test fun
 		last := storetest.Must(store.Get(t.Context(), in.Store, func(tx *store.Tx) ([]store.Record, error) {
 			return store.RecordsBetween(tx, chain.Records-2, chain.Records, 2)
 		}))
-		if head := hex.EncodeToString(last[0].MAC); head != auditHead || last[1].Action != store.ActionUpgraded {
-			t.Errorf("the audit chain ends in %s and %s, want %s and the upgrade", head, last[1].Action, auditHead)
+		upgraded, head := last[1].Action == store.ActionUpgraded, last[1].MAC
+		if upgraded {
+			head = last[0].MAC
+		}
+		if hex.EncodeToString(head) != auditHead || upgraded != (f != present) {
+			t.Errorf("the audit chain has %x and ends in %s, want %s and an upgrade only of an older format", head, last[1].Action, auditHead)
 		}
 		test(t, c, false)
 	})
@@ -107,7 +114,8 @@ func wantWhole(t *testing.T, in *instance.Instance, at time.Time, lists map[stri
 func TestBackupsNameTheirFormatVersion(t *testing.T) {
 	fresh := storetest.New(t, instance.Config{DataDir: t.TempDir()})
 	for _, c := range []struct{ backup, version string }{
-		{string(v1.file("backup.jsonl")), "1"}, {string(v2.file("backup.jsonl")), "2"}, {backupOf(t, fresh.Instance), "3"},
+		{string(v1.file("backup.jsonl")), "1"}, {string(v2.file("backup.jsonl")), "2"}, {string(v3.file("backup.jsonl")), "3"},
+		{backupOf(t, fresh.Instance), "3"},
 	} {
 		if header, _, _ := strings.Cut(c.backup, "\n"); !strings.HasPrefix(header, `{"format":"voidkeys-backup","version":`+c.version+",") {
 			t.Errorf("%s does not name version %s", header, c.version)

@@ -130,13 +130,14 @@ func (r recordedV2) hasItsLedger(t *testing.T, in *instance.Instance, restored b
 	}
 }
 
-func (r recordedV2) answersAsBefore(t *testing.T, backend api.Backend) {
+// wantReplies gets each recorded path from the API, and returns the client.
+func wantReplies(t *testing.T, backend api.Backend, token string, replies map[string]any) *bintest.Client {
 	handlers := api.New(api.DefaultLimits(), backend.Store.Log())
 	handlers.Attach(backend)
 	server := httptest.NewServer(handlers.Handler())
-	defer server.Close()
-	client := bintest.NewClient(t, server.URL, r.Token)
-	for path, want := range r.Replies {
+	t.Cleanup(server.Close)
+	client := bintest.NewClient(t, server.URL, token)
+	for path, want := range replies {
 		// A project whose ledger mode was "record" opens as "require".
 		check(t, json.Unmarshal(bytes.ReplaceAll(storetest.Must(json.Marshal(want)), []byte(`"record"`), []byte(`"require"`)), &want))
 		var got any
@@ -144,6 +145,11 @@ func (r recordedV2) answersAsBefore(t *testing.T, backend api.Backend) {
 			t.Errorf("%s gives %v, want %v", path, got, want)
 		}
 	}
+	return client
+}
+
+func (r recordedV2) answersAsBefore(t *testing.T, backend api.Backend) {
+	client := wantReplies(t, backend, r.Token, r.Replies)
 	// Ed25519 is deterministic, so the same signature proves the same private half.
 	if got := client.Post("/api/sign", []byte(v2Snapshot)).Want(http.StatusOK).Text("sig"); got != r.Current.Sig {
 		t.Errorf("signed %s, want %s", got, r.Current.Sig)
@@ -238,6 +244,20 @@ func TestUpgradeMendsADamagedRecordOfWhatIsKept(t *testing.T) {
 		wantWhole(t, in, r.At, r.Lists)
 		if mended := storetest.Must(in.Store.ListAudit(t.Context(), acl.Operator, "*", store.AuditFilter{Action: "project.mended"}, db.Page{})); len(mended.Items) == 0 {
 			t.Errorf("after %s, no audit record names what was mended", damage)
+		}
+	}
+}
+
+// A running server of 0.2 names these columns before it signs, sends, accepts an event and announces. It would do each of those wrongly.
+func TestUpgradeStopsAServerOfFormatVersion2(t *testing.T) {
+	t.Parallel()
+	var r recordedV2
+	check(t, json.Unmarshal(v2.file("recorded.json"), &r))
+	in := opened(t, v2.place(t, instance.Config{DataDir: t.TempDir(), Log: slog.New(slog.DiscardHandler)}, r.At, "wrap.key", "voidkeys.db"))
+	for table, column := range map[string]string{"ledger": "index_root", "lanes": "width", "events": "digest", "announced": "seq"} {
+		_, err := db.Value[int](in.Store.DB().Direct(t.Context()), `SELECT count(`+column+`) FROM `+table)
+		if err == nil || !strings.Contains(err.Error(), "no such column") {
+			t.Errorf("reading %s of %s gives %v", column, table, err)
 		}
 	}
 }
