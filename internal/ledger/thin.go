@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/voidkeys/voidkeys/internal/ledger/proof"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
@@ -38,8 +39,8 @@ func (l *Ledger) ThinCosigned(ctx context.Context, witness string, from int64, l
 	var spare [][]any
 	reached = from
 	for i := 0; i+1 < len(good) && good[i+1].ReceivedAt.Before(old); i++ {
-		c, next := good[i], good[i+1]
-		if next.standsFor(c) && !landmarks.need(reached, c, next) {
+		c := good[i]
+		if landmarks.allowLosing(reached, c, good[i+1]) {
 			spare = append(spare, []any{witness, c.Size})
 		}
 		reached = c.Size
@@ -52,14 +53,17 @@ func (l *Ledger) ThinCosigned(ctx context.Context, witness string, from int64, l
 	})
 }
 
-// standsFor reports whether c is from the same hour as an earlier one, and is checked with the same ledger key.
-func (c *Cosigned) standsFor(earlier *Cosigned) bool {
-	name, _, _ := strings.Cut(earlier.Checkpoint, "\n")
-	return strings.HasPrefix(c.Checkpoint, name+"\n") && c.ReceivedAt.Truncate(time.Hour).Equal(earlier.ReceivedAt.Truncate(time.Hour))
-}
-
-// need reports whether c is the first to hold all of a kept tree, or the last before one of the times.
-func (m Landmarks) need(sizeBefore int64, c, next *Cosigned) bool {
-	return slices.ContainsFunc(m.Sizes, func(size int64) bool { return sizeBefore < size && size <= c.Size }) ||
-		slices.ContainsFunc(m.Times, func(t time.Time) bool { return !t.Before(c.ReceivedAt) && t.Before(next.ReceivedAt) })
+// allowLosing reports whether the next cosignature can stand for c. It goes by the witness's clock, as verifiers do.
+func (m Landmarks) allowLosing(sizeBefore int64, c, next *Cosigned) bool {
+	at, err := proof.StatedTime(c.Checkpoint)
+	nextAt, nextErr := proof.StatedTime(next.Checkpoint)
+	if err != nil || nextErr != nil {
+		return false
+	}
+	name, _, _ := strings.Cut(c.Checkpoint, "\n")
+	sameLedgerKey := strings.HasPrefix(next.Checkpoint, name+"\n")
+	sameHour := at.Truncate(time.Hour).Equal(nextAt.Truncate(time.Hour))
+	firstWithKeptTree := slices.ContainsFunc(m.Sizes, func(size int64) bool { return sizeBefore < size && size <= c.Size })
+	lastBeforeLandmark := slices.ContainsFunc(m.Times, func(t time.Time) bool { return !t.Before(at) && !t.After(nextAt) })
+	return sameLedgerKey && sameHour && !firstWithKeptTree && !lastBeforeLandmark
 }

@@ -1,6 +1,8 @@
 package ledger_test
 
 import (
+	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"testing"
@@ -11,14 +13,23 @@ import (
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
 
+// datedCheckpoint has only what thinning reads: a ledger's name, and a cosignature's time.
+func datedCheckpoint(name string, at time.Time) string {
+	sig := make([]byte, 4+8+64)
+	binary.BigEndian.PutUint64(sig[4:], uint64(at.Unix()))
+	return name + "\n\n— w " + base64.StdEncoding.EncodeToString(sig) + "\n"
+}
+
 func TestThinningKeepsEachHoursLastCosignatureAndEveryLandmark(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		ctx, old := t.Context(), s.Store.Now().Add(-31*24*time.Hour).Truncate(time.Hour)
+		const witnessLag = 7 * time.Minute // so by our clock, 80 comes after the revocation
 		// Ten entries are cosigned every ten minutes: for three hours a month ago, and for one just now.
 		for i := range int64(24) {
-			c := ledger.Cosigned{Witness: "w", Size: 10 * (i + 1), ReceivedAt: old.Add(time.Duration(i) * 10 * time.Minute), Checkpoint: "before\n"}
+			at := old.Add(time.Duration(i) * 10 * time.Minute)
+			c := ledger.Cosigned{Witness: "w", Size: 10 * (i + 1), ReceivedAt: at.Add(witnessLag), Checkpoint: datedCheckpoint("before", at)}
 			if c.Size > 140 {
-				c.Checkpoint = "restored\n"
+				c.Checkpoint = datedCheckpoint("restored", at)
 			}
 			if c.Size > 180 {
 				c.ReceivedAt = c.ReceivedAt.Add(30 * 24 * time.Hour)

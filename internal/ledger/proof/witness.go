@@ -47,3 +47,9 @@ func (w Witness) Find(checkpoint []byte) (Cosignature, error) {
 	}
 	return Cosignature{At: at, Line: "— " + sig.Name + " " + sig.Base64 + "\n"}, nil
 }
+
+// StatedTime returns the time in a checkpoint's last line, which must be a cosignature that Find has verified.
+func StatedTime(checkpoint string) (time.Time, error) {
+	encoded := checkpoint[strings.LastIndexByte(checkpoint, ' ')+1:]
+	return cosignature.CoSigV1Timestamp(note.Signature{Base64: strings.TrimSpace(encoded)})
+}
