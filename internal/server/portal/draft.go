@@ -120,6 +120,11 @@ func (c *call) restore(typed url.Values) {
 	maps.Copy(c.form, typed)
 }
 
+// keepOnlyTyped keeps the address from filling in a form. Or else a link could choose an endpoint's secret, or whom a token trusts.
+func (c *call) keepOnlyTyped() {
+	maps.DeleteFunc(c.form, func(name string, _ []string) bool { return !c.typed.Has(name) })
+}
+
 // restoreDraft leaves the cookie, since the page may yet fail.
 func (c *call) restoreDraft() {
 	c.restore(c.findDraft())

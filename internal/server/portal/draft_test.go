@@ -76,6 +76,15 @@ func TestWhatWasTypedComesBackAfterASignInOnlyToItsCaller(t *testing.T) {
 	r.signIn(own).sendAgain(large).leadsTo("is added")
 }
 
+func TestLinkCannotFillInAFormThatGrantsAccess(t *testing.T) {
+	r := onSQLite(t)
+	v := r.as("void", acl.Admin)
+	for _, path := range []string{newForm, void + "/endpoints/" + r.named("orders", "acme", "*").ID + "/edit"} {
+		v.get(path+"?secret=planted&headers=X-Key:planted&handOver=on").want(200).lacks("planted", "handOver")
+	}
+	v.get(void+"/tokens/new?kind=workload&oidc=planted&scopes=admin").want(200, "Trust").lacks("planted</textarea>", " checked")
+}
+
 func TestDraftOpensOnlyInItsOwnBrowser(t *testing.T) {
 	v := onSQLite(t).as("void", acl.Admin)
 	planted := v

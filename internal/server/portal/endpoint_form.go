@@ -62,6 +62,7 @@ func (c *call) settingsMerge(e endpoint.Endpoint) merge {
 
 // showSettings fills the form from the endpoint as it is now, and keeps the changes that were typed.
 func (c *call) showSettings(title string, e endpoint.Endpoint) error {
+	c.keepOnlyTyped()
 	m := c.settingsMerge(e)
 	for i, p := range c.outcome.Problems {
 		if p.Field == "headerChanges" {

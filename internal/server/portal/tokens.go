@@ -35,6 +35,7 @@ func showNewToken(c *call) error {
 	if !known {
 		return errNoPage
 	}
+	c.keepOnlyTyped()
 	return c.show("token-form", title, data{"Kind": kind})
 }
 
