@@ -7,6 +7,7 @@ type Health struct {
 	Waiting             int64     `json:"waiting"`
 	Failed              int64     `json:"failed"`              // deliveries that have no retry left
 	MoreFailed          bool      `json:"moreFailed,omitzero"` // counting them stopped at Failed
+	Replayable          bool      `json:"-"`                   // not all of them were erased, or stopped by a cascade
 	ConsecutiveFailures int64     `json:"consecutiveFailures"`
 	LastSuccessAt       time.Time `json:"lastSuccessAt,omitzero"`
 	LastFailureAt       time.Time `json:"lastFailureAt,omitzero"`

@@ -57,21 +57,29 @@ func (q *Queue) holdOf(e *endpoint.Endpoint, l *lane, suspension store.Suspensio
 	return endpoint.Hold{Cause: endpoint.AskedForRest, Until: l.heldUntil}
 }
 
+// firstFailed selects up to $1 of an endpoint's failed deliveries, since it last changed tenant.
+const firstFailed = `FROM deliveries WHERE endpoint_id = endpoints.id AND status = 'failed'
+	AND deliveries.id > endpoints.routed_after ORDER BY deliveries.id LIMIT $1`
+
 // addCounts counts what waits in the outbox, whose rows are far narrower than those of the deliveries.
+// Failed ones are counted in their index, and their rows are read only up to the first that a replay would send.
 func addCounts(tx *store.Tx, byID map[string]*endpoint.Endpoint) error {
 	most := int64(max(failedToCount/len(byID), 1))
 	in, args := tx.In(slices.Collect(maps.Keys(byID)), most+1)
 	return tx.Each(func(rows *sql.Rows) error {
 		var id string
 		var waiting, failed int64
-		if err := rows.Scan(&id, &waiting, &failed); err != nil {
+		var replayable bool
+		if err := rows.Scan(&id, &waiting, &failed, &replayable); err != nil {
 			return err
 		}
 		health := &byID[id].Health
 		health.Waiting, health.Failed, health.MoreFailed = waiting, min(failed, most), failed > most
+		health.Replayable = replayable || health.MoreFailed
 		return nil
 	}, `SELECT id, (SELECT count(*) FROM outbox WHERE endpoint_id = endpoints.id),
-		(SELECT count(*) FROM (SELECT 1 FROM deliveries WHERE endpoint_id = endpoints.id AND status = 'failed'
-			AND deliveries.id > endpoints.routed_after ORDER BY deliveries.id LIMIT $1) AS failed)
+		(SELECT count(*) FROM (SELECT 1 `+firstFailed+`) AS failed),
+		EXISTS (SELECT 1 FROM (SELECT erased, coalesce(nullif(released_by, ''), queued_by) AS sender `+firstFailed+`) AS failed
+			WHERE NOT erased AND sender NOT IN (SELECT id FROM stopped_tokens))
 		FROM endpoints WHERE id `+in, args...)
 }

@@ -67,7 +67,6 @@ var customersWords = strings.NewReplacer(
 	"; publish the event again, with a new id", ", so it cannot be sent again",
 	"release 0.2 kept none for an event that matched no endpoint", "it was not kept",
 	"by release 0.1, which kept no record", "too long ago to have a record",
-	"release 0.2 kept none for an event that matched no endpoint", "it was not kept",
 	"past its retention", "too old",
 	"waited longer than the retention", "waited too long",
 	"one that voidkeys controls", "one that the sender sets",

@@ -18,7 +18,7 @@ func health(e endpoint.Endpoint) string {
 		return "held"
 	case e.Health.ConsecutiveFailures > 0 || e.Health.LastFailureAt.After(e.Health.LastSuccessAt): // resuming forgets the count
 		return "failing"
-	case e.Health.Failed > 0:
+	case e.Health.Replayable:
 		return "behind"
 	case e.Health.LastSuccessAt.IsZero():
 		return "untried"

@@ -12,6 +12,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/endpoint"
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
@@ -91,6 +92,53 @@ func TestFailuresLeftBehindAreShownAndReplayedAfterACount(t *testing.T) {
 		v.get(page+"/replay?since=2001-01-01&include=failed&include=delivered").want(200, "2 will be sent", "1 failed, 1 delivered", "<li>1 erased").
 			sendForm("/replay").leadsTo("2 deliveries are queued", "Left out: 1 erased")
 	})
+}
+
+func TestNoReplayIsAskedForWhatWasErasedOrStopped(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		r := start(t, s)
+		e, mended := r.endpoint(http.StatusBadRequest), r.endpoint(http.StatusOK)
+		thief, _ := s.Token(acl.Operator, "void", acl.Publish)
+		Must(r.webhooks.Publish(t.Context(), thief, "void", Must(event.Parse([]byte(`{"type":"a.b"}`), event.Limits{Depth: 8}))))
+		Must(0, r.publish(`{"type":"a.b","id":"gone"}`))
+		bintest.Eventually(t, "the attempts", func() bool { return len(r.deliveries(queue.Pending)) == 0 })
+		Must(r.webhooks.UpdateEndpoint(t.Context(), acl.Operator, "void", e.ID, endpoint.Spec{URL: &mended.URL}))
+		s.Advance(time.Second)
+		Must(0, r.publish(`{"type":"a.b"}`))
+		bintest.Eventually(t, "the success", func() bool { return len(r.deliveries(queue.Pending)) == 0 })
+
+		v, page := r.as("void", acl.Endpoints), void+"/endpoints/"+e.ID
+		Must(r.webhooks.Erase(t.Context(), acl.Operator, "void", "gone"))
+		v.get(page).want(200, "Needs a replay", "Replay them")
+		Must(s.Tokens.Revoke(t.Context(), acl.Operator, thief.ID, true))
+		v.get(page).want(200, "healthy").lacks("Needs a replay", "Replay them")
+		v.get(void+"/endpoints").want(200, "2 failed deliveries").lacks("Needs a replay")
+	})
+}
+
+func TestHoldSaysThatTheReceiverIsDown(t *testing.T) {
+	r := onSQLite(t)
+	r.Freeze()
+	e := r.endpoint(http.StatusServiceUnavailable)
+	for range 3 {
+		Must(0, r.publish(`{"type":"a.b"}`))
+		bintest.Eventually(t, "the attempt", func() bool { return len(r.deliveries(queue.Pending)) == 0 })
+	}
+	v := r.as("void", acl.Endpoints)
+	for _, path := range []string{void + "/endpoints", void + "/endpoints/" + e.ID} {
+		v.get(path).want(200, "Held until 20", "the receiver seems to be down").lacks("asked for a rest")
+	}
+}
+
+func TestHoldAfterARecoveryTellsOnlyTheOperatorTheCommand(t *testing.T) {
+	r := start(t, oneStore(t), sendingNothing)
+	e := r.named("orders", "acme", "*")
+	Must(0, r.Store.Change(t.Context(), acl.Operator, func(c *store.Change) error { return store.Suspend(c, "restore") }))
+	operator, acme := r.as("void", acl.Endpoints), r.acme()
+	for _, path := range []string{void + "/endpoints", void + "/endpoints/" + e.ID} {
+		operator.get(path).want(200, "Held, because the store was recovered", "voidkeys resume")
+		acme.get(path).want(200, "Held until an administrator has checked the service").lacks("voidkeys resume")
+	}
 }
 
 func TestTenantIsNotOfferedWhatACascadeStopped(t *testing.T) {
