@@ -27,10 +27,10 @@ func limitMemory(limits api.Limits) {
 
 const (
 	defaultPercent = 100
-	// busyHeap is how far a busy server lets its heap grow before it stops to collect, unless the default allows more.
-	busyHeap = 28 << 20
+	// headroom is the least garbage for which a busy server stops to collect.
+	headroom = 24 << 20
 	// smallestHeap keeps the percentage from raising the runtime's own minimum heap, which it also scales.
-	smallestHeap = busyHeap / 4
+	smallestHeap = headroom / 3
 	// busyGap is the time between collections below which a server counts as busy.
 	busyGap = time.Second
 )
@@ -51,7 +51,7 @@ func collectorPercent(live uint64, gap time.Duration) int {
 	if gap >= busyGap {
 		return defaultPercent
 	}
-	return max(defaultPercent, int(100*busyHeap/max(live, smallestHeap))-100)
+	return max(defaultPercent, int(100*headroom/max(live, smallestHeap)))
 }
 
 // archivePercent keeps the work on a manifest under 100 MB. Its garbage is mostly the content of files,

@@ -12,8 +12,7 @@ func TestOnlyABusyServerWithASmallHeapCollectsLessOften(t *testing.T) {
 		want int
 	}{
 		{4 << 20, time.Minute, 100},
-		{10 << 20, time.Millisecond, 180},
-		{14 << 20, time.Millisecond, 100},
+		{12 << 20, time.Millisecond, 200},
 		{0, time.Millisecond, 300},
 		{64 << 20, time.Millisecond, 100},
 	} {
