@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// maxSeats bounds one lobby. A seat costs an open file and under a kilobyte.
+	// maxSeats bounds one lobby. A seat costs an open file, and a goroutine until its client has sent something.
 	maxSeats = 8192
 	// startSize is enough for the first line of a request.
 	startSize = 256
@@ -48,7 +48,7 @@ func (b *lobby) join(socket net.Conn) {
 
 func (b *lobby) lineUp(socket net.Conn) {
 	start := make([]byte, startSize)
-	_ = socket.SetReadDeadline(time.Now().Add(idleGrace))
+	_ = socket.SetReadDeadline(time.Now().Add(slowGrace))
 	n, _ := socket.Read(start) // the server's own read finds out if the client has left
 	_ = socket.SetReadDeadline(time.Time{})
 	line := b.ordinary
