@@ -96,11 +96,19 @@ func RefuseWayRound(c *store.Change, matters func(paused *Endpoint) bool) error 
 	for _, e := range own {
 		if e.Status == Paused && byHand(e.PauseReason) && matters(e) {
 			e.Redact(c.Caller)
-			return acl.Refuse(acl.MissingScope, "endpoint %s was %s. Until they resume it, a tenant cannot delete it, "+
-				"make another, or change where another is or what it gets; ask them to", e.ID, e.PauseReason)
+			return acl.Refuse(acl.MissingScope, "%s was %s. Until they resume it, a tenant cannot delete it, "+
+				"make another, or change where another is or what it gets; ask them to", e.toItsTenant(), e.PauseReason)
 		}
 	}
 	return err
+}
+
+// toItsTenant names an endpoint in a sentence. Its URL would do so too, but may hold a secret.
+func (e *Endpoint) toItsTenant() string {
+	if e.Name == "" {
+		return "one of your endpoints"
+	}
+	return "your endpoint " + strconv.Quote(e.Name)
 }
 
 // Held returns the endpoints that a suspension holds, oldest first.

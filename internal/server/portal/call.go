@@ -183,11 +183,26 @@ func (c *call) fail(err error) {
 	for i := range c.outcome.Problems {
 		c.outcome.Problems[i].Field = "" // this page has no field to link to
 	}
-	title := http.StatusText(c.status)
+	title := errorTitle(c.status)
 	if acl.CodeOf(err) == acl.InvalidToken { // only from a link, since other pages lead to the sign-in page
 		title = "This link no longer works"
 	}
 	if err := c.show("error", title, data{"DeadLink": acl.CodeOf(err) == acl.InvalidToken}); err != nil {
 		http.Error(c.w, c.outcome.Problems[0].Text, c.status)
 	}
+}
+
+// errorTitle says in a reader's words what kind of trouble a status stands for.
+func errorTitle(status int) string {
+	switch {
+	case status == http.StatusForbidden:
+		return "This is not allowed"
+	case status == http.StatusNotFound || status == http.StatusGone:
+		return "There is nothing here"
+	case status == http.StatusTooManyRequests:
+		return "Wait a moment"
+	case status >= http.StatusInternalServerError:
+		return "The service cannot answer"
+	}
+	return "This cannot be done"
 }

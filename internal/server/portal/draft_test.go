@@ -72,7 +72,7 @@ func TestWhatWasTypedComesBackAfterASignInOnlyToItsCaller(t *testing.T) {
 	browser.post("/portal/sign-in", "token", string(own)).leadsTo("Add an endpoint", "plover", "example.com/typed")
 
 	large := ended.post(newForm, append(withHeader(4000), "for", mark)...).want(200, "In another tab")
-	r.signIn(another).sendAgain(large).want(200, "another sign-in", "Your form is kept")
+	r.signIn(another).sendAgain(large).want(200, "another sign-in", "Your form is kept", "open the portal in another tab")
 	r.signIn(own).sendAgain(large).leadsTo("is added")
 }
 

@@ -3,6 +3,7 @@ package portal
 import (
 	"net/http"
 	"net/http/httptest"
+	"time"
 
 	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/ops"
@@ -42,3 +43,6 @@ func (p *Portal) CookieOf(s session.Session, made secret.Value) *http.Cookie {
 
 // ReplayOnePageAtATime has time run out after each page of a replay.
 func (p *Portal) ReplayOnePageAtATime() { p.replayStep = 1 }
+
+// WaitForCounts keeps a busy machine from deciding whether a preview has its count.
+func (p *Portal) WaitForCounts() { p.countWait = time.Minute }

@@ -23,6 +23,7 @@ func TestPausesShowTheirReasonsToTheTenant(t *testing.T) {
 		page, tenants := void+"/endpoints/"+r.named("orders", "acme", "*").ID, void+"/endpoints/paused-tenants"
 		admin, acme := r.as("void", acl.Admin), r.acme()
 		admin.post(page+"/pause", "reason", "it leaks").leadsTo("is paused", "it leaks")
+		acme.get(page).want(200, `Your endpoint "orders" was paused`)
 		admin.post(tenants, "tenantId", "acme", "reason", " ").follow().marks("reason")
 		admin.post(tenants, "tenantId", "amce", "reason", "a slip").leadsTo("Check its id").sendForm("/resume").leadsTo("No tenant is paused")
 		paused := admin.post(tenants, "tenantId", "acme", "reason", markup).leadsTo("holds 1 endpoint", markup).lacks(markup)
@@ -33,6 +34,14 @@ func TestPausesShowTheirReasonsToTheTenant(t *testing.T) {
 		paused.sendForm("/resume").leadsTo("is resumed")
 		acme.get(page).want(200).lacks("Held")
 	})
+}
+
+func TestRecoveredStoresHoldNamesItsCure(t *testing.T) {
+	s := oneStore(t)
+	r := start(t, s, sendingNothing)
+	page := void + "/endpoints/" + r.named("orders", "acme", "*").ID
+	Must(0, s.Store.Change(t.Context(), acl.Operator, func(c *store.Change) error { return store.Suspend(c, "restore") }))
+	r.as("*", acl.Admin).await(page, "Held, because the store was recovered").want(200, "voidkeys resume")
 }
 
 func TestDeliverySaysWhatItWaitsForAndOffersNoIdleRetry(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/auth/token"
 	"github.com/voidkeys/voidkeys/internal/host/source"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -76,4 +77,19 @@ func TestEmptyListsSayHowToFillThem(t *testing.T) {
 	for list, cure := range map[string]string{"signatures": "voidkeys sign", "events": "voidkeys publish", "endpoints": "Add the first", "deliveries": "send it a test"} {
 		v.get(void+"/"+list).want(200, "No "+list+" yet", cure).lacks("Filter")
 	}
+}
+
+func TestExpiredTokenIsShownAsSuch(t *testing.T) {
+	r := onSQLite(t)
+	spec := token.Spec{Name: "brief", Project: "void", Scopes: []acl.Scope{acl.Sign}, ExpiresAt: r.Now().Add(time.Hour)}
+	brief, _, err := r.Tokens.Create(t.Context(), acl.Operator, spec, "void")
+	Must(0, err)
+	r.Advance(2 * time.Hour)
+	r.as("void", acl.Admin).get(void+"/tokens/"+brief.ID).want(200, "state expired")
+}
+
+func TestErrorPageIsTitledInPlainWords(t *testing.T) {
+	v := onSQLite(t).as("void", acl.Read)
+	v.get(void+"/nowhere").want(404, "<h1>There is nothing here")
+	v.get(void+"/tokens").want(403, "<h1>This is not allowed")
 }

@@ -64,6 +64,7 @@ type Portal struct {
 	public  string // the origin of a portal that is for tenants alone, or empty
 
 	replayStep time.Duration // in place of the constant, in tests
+	countWait  time.Duration // likewise
 	salvaging  chan struct{} // has a place for each form that salvageForm may hold
 }
 

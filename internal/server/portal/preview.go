@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -24,7 +25,7 @@ func preview[In, Out any](c *call, op *ops.Op[In, Out], dryRun In) (Out, error) 
 	if c.form.Has("thorough") {
 		ctx, wait = c.ctx(), thoroughWait
 	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.portal.countWait, wait))
 	defer cancel()
 	return op.Run(ctx, &c.op, dryRun)
 }

@@ -70,6 +70,7 @@ func startWith(t testing.TB, s *Fixture, tune func(*instance.RunOptions)) *repli
 	tune(&opts)
 	b, p := s.Run(opts), portal.New(s.Config.Log, portal.Site{})
 	backend := instance.ForPortal(b, api.New(api.DefaultLimits(), s.Config.Log))
+	p.WaitForCounts()
 	p.Attach(backend)
 	return &replica{s, p, b.Projects, b.Webhooks, b.Signer, b.Ledger, backend.Draw, t}
 }
