@@ -125,6 +125,15 @@ func (c *call) keepOnlyTyped() {
 	maps.DeleteFunc(c.form, func(name string, _ []string) bool { return !c.typed.Has(name) })
 }
 
+// forgetUnaskedRisks keeps a link from ticking a choice that breaks receivers or loses signatures.
+func (c *call) forgetUnaskedRisks() {
+	for _, name := range []string{"mode", "now", "acceptLoss"} {
+		if !c.typed.Has(name) {
+			c.form.Del(name)
+		}
+	}
+}
+
 // restoreDraft leaves the cookie, since the page may yet fail.
 func (c *call) restoreDraft() {
 	c.restore(c.findDraft())

@@ -83,6 +83,7 @@ func TestLinkCannotFillInAFormThatGrantsAccess(t *testing.T) {
 		v.get(path+"?secret=planted&headers=X-Key:planted&handOver=on").want(200).lacks("planted", "handOver")
 	}
 	v.get(void+"/tokens/new?kind=workload&oidc=planted&scopes=admin").want(200, "Trust").lacks("planted</textarea>", " checked")
+	v.get(void+"/keys/rotate?mode=now").want(200, `value="with-notice" checked`).lacks(`value="now" checked`)
 }
 
 func TestDraftOpensOnlyInItsOwnBrowser(t *testing.T) {

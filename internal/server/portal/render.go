@@ -42,6 +42,7 @@ type data map[string]any
 
 // show replies with a page. After an error nothing has been sent.
 func (c *call) show(name, title string, d data) error {
+	c.forgetUnaskedRisks()
 	var page bytes.Buffer
 	v := c.view(title, d)
 	err := templates()[name].Execute(&page, v)
