@@ -171,6 +171,11 @@ func TestEventsThatAreAlwaysRefusedHoldUpNoOthers(t *testing.T) {
 		r.publish(plain)
 		r.pass(2*time.Second, time.Second, func() {})
 		r.await(1, queue.Delivered)
+		// Those that were held back have their first attempt, and then the receiver accepts another event.
+		r.pass(8*time.Second, time.Second, func() {})
+		r.publish(plain)
+		r.pass(8*time.Second, time.Second, func() {})
+		r.await(2, queue.Delivered)
 		// Each has all its retries, and through them all the endpoint is neither held nor paused.
 		for range 6 {
 			s.Advance(3 * time.Hour)

@@ -45,7 +45,7 @@ type crawler struct {
 // read fails for a page that has the operator's words for a tenant.
 func (c crawler) read(page reply) reply {
 	c.t.Helper()
-	c.Advance(time.Second / token.TenantRate)
+	c.Advance(3 * time.Second / token.TenantRate) // a page may have taken a request and its redirects
 	if !c.tenant {
 		return page
 	}
@@ -219,6 +219,7 @@ func TestNobodyIsShownAButtonThatCanOnlyFailNorATenantTheOperatorsWords(t *testi
 			}
 
 			page := c.get("/portal/").Header().Get("Location")
+			c.Freeze()
 			hurried := c.get(page)
 			for range 100 * token.TenantRate {
 				if hurried.Code == http.StatusOK {
