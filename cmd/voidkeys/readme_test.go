@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/testenv"
+	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 )
 
 // The blocks run as written, except that servers listen on free ports. The two quickstarts share a
@@ -39,12 +40,7 @@ func TestQuickstartsWorkAsWritten(t *testing.T) {
 	t.Run("the sample accepts the delivery", func(t *testing.T) {
 		q := newQuickstart(t, clone, "docs/delivery.md", 3)
 		q.serve()
-		free, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		_, port, _ := net.SplitHostPort(free.Addr().String())
-		_ = free.Close()
+		_, port, _ := net.SplitHostPort(bintest.FreeAddress(t))
 		q.await("export PORT="+port+"\n"+strings.ReplaceAll(q.blocks[1], ":8787", ":"+port), "listening on")
 		// On a busy machine the delivery may take longer than the block waits. Repeating it makes no second one.
 		if line := q.await("while :; do\n"+q.blocks[2]+"done", " delivered "); !regexp.MustCompile(` delivered +1 `).MatchString(line) {

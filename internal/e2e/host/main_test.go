@@ -1,7 +1,6 @@
 package host
 
 import (
-	"net"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -17,12 +16,6 @@ const void = "/api/projects/void"
 
 var snapshot = []byte("a draft")
 
-func freeAddress() string {
-	free := Must(net.Listen("tcp", "127.0.0.1:0"))
-	defer free.Close()
-	return free.Addr().String()
-}
-
 // server is a server that a line of shell has started, with "$@" for its command. Its log need not be readable.
 type server struct {
 	*bintest.Server
@@ -32,7 +25,7 @@ type server struct {
 
 func serve(t *testing.T, site *bintest.Site, shell string, args ...string) server {
 	t.Helper()
-	address, metrics := freeAddress(), freeAddress()
+	address, metrics := bintest.FreeAddress(t), bintest.FreeAddress(t)
 	args = append([]string{"-c", shell, "sh", bintest.Binary(t), "serve", "--listen", address, "--metrics-listen", metrics}, args...)
 	s := (&bintest.Server{Process: site.Exec(testenv.Program(t, "sh"), args...), URL: "http://" + address}).Ready()
 	return server{s, t, s.Client(site.AdminToken()), bintest.NewClient(t, "http://"+metrics, "")}

@@ -4,7 +4,6 @@ package interop
 
 import (
 	"encoding/base64"
-	"net"
 	"net/http"
 	"regexp"
 	"strings"
@@ -41,9 +40,7 @@ func startLitewitness(t *testing.T) *litewitness {
 	program("ssh-agent", "-D", "-a", "agent.sock").Await("its socket", func() bool { return program("ssh-add", "key").ExitCode() == 0 })
 	fingerprint := strings.Fields(program("ssh-keygen", "-l", "-f", "key.pub").OK())[1]
 
-	free := Must(net.Listen("tcp", "127.0.0.1:0"))
-	address := free.Addr().String()
-	Must(0, free.Close())
+	address := bintest.FreeAddress(t)
 	p := program("litewitness", "-name", witnessName, "-db", "witness.db", "-ssh-agent", "agent.sock", "-key", fingerprint, "-listen", address)
 	p.Await("its port", func() bool { return strings.Contains(p.Output(), "listening") })
 	key := regexp.MustCompile(regexp.QuoteMeta(witnessName) + `\+\w{8}\+[\w+/]+`).FindString(p.Output())

@@ -151,7 +151,7 @@ func (c *Client) Post(ctx context.Context, target string, header http.Header, bo
 func post(ctx context.Context, transport *http.Transport, target string, header http.Header, body []byte) Reply {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var connected atomic.Bool
+	var connected, reused atomic.Bool
 	var used atomic.Pointer[statusConn]
 	trace := &httptrace.ClientTrace{
 		GetConn: func(string) { connected.Store(false) },
@@ -161,6 +161,7 @@ func post(ctx context.Context, transport *http.Transport, target string, header 
 				conn.status.Store(0)
 			}
 			connected.Store(true)
+			reused.Store(got.Reused)
 			used.Store(conn)
 		},
 	}
@@ -182,6 +183,12 @@ func post(ctx context.Context, transport *http.Transport, target string, header 
 		return bodyAgain()
 	}
 	response, err := transport.RoundTrip(request)
+	// It does not try another if it was still writing as it found the idle one closed.
+	for errors.Is(err, net.ErrClosed) && reused.Load() && repeats < 2 && ctx.Err() == nil {
+		request = request.Clone(request.Context())
+		request.Body, _ = request.GetBody() // which cannot fail for bytes
+		response, err = transport.RoundTrip(request)
+	}
 	if err != nil {
 		if conn := used.Load(); conn != nil && conn.status.Load() != 0 && ctx.Err() == nil && !hungUp(err) {
 			return Reply{Status: int(conn.status.Load()), Excerpt: "(the reply's headers are malformed)"}

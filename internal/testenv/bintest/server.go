@@ -1,12 +1,12 @@
 package bintest
 
 import (
-	"net"
 	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/voidkeys/voidkeys/internal/testenv"
 )
 
 // A Server is a running "voidkeys serve".
@@ -88,13 +88,12 @@ func (s *Server) Ready() *Server {
 // Client returns a client of the main listener. An empty token is not sent.
 func (s *Server) Client(token string) *Client { return NewClient(s.t, s.URL, token) }
 
-// FreeAddress returns a loopback address for a server that must know its own before it starts.
+// FreeAddress is testenv.FreeAddress, for a test.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	socket, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := testenv.FreeAddress()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer socket.Close()
-	return socket.Addr().String()
+	return address
 }

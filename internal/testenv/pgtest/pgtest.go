@@ -112,12 +112,9 @@ func (s *Server) initialise() error {
 	if err := s.makeCluster(); err != nil {
 		return err
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	s.Address = free.Addr().String()
-	return free.Close()
+	var err error
+	s.Address, err = testenv.FreeAddress()
+	return err
 }
 
 func (s *Server) command(name string, args ...string) *exec.Cmd {

@@ -3,6 +3,7 @@ package pgtest
 import (
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,12 +21,11 @@ func (s *Server) Pooler(t testing.TB, mode string) string {
 	if err != nil {
 		program = testenv.Program(t, "pgbouncer")
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	free, err := testenv.FreeAddress()
 	if err != nil {
 		t.Fatal(err)
 	}
-	address := free.Addr().(*net.TCPAddr)
-	_ = free.Close()
+	address := net.TCPAddrFromAddrPort(netip.MustParseAddrPort(free))
 
 	s.mustExec(t, `CREATE DATABASE pooled`)
 	host, port, _ := net.SplitHostPort(s.Address)
