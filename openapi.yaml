@@ -487,7 +487,7 @@ paths:
                 keepUntil:
                   type: [string, "null"]
                   description: |
-                    Keep the signatures recorded up to this RFC 3339 time, which is no later than the revocation.
+                    Keep the signatures recorded up to this RFC 3339 time, which is no later than the revocation, or is one that the key list has shown as `kept.until`.
                     `"now"` keeps every one that any caller was given, and null keeps nothing. Whatever was withdrawn stays so.
                 keepCheckpoint:
                   type: string

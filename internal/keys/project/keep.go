@@ -83,7 +83,8 @@ func (ps *Projects) namedTree(ctx context.Context, key keyring.Key, keep Keep, n
 	if endOfSecond := key.RevokedAt.Add(time.Second - time.Millisecond); !key.RevokedAt.IsZero() && endOfSecond.Before(latest) {
 		latest = endOfSecond // a revocation is dated in whole seconds
 	}
-	if until.After(latest) || until.Unix() < 1 {
+	tooLate := until.After(latest) && (keep.Until == nil || !ps.endsATree(ctx, key, until))
+	if tooLate || until.Unix() < 1 {
 		return nil, acl.Refuse(acl.InvalidRequest, `signatures cannot be kept until %s; give "now", or a time or a checkpoint from before the theft, `+
 			"after 1970 and no later than the revocation, %s", until.Format(time.RFC3339Nano), latest.Format(time.RFC3339))
 	}
@@ -91,6 +92,21 @@ func (ps *Projects) namedTree(ctx context.Context, key keyring.Key, keep Keep, n
 		tree, err = ps.ledger.TreeUntil(ctx, until)
 	}
 	return &keyring.Kept{Until: until, Size: tree.N, Root: tree.Hash}, err
+}
+
+// endsATree reports whether a time is that of the key's kept tree, or of an entry. A key list can show such a time
+// although it is after the revocation, since other keys go on signing. Any other time that late is a slip of the
+// hand or of the time zone, which would keep the forgeries.
+func (ps *Projects) endsATree(ctx context.Context, key keyring.Key, until time.Time) bool {
+	if kept := key.Tree(); kept != nil && kept.Until.Equal(until) {
+		return true
+	}
+	tree, err := ps.ledger.TreeUntil(ctx, until)
+	if err != nil {
+		return false
+	}
+	kept, err := ps.ledger.KeptAt(ctx, tree.N)
+	return err == nil && kept != nil && kept.Until.Equal(until)
 }
 
 // trees is what a ledger says of the trees that keys keep, whether or not it is committed.

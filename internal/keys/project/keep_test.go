@@ -77,3 +77,34 @@ func TestEveryReplicaRecordsOnceTheLedgerHasBeenTurnedOn(t *testing.T) {
 		}
 	})
 }
+
+// Reports of a repair or a restore print the time of a kept tree for --keep-until. That is the time of the tree's
+// last entry, which any key may have made after the revocation.
+func TestKeyCanBeMadeToKeepUntilAnyTimeThatItHasPublished(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		ctx, replica := t.Context(), s.Replica()
+		sign := func() string {
+			return Must(replica.Signer.Snapshot(ctx, acl.Operator, "void", wire.SnapshotOf([]byte("x")))).KeyID
+		}
+		stolen := sign()
+		keep := func(k project.Keep) (*keyring.Kept, error) {
+			_, err := s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: stolen, Reason: "stolen", Keep: k})
+			key, _ := ring(t, s, "void").Find(stolen)
+			return key.Tree(), err
+		}
+		Must(keep(project.Keep{}))
+		s.Advance(time.Minute)
+		bintest.Eventually(t, "the next key", func() bool { return sign() != stolen })
+		published := Must(keep(project.Keep{All: true}))
+
+		for _, before := range []project.Keep{{}, {Nothing: true}} {
+			Must(keep(before))
+			if kept := Must(keep(project.Keep{Until: &published.Until})); kept.Size != published.Size {
+				t.Errorf("the key keeps %d entries, want %d", kept.Size, published.Size)
+			}
+		}
+		s.Advance(time.Minute)
+		_, err := keep(project.Keep{Until: new(published.Until.Add(time.Second))})
+		Refused(t, err, acl.InvalidRequest, "no later than the revocation")
+	})
+}
