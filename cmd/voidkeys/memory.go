@@ -27,10 +27,10 @@ func limitMemory(limits api.Limits) {
 
 const (
 	defaultPercent = 100
-	// headroom is the least garbage for which a busy server stops to collect.
-	headroom = 24 << 20
-	// smallestHeap keeps the percentage from raising the runtime's own minimum heap, which it also scales.
-	smallestHeap = headroom / 3
+	// busyHeap is the least heap at which a busy server stops to collect.
+	busyHeap = 24 << 20
+	// smallestLive keeps the percentage from raising the runtime's own minimum heap, which it also scales.
+	smallestLive = busyHeap / 4
 	// busyGap is the time between collections below which a server counts as busy.
 	busyGap = time.Second
 )
@@ -38,12 +38,16 @@ const (
 // paceCollector sets the collector's percentage after each collection. The live heap is so small
 // that by default a busy server collects every thousand requests. A higher GOGC would cure that too,
 // but would also grow an idle server, and multiply the memory that large bodies take.
-func paceCollector(previous time.Time) {
+//
+// The percentage is applied to what the next collection finds alive, which under a load of batches can be twice
+// what the last one did. So it goes by the most of late, which fades by a sixteenth with each collection.
+func paceCollector(previous time.Time, mostLive uint64) {
 	runtime.AddCleanup(new(*byte), func(previous time.Time) {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
-		debug.SetGCPercent(collectorPercent(live[0].Value.Uint64(), time.Since(previous)))
-		paceCollector(time.Now())
+		mostLive = max(live[0].Value.Uint64(), mostLive-mostLive/16)
+		debug.SetGCPercent(collectorPercent(mostLive, time.Since(previous)))
+		paceCollector(time.Now(), mostLive)
 	}, previous)
 }
 
@@ -51,7 +55,7 @@ func collectorPercent(live uint64, gap time.Duration) int {
 	if gap >= busyGap {
 		return defaultPercent
 	}
-	return max(defaultPercent, int(100*headroom/max(live, smallestHeap)))
+	return max(defaultPercent, int(100*busyHeap/max(live, smallestLive))-100)
 }
 
 // archivePercent keeps the work on a manifest under 100 MB. Its garbage is mostly the content of files,

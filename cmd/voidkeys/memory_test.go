@@ -12,7 +12,7 @@ func TestOnlyABusyServerWithASmallHeapCollectsLessOften(t *testing.T) {
 		want int
 	}{
 		{4 << 20, time.Minute, 100},
-		{12 << 20, time.Millisecond, 200},
+		{8 << 20, time.Millisecond, 200},
 		{0, time.Millisecond, 300},
 		{64 << 20, time.Millisecond, 100},
 	} {

@@ -168,7 +168,7 @@ func (c *serveCmd) Run(ctx context.Context, con *console, call *kong.Context, st
 		AdminToken: admin,
 		Ready: func(ready instance.Ready) {
 			if os.Getenv("GOGC") == "" {
-				paceCollector(time.Time{}) // only now, so that the start does not count as being busy
+				paceCollector(time.Time{}, 0) // only now, so that the start does not count as being busy
 			}
 			if line := curlLine(ready); line != "" {
 				// The server is no less useful if nobody reads this, and must not wait for them.
