@@ -5,6 +5,7 @@ import (
 	"crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"flag"
 	"math/rand/v2"
 	"net/http"
@@ -48,6 +49,11 @@ func compareSizes(b *testing.B, databaseURL func() string) {
 	}
 	r.figure("time to append an entry to the smaller, µs", appendSmall.Seconds()*1e6/float64(turns*step))
 	r.atMost("appending, larger ÷ smaller", appendLarge.Seconds()/appendSmall.Seconds(), 1.5)
+
+	// Entries that cost no signing come faster than the index takes them in, and lookups are refused until it has.
+	began := time.Now()
+	Must(0, errors.Join(small.Ledger.Index(b.Context()), large.Ledger.Index(b.Context())))
+	r.figure("time for the index to catch up, s", time.Since(began).Seconds())
 
 	small.serve()
 	large.serve()
