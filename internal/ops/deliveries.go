@@ -97,8 +97,5 @@ var RetryDelivery = declare(Declaration{
 	Name: "retryDelivery", Method: "POST", Path: inDelivery + "/retry", Scope: acl.Endpoints, NeedsServer: true, Status: http.StatusAccepted,
 	Usage: "send {}, with signAgain if wanted", OptionalBody: true,
 }, func(ctx context.Context, c *Call, in Retry) (queue.Delivery, error) {
-	if in.SignAgain {
-		return c.Webhooks.SignAgain(ctx, c.Caller, c.Project, in.ID)
-	}
-	return c.Webhooks.Retry(ctx, c.Caller, c.Project, in.ID)
+	return c.Webhooks.Retry(ctx, c.Caller, c.Project, in.ID, in.SignAgain)
 })

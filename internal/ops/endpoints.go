@@ -90,7 +90,7 @@ var PauseEndpoint = declare(Declaration{
 	Name: "pauseEndpoint", Method: "POST", Path: inEndpoint + "/pause", Scope: acl.Endpoints, NeedsServer: true,
 	Usage: "send {}, with reason if wanted", OptionalBody: true,
 }, func(ctx context.Context, c *Call, in PauseRequest) (endpoint.Endpoint, error) {
-	return c.Webhooks.PauseFor(ctx, c.Caller, c.Project, in.ID, in.Reason)
+	return c.Webhooks.Pause(ctx, c.Caller, c.Project, in.ID, in.Reason)
 })
 
 // ResumeEndpoint sends an endpoint's waiting deliveries.
@@ -142,11 +142,7 @@ var RotateEndpointSecret = declare(Declaration{
 	Name: "rotateEndpointSecret", Method: "POST", Path: inEndpoint + "/secret", Scope: acl.Endpoints, NeedsServer: true,
 	Usage: "send {}, with activatesAt, secret and replace if wanted", OptionalBody: true,
 }, func(ctx context.Context, c *Call, in SecretRequest) (NewSecret, error) {
-	rotate := c.Webhooks.AsSeen(in.Seen).RotateSecret
-	if in.Replace {
-		rotate = c.Webhooks.AsSeen(in.Seen).ReplaceNextSecret
-	}
-	e, shared, err := rotate(ctx, c.Caller, c.Project, in.ID, secret.Text(in.Secret), in.ActivatesAt)
+	e, shared, err := c.Webhooks.AsSeen(in.Seen).RotateSecret(ctx, c.Caller, c.Project, in.ID, secret.Text(in.Secret), in.ActivatesAt, in.Replace)
 	return NewSecret{string(shared.Reveal()), e.SecretActivatesAt, e.Warning}, err
 })
 

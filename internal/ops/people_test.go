@@ -134,6 +134,6 @@ func TestWithdrawingAPersonStopsAllThatTheyMadeInEveryProject(t *testing.T) {
 	Must(0, sign(back, "void"))
 	_, err = w.backend.Webhooks.Publish(ctx, back.Caller, "void", Must(event.Parse([]byte(`{"type":"a.b"}`), event.Limits{Depth: 8})))
 	Refused(t, err, acl.MissingScope, "would never be sent")
-	_, err = w.backend.Webhooks.SignAgain(ctx, back.Caller, "void", w.ids["deliveries"])
+	_, err = w.backend.Webhooks.Retry(ctx, back.Caller, "void", w.ids["deliveries"], true)
 	Refused(t, err, acl.MissingScope, "would never be sent")
 }

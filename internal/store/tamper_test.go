@@ -86,7 +86,7 @@ func addWebhookRows(t *testing.T, s *Fixture) {
 		URL: new("https://receiver.example/"), Headers: endpoint.HeaderSpec{Set: true, Values: map[string]secret.Value{"X-Key": secret.Text("x")}},
 	}, secret.Value{})
 	if err == nil {
-		_, _, err = backend.Webhooks.RotateSecret(ctx, acl.Operator, "void", e.ID, secret.Value{}, time.Time{})
+		_, _, err = backend.Webhooks.RotateSecret(ctx, acl.Operator, "void", e.ID, secret.Value{}, time.Time{}, false)
 	}
 	if err != nil {
 		t.Fatal(err)

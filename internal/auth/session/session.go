@@ -143,13 +143,13 @@ func Admit(c *store.Change) error {
 	if !c.Caller.IsToken() {
 		return nil
 	}
-	if c.Caller.Session != "" || acl.IsPerson(c.Caller.ID) {
+	if acl.IsPerson(c.Caller.ID) {
+		return requireOpen(c)
+	}
+	if c.Caller.Session != "" {
 		if err := requireOpen(c); err != nil {
 			return err
 		}
-	}
-	if acl.IsPerson(c.Caller.ID) {
-		return nil
 	}
 	return token.Admit(c)
 }

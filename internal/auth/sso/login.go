@@ -106,12 +106,8 @@ func (p *Provider) Redeem(ctx context.Context, r Redemption) (Admission, error) 
 	if oauth2.S256ChallengeFromVerifier(r.Verifier) != code.Challenge {
 		return Admission{}, p.record(ctx, errLoginCode.because(errors.New("a command's code came with the wrong verifier")))
 	}
-	first, err := p.use(ctx, code.Ticket, code.Roles)
-	if err != nil {
+	if err := p.use(ctx, code.Ticket, code.Roles, errLoginCode.because(errors.New("a command's code was used before"))); err != nil {
 		return Admission{}, p.record(ctx, err)
-	}
-	if !first {
-		return Admission{}, p.record(ctx, errLoginCode.because(errors.New("a command's code was used before")))
 	}
 	return code.Admission, nil
 }

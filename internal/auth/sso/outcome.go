@@ -85,10 +85,7 @@ func (p *Provider) whomToAsk() string {
 }
 
 func hostOf(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return address
-	}
+	u, _ := url.Parse(address) // Config.Check has parsed it
 	return u.Host
 }
 

@@ -36,8 +36,6 @@ import (
 const (
 	// AttemptLife is how long a person may take at the provider.
 	AttemptLife = 10 * time.Minute
-	// rolesLife is how long the provider's word on a person's groups holds.
-	rolesLife = time.Hour
 	// ticketMemory is how long the use of a state or a code is remembered. It leaves room for replicas whose clocks differ.
 	ticketMemory = time.Hour
 	// maxAsking is how many sign-ins may wait for the provider, so that a silent one does not tie up the server's connections.
@@ -137,24 +135,24 @@ func (p *Provider) admit(ctx context.Context, a attempt, reply url.Values) (Admi
 		return Admission{}, p.noRole(person, len(groups))
 	}
 	// Only now, so that nobody who is refused causes a write.
-	first, err := p.use(ctx, store.Ticket(a.Nonce), roles)
-	if err != nil {
+	if err := p.use(ctx, store.Ticket(a.Nonce), roles, errState.because(errors.New("the state was used before"))); err != nil {
 		return Admission{}, err
 	}
-	if !first {
-		return Admission{}, errState.because(errors.New("the state was used before"))
-	}
 	person.Asked = a.Expires.Add(-AttemptLife)
-	return Admission{Person: person, Roles: roles, Until: asked.Add(rolesLife)}, nil
+	return Admission{Person: person, Roles: roles, Until: asked.Add(session.PersonLife)}, nil
 }
 
-// use reports whether this is a ticket's first use. An admin may be on the way to a revocation, so gets the room that is kept for one.
-func (p *Provider) use(ctx context.Context, ticket store.Ticket, roles []acl.Role) (first bool, err error) {
+// use returns spent unless this is a ticket's first use. An admin may be on the way to a revocation, so gets the room that is kept for one.
+func (p *Provider) use(ctx context.Context, ticket store.Ticket, roles []acl.Role, spent error) error {
 	isAdmin := slices.ContainsFunc(roles, func(r acl.Role) bool { return r.Scope == acl.Admin })
 	if isAdmin && p.store.CheckRoom() != nil {
 		p.store.DB().FreeSpare()
 	}
-	return p.store.Use(ctx, ticket, ticketMemory)
+	first, err := p.store.Use(ctx, ticket, ticketMemory)
+	if err == nil && !first {
+		return spent
+	}
+	return err
 }
 
 // stateOf is the kind of sealed text that is a state of this browser.

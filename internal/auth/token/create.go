@@ -84,11 +84,11 @@ func (ts *Tokens) Create(ctx context.Context, caller acl.Caller, spec Spec, fall
 				return err
 			}
 		}
-		spec.ExpiresAt, err = ts.boundExpiry(c, spec.ExpiresAt)
+		spec.ExpiresAt, err = boundExpiry(c, spec.ExpiresAt)
 		if err != nil {
 			return err
 		}
-		made, err = ts.insert(c, spec, s)
+		made, err = insert(c, spec, s)
 		return err
 	})
 	if err != nil {
@@ -102,7 +102,7 @@ func (ts *Tokens) Create(ctx context.Context, caller acl.Caller, spec Spec, fall
 
 // InsertFirst adds a new store's admin token, as part of the change that creates the store.
 func (ts *Tokens) InsertFirst(c *store.Change, s secret.Value) error {
-	_, err := ts.insert(c, Spec{Name: "admin", Scopes: []acl.Scope{acl.Admin}, Project: acl.AllProjects}, s)
+	_, err := insert(c, Spec{Name: "admin", Scopes: []acl.Scope{acl.Admin}, Project: acl.AllProjects}, s)
 	return err
 }
 
@@ -151,7 +151,7 @@ func callersEnd(c *store.Change) (time.Time, error) {
 	return times.Earlier(maker.ExpiresAt, c.Caller.Until), err
 }
 
-func (ts *Tokens) boundExpiry(c *store.Change, wanted time.Time) (time.Time, error) {
+func boundExpiry(c *store.Change, wanted time.Time) (time.Time, error) {
 	if c.Caller.IsPerson() {
 		return wanted, checkPersonsExpiry(wanted, c.At)
 	}
@@ -177,7 +177,7 @@ func checkPersonsExpiry(wanted, now time.Time) error {
 	return nil
 }
 
-func (ts *Tokens) insert(c *store.Change, spec Spec, s secret.Value) (Token, error) {
+func insert(c *store.Change, spec Spec, s secret.Value) (Token, error) {
 	digest := DigestOf(s.Reveal())
 	t := Token{
 		ID: "tok_" + ulid.MustNew(ulid.Timestamp(c.At), rand.Reader).String(), Name: spec.Name, Project: spec.Project,

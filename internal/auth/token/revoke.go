@@ -57,7 +57,7 @@ func (ts *Tokens) Revoke(ctx context.Context, caller acl.Caller, id string, casc
 		if err != nil {
 			return err
 		}
-		if err := ts.revoke(c, &t, nil); err != nil {
+		if err := revoke(c, &t, nil); err != nil {
 			return err
 		}
 		result.Token = t
@@ -95,7 +95,7 @@ func load(tx *store.Tx, caller acl.Caller, id string) (Token, error) {
 	return t, err
 }
 
-func (ts *Tokens) revoke(c *store.Change, t *Token, detail store.Detail) error {
+func revoke(c *store.Change, t *Token, detail store.Detail) error {
 	if !t.RevokedAt.IsZero() {
 		return nil
 	}
@@ -125,7 +125,7 @@ func (ts *Tokens) AddCreations(c *store.Change, r *Revocation, stop bool) error 
 				continue
 			}
 			if stop {
-				if err := ts.revoke(c, &t, store.Detail{"cascadeFrom": root}); err != nil {
+				if err := revoke(c, &t, store.Detail{"cascadeFrom": root}); err != nil {
 					return err
 				}
 			}

@@ -44,12 +44,6 @@ type Digest [sha256.Size]byte
 // DigestOf hashes a token's secret.
 func DigestOf(presented []byte) Digest { return sha256.Sum256(presented) }
 
-// Digest returns the digest of the token's secret.
-func (t Token) Digest() (d Digest) {
-	copy(d[:], t.digest)
-	return d
-}
-
 // Caller returns whom the token stands for, or refuses if it no longer stands for anyone.
 func (t Token) Caller(now time.Time) (acl.Caller, error) {
 	switch {
@@ -92,7 +86,7 @@ func New(s *store.Store, trace Tracer) *Tokens {
 		},
 		Loaded: func(t *Token) {
 			if t.OIDC == nil {
-				ts.ids.Store(t.Digest(), t.ID)
+				ts.ids.Store(Digest(t.digest), t.ID)
 			}
 		},
 	})
@@ -121,11 +115,8 @@ func (ts *Tokens) CachedByID(id string) *Token {
 	return entry.Value
 }
 
-// Admit refuses a change whose caller's token has ended, or been suspended, since it was checked in memory.
+// Admit refuses a change by a token that has ended, or been suspended, since it was checked in memory.
 func Admit(c *store.Change) error {
-	if !c.Caller.IsToken() {
-		return nil
-	}
 	if !c.Caller.Until.IsZero() && !c.At.Before(c.Caller.Until) {
 		return ErrAccessEnded
 	}

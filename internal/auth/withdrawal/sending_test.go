@@ -66,11 +66,11 @@ func (w *world) retry() {
 	old := w.model.signings[d.signing]
 	w.note("retry %d", d.signing)
 	Must(0, w.replica.Store.Sync(ctx))
-	blocked := Must(w.replica.Webhooks.Retry(ctx, acl.Operator, "void", d.id)).Blocked != ""
+	blocked := Must(w.replica.Webhooks.Retry(ctx, acl.Operator, "void", d.id, false)).Blocked != ""
 	w.require(blocked != w.model.stands(old.Sig), "the retry is blocked: %t", blocked)
 	actor, copyOf := d.publisher, old.Sig
 	if blocked {
-		Must(w.replica.Webhooks.SignAgain(ctx, acl.Operator, "void", d.id))
+		Must(w.replica.Webhooks.Retry(ctx, acl.Operator, "void", d.id, true))
 		actor, copyOf = acl.Operator.ID, ""
 	}
 	if got := w.received(d.id); got != old.Signature {

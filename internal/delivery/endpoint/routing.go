@@ -7,10 +7,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
 )
 
-// Serves reports whether the endpoint may have the events of a tenant and a hub.
-func (e *Endpoint) Serves(tenantID, hubID string) bool {
-	return e.ServesTenant(tenantID) && (e.HubID == Any || e.HubID == hubID)
-}
+func (e *Endpoint) servesHub(hubID string) bool { return e.HubID == Any || e.HubID == hubID }
 
 // ServesTenant reports whether the endpoint may have the events of a tenant, or with "" those of none.
 func (e *Endpoint) ServesTenant(tenantID string) bool {
@@ -36,7 +33,7 @@ func (e *Endpoint) Tenant() string {
 
 // Takes reports whether an event would be routed to the endpoint, were it published now.
 func (e *Endpoint) Takes(eventType string, tenantIDs []string, hubID string) bool {
-	return e.ServesAny(tenantIDs) && slices.Contains(selectors(hubID), e.HubID) && e.Wants(eventType)
+	return e.ServesAny(tenantIDs) && e.servesHub(hubID) && e.Wants(eventType)
 }
 
 // ServesAny reports whether the endpoint may have some events of a list of tenants.
@@ -67,7 +64,7 @@ func (e *Endpoint) WhyNot(eventType, hubID string) string {
 	switch {
 	case !e.Gets(eventType):
 		return "its eventTypes do not match the event's type"
-	case !event.AboutAKey(eventType) && !slices.Contains(selectors(hubID), e.HubID):
+	case !event.AboutAKey(eventType) && !e.servesHub(hubID):
 		return "its hubId does not match the event's"
 	}
 	return ""
@@ -113,7 +110,8 @@ func selectors(ids ...string) []string {
 // Subscribers is Audience for an announcement.
 func (d *Directory) Subscribers(project string, ev *event.Event) (found []*Endpoint) {
 	for e := range d.All() {
-		if e.Project == project && e.Status != Deleted && e.subscribes(ev.Type) && (event.AboutAKey(ev.Type) || e.Serves(ev.TenantID, ev.HubID)) {
+		concerned := event.AboutAKey(ev.Type) || e.ServesTenant(ev.TenantID) && e.servesHub(ev.HubID)
+		if e.Project == project && e.Status != Deleted && concerned && e.subscribes(ev.Type) {
 			found = append(found, e)
 		}
 	}

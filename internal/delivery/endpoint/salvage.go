@@ -11,14 +11,10 @@ const PausedByRebuild = "the store was rebuilt, so it needs a new secret"
 // Salvage saves an endpoint of a lost store in a new one. It is paused, has a secret that nobody knows, and
 // has lost its own headers, which are secrets too.
 func (e *Endpoint) Salvage(c *store.Change) error {
-	unknown, err := ChooseSecret(secret.Value{}, e.Format)
-	if err != nil {
-		return err
-	}
 	*e = Endpoint{
 		ID: e.ID, Project: e.Project, Name: e.Name, URL: e.URL, Format: e.Format, Environment: e.Environment,
 		EventTypes: e.EventTypes, TenantID: e.TenantID, HubID: e.HubID, RetryLimit: e.RetryLimit, Ordered: e.Ordered, Description: e.Description,
-		Status: Paused, PauseReason: PausedByRebuild, Secret: Secrets(c.Key).Seal(unknown, e.ID),
+		Status: Paused, PauseReason: PausedByRebuild, Secret: Secrets(c.Key).Seal(newSecret(), e.ID),
 		CreatedAt: e.CreatedAt, CreatedBy: e.CreatedBy, EditedBy: e.CreatedBy, CreatedSerial: c.Serial,
 	}
 	return e.Save(c, "endpoint.created", e.Detail())

@@ -12,13 +12,17 @@ import (
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
-// ChooseSecret returns the caller's secret if it is fit for the format, or without one, a new secret
-// that is fit for every format.
+// newSecret returns one that is fit for every format.
+func newSecret() secret.Value {
+	random := make([]byte, 32)
+	_, _ = rand.Read(random) // never fails
+	return secret.Text("whsec_" + base64.StdEncoding.EncodeToString(random))
+}
+
+// ChooseSecret returns the caller's secret if it is fit for the format, or without one, a new secret.
 func ChooseSecret(given secret.Value, format Format) (secret.Value, error) {
 	if given.Empty() {
-		random := make([]byte, 32)
-		_, _ = rand.Read(random) // never fails
-		return secret.Text("whsec_" + base64.StdEncoding.EncodeToString(random)), nil
+		return newSecret(), nil
 	}
 	// Receivers trim their copy, as it often comes from a file.
 	text := strings.TrimSpace(strings.TrimPrefix(string(given.Reveal()), "\uFEFF"))

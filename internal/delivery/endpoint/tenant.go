@@ -51,26 +51,21 @@ func (e *Endpoint) changesHands(was *Endpoint) bool { return e.Tenant() != was.T
 
 // HandOver prepares an endpoint whose tenantId has just been changed. An earlier tenant knows its URL and its secrets,
 // so it is paused and gets a secret that nobody knows. The caller saves it.
-func (e *Endpoint) HandOver(c *store.Change, was *Endpoint) error {
+func (e *Endpoint) HandOver(c *store.Change, was *Endpoint) {
 	if !e.changesHands(was) || was.Tenant() == "" && e.Status == Active {
-		return nil
+		return
 	}
 	// The reason for a pause that it had is none of the next owner's business.
 	e.Status, e.PauseReason = Paused, pausedForAnother
 	if was.Tenant() == "" {
-		return nil
+		return
 	}
-	unknown, err := ChooseSecret(secret.Value{}, e.Format)
-	if err != nil {
-		return err
-	}
-	e.Secret, e.NextSecret, e.SecretActivatesAt = Secrets(c.Key).Seal(unknown, e.ID), nil, c.At
+	e.Secret, e.NextSecret, e.SecretActivatesAt = Secrets(c.Key).Seal(newSecret(), e.ID), nil, c.At
 	e.PauseReason = pausedByHandover
 	e.Warning = strings.TrimPrefix(e.Warning+". The endpoint has left its tenant, who knows its url and secret, so it is paused and its secret "+
 		"is replaced. Check its url, name and description, give it a secret that takes over at once, and resume it", ". ")
 	c.Record(e.Project, "endpoint.secret_rotated", e.ID, store.Detail{"activatesAt": c.At.Format(time.RFC3339)})
 	c.Record(e.Project, "endpoint.paused", e.ID, store.Detail{"reason": e.PauseReason})
-	return nil
 }
 
 // Redact removes what the caller may not know: for a tenant, the ids of other tokens.

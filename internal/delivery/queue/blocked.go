@@ -114,11 +114,11 @@ func (q *Queue) settleBlocked(u *updates, d *Delivery, o *outcome, now time.Time
 // wakeBlocked makes blocked deliveries due, after a change that may have freed them. The column is project or event_ref.
 func wakeBlocked(tx *store.Tx, now time.Time, column, value string) error {
 	blocked := `FROM deliveries WHERE blocked <> '' AND ` + column + ` = $1`
-	endpointIDs, err := db.Strings(tx, `SELECT DISTINCT endpoint_id `+blocked, value)
+	endpointIDs, err := db.Strings(tx, `SELECT DISTINCT endpoint_id `+blocked+` ORDER BY endpoint_id`, value)
 	if len(endpointIDs) == 0 || err != nil {
 		return err
 	}
-	if _, err := selectLanes(tx, endpointIDs, tx.ForUpdate()); err != nil {
+	if err := holdLanes(tx, endpointIDs...); err != nil {
 		return err
 	}
 	_, err = tx.Exec(`UPDATE outbox SET due_at = $2 WHERE due_at > $2 AND NOT leased AND delivery_id IN (SELECT id `+blocked+`)`, value, now.UnixMilli())

@@ -25,12 +25,9 @@ func (q *Queue) Cancel(ctx context.Context, caller acl.Caller, project, id strin
 	if err != nil || d.Status == Cancelled {
 		return d, err
 	}
-	lock := func(tx *store.Tx) error {
-		_, err := selectWithLanes(tx, `id = $1`, id)
-		return err
-	}
+	lock := func(tx *store.Tx) error { return holdLanes(tx, d.EndpointID) }
 	err = q.store.ChangeHolding(ctx, caller, lock, func(c *store.Change) (err error) {
-		d, err = loadDelivery(c.Tx, caller, project, id, "")
+		d, err = loadDelivery(c.Tx, caller, project, id, c.ForUpdate())
 		if err != nil || d.Status == Cancelled {
 			return err
 		}

@@ -78,13 +78,9 @@ func (d *dispatcher) claim(tx *store.Tx, lanes map[string]*lane, picked []*candi
 	if err := repairs.write(tx); err != nil {
 		return claim{}, err
 	}
-	if err := takeTurns(tx, now, lanes, got.leased); err != nil {
-		return claim{}, err
-	}
-	if err := setDue(tx, damaged, now.Add(damagedWait), false); err != nil {
-		return claim{}, err
-	}
-	return got, setDue(tx, leased, now.Add(lease), true)
+	setDue(tx, damaged, now.Add(damagedWait), false)
+	setDue(tx, leased, now.Add(lease), true)
+	return got, takeTurns(tx, now, lanes, got.leased)
 }
 
 // dueRows reads as many due rows for each endpoint as its lane has width to spare. One that has

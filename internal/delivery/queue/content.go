@@ -10,7 +10,10 @@ import (
 
 const erasedReason = "its event was erased"
 
-var errErased = acl.Refuse(acl.EventErased, "this event was erased, so it cannot be read or sent; publish a new one, with an id of its own")
+var (
+	errErased    = acl.Refuse(acl.EventErased, "this event was erased, so it cannot be read or sent; publish a new one, with an id of its own")
+	errEventGone = acl.Refuse(acl.EventNotFound, "this event is no longer stored; it may have just passed --retention")
+)
 
 // eventRow is an event as the database holds it. Only a row of format 1 or 2 has its content in Stored.
 type eventRow struct {
@@ -79,17 +82,18 @@ func (eventTable) Select(tx *store.Tx, clause string, args ...any) ([]seal.Row[e
 	return plain, err
 }
 
-// One refuses an event that was erased.
-func (eventTable) One(tx *store.Tx, clause string, args ...any) (ev event.Stored, found bool, err error) {
-	row, found, err := eventRows.One(tx, clause, args...)
+// loadEvent refuses an event that is damaged, erased or gone.
+func loadEvent(tx *store.Tx, ref, lock string) (event.Stored, error) {
+	rows, err := events.Select(tx, `WHERE ref = $1`+lock, ref)
 	switch {
 	case err != nil:
-	case row.Erased:
-		err = errErased
-	default:
-		err = row.decrypt(tx.Key)
+		return event.Stored{}, err
+	case len(rows) == 0:
+		return event.Stored{}, errEventGone
+	case rows[0].Err == nil && rows[0].Value.Erased:
+		return event.Stored{}, errErased
 	}
-	return row.Stored, found, err
+	return rows[0].Value, rows[0].Err
 }
 
 // EachGood passes over the events that were erased.

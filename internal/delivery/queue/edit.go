@@ -13,10 +13,7 @@ import (
 // Edit runs fn on an endpoint as one change that holds its lane, and returns the endpoint as it then stands.
 // It ends any hold, since whoever changes or tests an endpoint, or retries a delivery, expects an attempt.
 func (q *Queue) Edit(ctx context.Context, caller acl.Caller, project, id string, fn func(*store.Change, *endpoint.Endpoint) error) (e endpoint.Endpoint, err error) {
-	lock := func(tx *store.Tx) error {
-		_, err := selectLanes(tx, []string{id}, tx.ForUpdate())
-		return err
-	}
+	lock := func(tx *store.Tx) error { return holdLanes(tx, id) }
 	err = q.store.ChangeHolding(ctx, caller, lock, func(c *store.Change) error {
 		c.At = c.At.Truncate(time.Millisecond)
 		e, err = q.Endpoints.LoadForChange(c, project, id)

@@ -143,10 +143,8 @@ func selectWithLanes(tx *store.Tx, condition string, args ...any) ([]seal.Row[De
 	if len(endpointIDs) == 0 || err != nil {
 		return nil, err
 	}
-	for some := range slices.Chunk(endpointIDs, chunk) {
-		if _, err := selectLanes(tx, some, tx.ForUpdate()); err != nil {
-			return nil, err
-		}
+	if err := holdLanes(tx, endpointIDs...); err != nil {
+		return nil, err
 	}
 	return deliveries.Select(tx, `WHERE `+condition+` ORDER BY id`+tx.ForUpdate(), args...)
 }

@@ -64,8 +64,5 @@ func ForgetTenants(tx *store.Tx) error {
 	return deliveries.SaveAll(tx, seal.Good(all))
 }
 
-// ReplayOnePageAtATime has time run out after each page of a replay, and returns how much a page holds.
-func (o *Options) ReplayOnePageAtATime() int {
-	o.replayTime = 1
-	return replayPage
-}
+// ReplayPage is how much one page of a replay holds.
+const ReplayPage = replayPage

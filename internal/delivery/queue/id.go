@@ -32,11 +32,10 @@ func timeOf(id string) time.Time {
 // newDeliveryID is newID with a sequence for each tenant. In a shared one, the gap between two ids of the
 // same millisecond would tell a tenant how many deliveries went to others.
 func newDeliveryID(now time.Time, to *endpoint.Endpoint) string {
-	tenant, _ := to.Owner()
-	if tenant == "" {
+	if to.Tenant() == "" {
 		return newID(now)
 	}
-	return tenantIDs.next(ulid.Timestamp(now), to.Project+"/"+tenant).String()
+	return tenantIDs.next(ulid.Timestamp(now), to.Project+"/"+to.Tenant()).String()
 }
 
 var tenantIDs = sequences{last: map[string]ulid.ULID{}}

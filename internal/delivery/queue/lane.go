@@ -54,6 +54,16 @@ func selectLanes(tx *store.Tx, endpointIDs []string, lock string) (map[string]*l
 	return lanes, tx.Flush()
 }
 
+// holdLanes waits for the locks on some endpoints' deliveries.
+func holdLanes(tx *store.Tx, endpointIDs ...string) error {
+	for some := range slices.Chunk(endpointIDs, chunk) {
+		if _, err := selectLanes(tx, some, tx.ForUpdate()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // lockLanes returns the lanes that it got with tx.ForUpdate or tx.SkipLocked. One that has no row is
 // made, for the next caller to get.
 func lockLanes(tx *store.Tx, endpointIDs []string, lock string) (map[string]*lane, error) {
@@ -83,10 +93,7 @@ func saveLanes(tx *store.Tx, lanes ...*lane) error {
 
 func loadLane(tx *store.Tx, endpointID string) (*lane, error) {
 	lanes, err := selectLanes(tx, []string{endpointID}, "")
-	if lanes[endpointID] == nil {
-		return newLane(endpointID), err
-	}
-	return lanes[endpointID], err
+	return cmp.Or(lanes[endpointID], newLane(endpointID)), err
 }
 
 // AddLane gives an endpoint a new lane, in place of any that it has.

@@ -176,8 +176,8 @@ func (q *Queue) Body(ctx context.Context, caller acl.Caller, project, id string)
 		if last.URL == "" {
 			return nil, acl.Refuse(acl.NotSent, "this delivery was last sent by release 0.1, which kept no record of the body")
 		}
-		ev, found, err := events.One(tx, `WHERE ref = $1`, d.eventRef)
-		if err == nil && !found {
+		ev, err := loadEvent(tx, d.eventRef, "")
+		if errors.Is(err, errEventGone) { // retention takes no event that has a delivery
 			err = tx.Key.Tampered("the event of delivery %s is gone", d.ID)
 		}
 		if err != nil {

@@ -90,9 +90,7 @@ func firstInStrands(tx *store.Tx, now time.Time, endpointID string, ids []string
 			first = append(first, id)
 		}
 	}
-	if err := setDue(tx, early, now.Add(pollEvery), false); err != nil {
-		return nil, err
-	}
+	setDue(tx, early, now.Add(pollEvery), false)
 	return first, park(tx, now, endpointID, behind)
 }
 

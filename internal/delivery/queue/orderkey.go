@@ -64,8 +64,7 @@ func givePositions(tx *store.Tx, all []*Delivery) error {
 func positionByContent(tx *store.Tx, d *Delivery) (position, error) {
 	var orderKey string
 	err := events.EachGood(tx, func(ev *event.Stored) { orderKey = ev.OrderKey() }, `WHERE ref = $1`, d.eventRef)
-	ref, _ := ulid.Parse(d.eventRef)
-	return position{hashOrderKey(tx.Key, d.project, orderKey), ref.Timestamp().UnixMicro()}, err
+	return position{hashOrderKey(tx.Key, d.project, orderKey), timeOf(d.eventRef).UnixMicro()}, err
 }
 
 // positionBacklog gives positions to some of an ordered endpoint's pending deliveries that lack one, and reports whether

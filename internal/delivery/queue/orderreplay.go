@@ -33,9 +33,8 @@ func (r *replayer) releaseGathered(ctx context.Context) (err error) {
 		return nil
 	}
 	for released := int64(parkAhead); released == parkAhead && err == nil; {
-		err = r.store.Write(ctx, func(tx *store.Tx) error {
-			_, err := selectLanes(tx, []string{r.endpointID}, tx.ForUpdate())
-			if err != nil {
+		err = r.store.Write(ctx, func(tx *store.Tx) (err error) {
+			if err := holdLanes(tx, r.endpointID); err != nil {
 				return err
 			}
 			released, err = tx.Exec(`UPDATE outbox SET due_at = $3 WHERE delivery_id IN (
@@ -59,7 +58,7 @@ func (r *replayer) hurryAwaited(ctx context.Context) error {
 	}
 	for some := range slices.Chunk(awaited, chunk) {
 		err := r.store.Write(ctx, func(tx *store.Tx) error {
-			if _, err := selectLanes(tx, []string{r.endpointID}, tx.ForUpdate()); err != nil {
+			if err := holdLanes(tx, r.endpointID); err != nil {
 				return err
 			}
 			in, args := tx.In(some, r.now().UnixMilli())

@@ -27,7 +27,7 @@ func TestBackfillKeepsTheOrderWhenALaterPageHoldsAnEarlierVersion(t *testing.T) 
 		s.Freeze()
 		ctx, opts := t.Context(), instance.DefaultRunOptions()
 		opts.AutoRotate, opts.Delivery.DevNetworks = false, []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
-		page := opts.Delivery.ReplayOnePageAtATime()
+		page := queue.ReplayPage
 		w := s.Run(opts).Webhooks
 		publish := func(body string) {
 			Must(w.Publish(ctx, acl.Operator, "void", Must(event.Parse([]byte(body), event.Limits{Depth: 1}))))
@@ -68,7 +68,7 @@ func TestBackfillKeepsTheOrderWhenALaterPageHoldsAnEarlierVersion(t *testing.T) 
 		e, _, err := w.CreateEndpoint(ctx, acl.Operator, "void", spec, secret.Value{})
 		Must(0, err)
 
-		request := queue.Replay{Since: time.Unix(1, 0), Include: []queue.Kind{queue.MissedKind}}
+		request := queue.Replay{Within: time.Nanosecond, Since: time.Unix(1, 0), Include: []queue.Kind{queue.MissedKind}}
 		part := Must(w.Replay(ctx, acl.Operator, "void", e.ID, request))
 		if part.Deliveries != 1 || part.Next == "" {
 			t.Fatalf("the first page: %+v", part)
@@ -77,7 +77,7 @@ func TestBackfillKeepsTheOrderWhenALaterPageHoldsAnEarlierVersion(t *testing.T) 
 		publish(`{"id":"other","type":"story","orderKey":"b"}`)
 		want("other")
 		request.Cursor = part.Next
-		Must(w.Pause(ctx, acl.Operator, "void", e.ID))
+		Must(w.Pause(ctx, acl.Operator, "void", e.ID, ""))
 		Must(w.Replay(ctx, acl.Operator, "void", e.ID, request))
 		const dueInSpareTime = `SELECT event_id FROM deliveries JOIN outbox ON id = delivery_id WHERE due_at = 0`
 		if spare := Must(db.Strings(s.Store.DB().Direct(ctx), dueInSpareTime)); slices.Contains(spare, "v1") {

@@ -105,13 +105,11 @@ func (u *updates) write(tx *store.Tx) error {
 	return nil
 }
 
-func setDue(tx *store.Tx, ids []string, due time.Time, leased bool) error {
-	if len(ids) == 0 {
-		return nil
+func setDue(tx *store.Tx, ids []string, due time.Time, leased bool) {
+	if len(ids) > 0 {
+		in, args := tx.In(ids, due.UnixMilli(), leased)
+		tx.Later(`UPDATE outbox SET due_at = $1, leased = $2 WHERE delivery_id `+in, args...)
 	}
-	in, args := tx.In(ids, due.UnixMilli(), leased)
-	tx.Later(`UPDATE outbox SET due_at = $1, leased = $2 WHERE delivery_id `+in, args...)
-	return nil
 }
 
 // dueTimes returns when each delivery is due or, with leased, when its lease ends. The others are left out.

@@ -54,8 +54,6 @@ type Options struct {
 	DevNetworks   []netip.Prefix // what development endpoints may reach besides public addresses
 	Lookup        egress.Lookup  // nil for the system's resolver
 	Tracer        tracing.Tracer // nil for no spans
-
-	replayTime time.Duration // in place of the constant, in tests
 }
 
 // DefaultOptions returns the defaults of the flags.

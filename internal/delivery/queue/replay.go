@@ -84,7 +84,7 @@ func (q *Queue) Replay(ctx context.Context, caller acl.Caller, project, id strin
 	if r.DryRun && r.Cursor == "" && r.includes(DeliveredKind) {
 		total.Start = r.cursor()
 	}
-	end := time.Now().Add(cmp.Or(q.options.replayTime, request.Within, replayTime))
+	end := time.Now().Add(cmp.Or(request.Within, replayTime))
 	for r.after != "" && total.Next == "" {
 		part, err := r.replayPage(ctx)
 		if err != nil {

@@ -22,7 +22,7 @@ func TestReplayThatRunsOutOfTimeGoesOnWithItsCursor(t *testing.T) {
 		ctx, opts := t.Context(), instance.DefaultRunOptions()
 		opts.AutoRotate, opts.Delivery.Deliver = false, false
 		opts.Delivery.Lookup = func(context.Context, string) ([]netip.Addr, error) { return nil, errors.New("no such host") }
-		page := opts.Delivery.ReplayOnePageAtATime()
+		page := queue.ReplayPage
 		w := s.Run(opts).Webhooks
 		ev := Must(event.Parse([]byte(`{"type":"a"}`), event.Limits{Depth: 1}))
 		var producers sync.WaitGroup
@@ -33,7 +33,7 @@ func TestReplayThatRunsOutOfTimeGoesOnWithItsCursor(t *testing.T) {
 		e, _, err := w.CreateEndpoint(ctx, acl.Operator, "void", endpoint.Spec{URL: new("https://receiver.test/")}, secret.Value{})
 		Must(0, err)
 
-		request := queue.Replay{Since: time.Unix(1, 0), Include: []queue.Kind{queue.MissedKind}}
+		request := queue.Replay{Within: time.Nanosecond, Since: time.Unix(1, 0), Include: []queue.Kind{queue.MissedKind}}
 		total := Must(w.Replay(ctx, acl.Operator, "void", e.ID, request))
 		if total.Deliveries != page || total.Next == "" || total.Warning == "" {
 			t.Fatalf("the first part: %+v", total)

@@ -70,9 +70,9 @@ func (q *Queue) Event(ctx context.Context, caller acl.Caller, project, id string
 	report.Blocked = string(forecasts[s.ref].block)
 	report.NoContent = q.whyNoContent(caller, s)
 	if report.NoContent == "" && caller.IsTenant() {
-		report.NoContent, err = q.whyHeldBack(ctx, caller.Tenant, s, made)
+		report.NoContent = q.whyHeldBack(caller.Tenant, &report, made)
 	}
-	if report.NoContent == "" && err == nil {
+	if report.NoContent == "" {
 		report.Content, err = q.content(ctx, caller, s, reserve)
 	}
 	report.sumUp(caller)
@@ -190,17 +190,16 @@ func (q *Queue) whyNoContent(caller acl.Caller, s *EventSummary) string {
 }
 
 // whyHeldBack keeps a tenant from fetching an event that the queue would not send it. made is its deliveries of that.
-func (q *Queue) whyHeldBack(ctx context.Context, tenant string, s *EventSummary, made []*Delivery) (string, error) {
+func (q *Queue) whyHeldBack(tenant string, r *EventReport, made []*Delivery) string {
 	switch {
-	case q.isCascaded(s, tenant):
-		return "its publisher was revoked with a cascade", nil
+	case q.isCascaded(&r.EventSummary, tenant):
+		return "its publisher was revoked with a cascade"
 	case slices.ContainsFunc(made, func(d *Delivery) bool { return d.attempts != "" }):
-		return "", nil
-	case q.Endpoints.OperatorHolds(s.project, tenant):
-		return "an administrator has paused this tenant, or one of its endpoints", nil
+		return ""
+	case q.Endpoints.OperatorHolds(r.project, tenant):
+		return "an administrator has paused this tenant, or one of its endpoints"
 	}
-	forecasts, err := q.forecasts(ctx, []*Delivery{{project: s.project, eventRef: s.ref, publisher: s.publisherFor(tenant)}})
-	return string(forecasts[s.ref].block), err
+	return r.Blocked
 }
 
 func (q *Queue) content(ctx context.Context, caller acl.Caller, s *EventSummary, reserve func(int64) error) (string, error) {

@@ -18,11 +18,13 @@ func (q *Queue) Send(ctx context.Context, caller acl.Caller, project, eventID, e
 		return Delivery{}, err
 	}
 	d, err := store.Get(ctx, q.store, func(tx *store.Tx) (*Delivery, error) { return q.drawUp(tx, caller, project, eventID, endpointID) })
-	if err == nil && d.Status == unsent {
-		d, err = q.sendNew(ctx, resend{caller: caller, signAgain: signAgain}, d)
-	} else if err == nil {
+	if err != nil {
+		return Delivery{}, err
+	}
+	if d.Status != unsent {
 		return q.Retry(ctx, caller, project, d.ID, signAgain)
 	}
+	d, err = q.sendNew(ctx, resend{caller: caller, signAgain: signAgain}, d)
 	if err != nil {
 		return Delivery{}, err
 	}

@@ -15,7 +15,6 @@ import (
 
 var (
 	errStopped      = errors.New(stoppedReason)
-	errEventExpired = errors.New("the event has passed its retention")
 	errSignedTwice  = errors.New("the event got another signature meanwhile")
 )
 
@@ -125,14 +124,6 @@ func replaceSignature(tx *store.Tx, ev *event.Stored, made signer.Made) ([]ledge
 	}
 	stored.KeyID, stored.Sig = fresh.KeyID, fresh.Sig
 	return made.Entries, events.Save(tx, &stored)
-}
-
-func loadEvent(tx *store.Tx, ref, lock string) (event.Stored, error) {
-	stored, found, err := events.One(tx, `WHERE ref = $1`+lock, ref)
-	if err == nil && !found {
-		err = errEventExpired
-	}
-	return stored, err
 }
 
 // signaturesOf returns, by ref and unchecked, the signatures of those of the deliveries' events that have a snapshot.

@@ -79,21 +79,6 @@ func noteTypes(tx *store.Tx, of []*EventSummary) error {
 	return tx.QueueInsert(`INSERT INTO event_types (project, tenant, type, period, ref)`, `ON CONFLICT DO NOTHING`, rows)
 }
 
-// noteAllTypes is noteTypes for the events of an earlier format.
-func noteAllTypes(tx *store.Tx) error {
-	const page = 16 * chunk
-	for after := ""; ; {
-		rows, err := summaries.Select(tx, `WHERE ref > $1 ORDER BY ref LIMIT $2`, db.Stored(after), page)
-		if err != nil {
-			return err
-		}
-		if err := noteTypes(tx, seal.Good(rows)); err != nil || len(rows) < page {
-			return err
-		}
-		after = rows[page-1].Value.ref
-	}
-}
-
 // sweepTypes deletes the rows of the periods that ended before a time, and before the oldest event that is left.
 func (q *Queue) sweepTypes(ctx context.Context, cutoff time.Time) error {
 	direct := q.store.DB().Direct(ctx)

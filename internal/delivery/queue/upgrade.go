@@ -24,15 +24,26 @@ func Upgrade(c *store.Change) error {
 	return returnToPublishers(c.Tx)
 }
 
-// returnToPublishers mends the deliveries that name whoever sent them again, in place of their event's publisher.
-func returnToPublishers(tx *store.Tx) error {
+// eachPage hands fn the authentic rows of a table, a page at a time. The clause takes the last key, and the size of a page.
+func eachPage[T any](tx *store.Tx, table *seal.Table[T], key func(*T) string, size int, clause string, fn func([]*T) error) error {
 	for after := ""; ; {
-		rows, err := deliveries.Select(tx, `WHERE id > $1 AND queued_by <> (SELECT actor FROM event_summaries WHERE ref = event_ref AND additions = '')
-			ORDER BY id LIMIT $2`, db.Stored(after), chunk)
-		if len(rows) == 0 || err != nil {
+		rows, err := table.Select(tx, clause, db.Stored(after), size)
+		if err != nil {
 			return err
 		}
-		resent := seal.Good(rows)
+		if err := fn(seal.Good(rows)); err != nil || len(rows) < size {
+			return err
+		}
+		after = key(&rows[size-1].Value)
+	}
+}
+
+func deliveryID(d *Delivery) string { return d.ID }
+
+// returnToPublishers mends the deliveries that name whoever sent them again, in place of their event's publisher.
+func returnToPublishers(tx *store.Tx) error {
+	const misnamed = `WHERE id > $1 AND queued_by <> (SELECT actor FROM event_summaries WHERE ref = event_ref AND additions = '') ORDER BY id LIMIT $2`
+	return eachPage(tx, deliveries, deliveryID, chunk, misnamed, func(resent []*Delivery) error {
 		byRef, err := summariesOf(tx, resent)
 		if err != nil {
 			return err
@@ -42,11 +53,16 @@ func returnToPublishers(tx *store.Tx) error {
 				d.publisher = s.Actor
 			}
 		}
-		if err := deliveries.SaveAll(tx, resent); err != nil || len(rows) < chunk {
-			return err
-		}
-		after = rows[len(rows)-1].Value.ID
-	}
+		return deliveries.SaveAll(tx, resent)
+	})
+}
+
+// noteAllTypes is noteTypes for the events of an earlier format.
+func noteAllTypes(tx *store.Tx) error {
+	ref := func(s *EventSummary) string { return s.ref }
+	return eachPage(tx, summaries, ref, 16*chunk, `WHERE ref > $1 ORDER BY ref LIMIT $2`, func(page []*EventSummary) error {
+		return noteTypes(tx, page)
+	})
 }
 
 func addSummaries(tx *store.Tx) error {

@@ -37,18 +37,11 @@ func addTenants(c *store.Change) error {
 		endpoints[e.ID] = e
 		anyTenant = anyTenant || e.Tenant() != "" || len(tenures[e.ID]) > 1
 	}
-	for after := ""; anyTenant; {
-		page, err := deliveries.Select(c.Tx, `WHERE id > $1 AND tenant_id = '' ORDER BY id LIMIT $2`, db.Stored(after), chunk)
-		if err == nil {
-			err = saveTenants(c.Tx, seal.Good(page), endpoints, tenures)
-		}
-		if err != nil {
+	if anyTenant {
+		save := func(page []*Delivery) error { return saveTenants(c.Tx, page, endpoints, tenures) }
+		if err := eachPage(c.Tx, deliveries, deliveryID, chunk, `WHERE id > $1 AND tenant_id = '' ORDER BY id LIMIT $2`, save); err != nil {
 			return err
 		}
-		if len(page) < chunk {
-			break
-		}
-		after = page[chunk-1].Value.ID
 	}
 	for _, e := range seal.Good(rows) {
 		if err := forgetHubChanges(c, e, tenures[e.ID]); err != nil {

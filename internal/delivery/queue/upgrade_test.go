@@ -54,10 +54,10 @@ func TestEventOfFormat2IsSignedUnlessItsPublisherWasCascaded(t *testing.T) {
 			t.Errorf("it was sent unsigned: %+v", d)
 		}
 		id := await(forged, queue.Cancelled).ID
-		if d := Must(w.Retry(ctx, acl.Operator, "void", id)); d.Blocked == "" {
+		if d := Must(w.Retry(ctx, acl.Operator, "void", id, false)); d.Blocked == "" {
 			t.Errorf("an admin's plain retry would sign it: %+v", d)
 		}
-		Must(w.SignAgain(ctx, acl.Operator, "void", id))
+		Must(w.Retry(ctx, acl.Operator, "void", id, true))
 		await(forged, queue.Delivered)
 	})
 }
@@ -93,7 +93,7 @@ func TestEventsOfFormat2AreOrderedByTheirContent(t *testing.T) {
 	w := s.Run(opts).Webhooks
 	e, _, err := w.CreateEndpoint(ctx, acl.Operator, "void", endpoint.Spec{URL: &receiver.URL, Environment: new(endpoint.Development)}, secret.Value{})
 	Must(0, err)
-	Must(w.Pause(ctx, acl.Operator, "void", e.ID))
+	Must(w.Pause(ctx, acl.Operator, "void", e.ID, ""))
 	publish := func(documentID string) string {
 		ev := Must(event.Parse([]byte(`{"type":"a","document":{"id":"`+documentID+`"}}`), event.Limits{Depth: 8}))
 		return Must(w.Publish(ctx, acl.Operator, "void", ev)).ID

@@ -139,7 +139,7 @@ func TestLiveEventsGoAheadOfABackfill(t *testing.T) {
 		}
 		unordered, ordered := r.receiver(200, endpoint.Spec{}), r.receiver(200, spec(t, `{"ordered":true}`))
 		for _, rec := range []*receiver{unordered, ordered} {
-			Must(r.Pause(ctx, acl.Operator, "void", rec.ID))
+			Must(r.Pause(ctx, acl.Operator, "void", rec.ID, ""))
 			r.replayed(acl.Operator, rec, including(queue.MissedKind))
 		}
 		last := strconv.Itoa(backlog - 1)
@@ -164,10 +164,10 @@ func TestRetryDuringAnAttemptSaysThatItAddsNone(t *testing.T) {
 		rec.answer(func(http.ResponseWriter, request) { <-release })
 		id := r.only(r.publish(plain))
 		bintest.Eventually(t, "a request", func() bool { return len(rec.got()) == 1 })
-		during := Must(r.Retry(ctx, acl.Operator, "void", id))
+		during := Must(r.Retry(ctx, acl.Operator, "void", id, false))
 		close(release)
 		r.attempted(id, 1)
-		if after := Must(r.Retry(ctx, acl.Operator, "void", id)); !during.Attempting || after.Attempting {
+		if after := Must(r.Retry(ctx, acl.Operator, "void", id, false)); !during.Attempting || after.Attempting {
 			t.Errorf("during: %+v; after: %+v", during, after)
 		}
 	})

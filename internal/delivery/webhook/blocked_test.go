@@ -59,7 +59,7 @@ func TestBlockedDeliveryCostsNothingAndGoesOnWhenMoreIsKept(t *testing.T) {
 		producer, _ := s.Token(acl.Operator, "void", acl.Publish, acl.Sign)
 		ctx, r := t.Context(), start(t, s)
 		rec := r.receiver(200, noRetries)
-		Must(r.Pause(ctx, acl.Operator, "void", rec.ID))
+		Must(r.Pause(ctx, acl.Operator, "void", rec.ID, ""))
 		given := r.publishAs(producer, withSnapshot)
 		id, old := r.only(given), given.SnapshotSignature
 		Must(s.Tokens.Revoke(ctx, acl.Operator, producer.ID, false))
@@ -101,13 +101,13 @@ func TestOnlyAnAdminSignsAVoidSnapshotAgainAndOnlyOnce(t *testing.T) {
 		tenant := admin
 		tenant.Tenant = "acme"
 		for _, caller := range []acl.Caller{manager, tenant} {
-			_, err := r.SignAgain(ctx, caller, "void", id)
+			_, err := r.Retry(ctx, caller, "void", id, true)
 			Refused(t, err, acl.MissingScope)
 			_, err = r.Replay(ctx, caller, "void", other.ID, queue.Replay{Since: sinceEver.Since, SignAgain: true})
 			Refused(t, err, acl.MissingScope)
 		}
 
-		Must(r.SignAgain(ctx, admin, "void", id))
+		Must(r.Retry(ctx, admin, "void", id, true))
 		fresh := r.carried(id, 2)
 		audited := slices.ContainsFunc(r.records("delivery.retried"), func(a store.Record) bool { return a.Actor == admin.ID && a.Detail["signedAgain"] == "true" })
 		if e := r.entry(fresh); e.Actor != admin.ID || e.CopyOf != "" || !audited || r.carried(sibling, 2) != fresh {
@@ -116,7 +116,7 @@ func TestOnlyAnAdminSignsAVoidSnapshotAgainAndOnlyOnce(t *testing.T) {
 
 		// The admin's word was for the first signature alone.
 		r.revoke(fresh.KeyID, project.Keep{})
-		Must(r.Retry(ctx, manager, "void", id))
+		Must(r.Retry(ctx, manager, "void", id, false))
 		r.blocked(id)
 		got := Must(r.Replay(ctx, admin, "void", rec.ID, queue.Replay{Since: sinceEver.Since, SignAgain: true}))
 		if got != (queue.Replayed{Deliveries: 1, SignedAgain: 1}) || !r.entry(r.carried(id, 3)).Standing.Stands() {
@@ -136,7 +136,7 @@ func TestNoCopyIsMadeWhileTheLedgerIsOff(t *testing.T) {
 		old := r.carried(id, 1)
 		r.revoke(old.KeyID, project.Keep{All: true})
 		setMode(keyring.Off)
-		Must(r.Retry(ctx, acl.Operator, "void", id))
+		Must(r.Retry(ctx, acl.Operator, "void", id, false))
 		if why := r.blocked(id); !strings.Contains(why, "ledger is off") {
 			t.Error(why)
 		}
@@ -155,7 +155,7 @@ func TestVoidingASignatureWithdrawsItsCopiesAndTheirs(t *testing.T) {
 		chain := []wire.Signature{r.carried(id, 1)}
 		for i := range 2 {
 			r.revoke(chain[i].KeyID, project.Keep{All: true})
-			Must(r.Retry(ctx, acl.Operator, "void", id))
+			Must(r.Retry(ctx, acl.Operator, "void", id, false))
 			chain = append(chain, r.carried(id, i+2))
 		}
 		bystander := r.publish(`{"type":"a","document":{"snapshotBytes":"aG8="}}`).SnapshotSignature
@@ -173,7 +173,7 @@ func TestVoidingASignatureWithdrawsItsCopiesAndTheirs(t *testing.T) {
 		if got := r.entry(bystander).Standing; got != ledger.StillKept {
 			t.Errorf("an honest signature by the last copy's key is %s", got)
 		}
-		Must(r.Retry(ctx, acl.Operator, "void", id))
+		Must(r.Retry(ctx, acl.Operator, "void", id, false))
 		r.blocked(id)
 	})
 }

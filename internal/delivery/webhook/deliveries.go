@@ -89,20 +89,28 @@ func (w *Webhooks) Body(ctx context.Context, caller acl.Caller, project, id stri
 	return w.queue.Body(ctx, caller, project, id)
 }
 
-// Retry makes a delivery due now.
-func (w *Webhooks) Retry(ctx context.Context, caller acl.Caller, project, id string) (queue.Delivery, error) {
+// Retry makes a delivery due now. With signAgain, its snapshot is signed in an admin's name if the queue may not sign it again by itself.
+func (w *Webhooks) Retry(ctx context.Context, caller acl.Caller, project, id string, signAgain bool) (queue.Delivery, error) {
+	if err := w.permit(ctx, caller, scopeToSend(signAgain), project); err != nil {
+		return queue.Delivery{}, err
+	}
+	return w.queue.Retry(ctx, caller, project, id, signAgain)
+}
+
+// Erase removes an event's content and the replies to it, and cancels its waiting deliveries.
+func (w *Webhooks) Erase(ctx context.Context, caller acl.Caller, project, id string) (queue.Erasure, error) {
+	if err := w.permit(ctx, caller, acl.Admin, project); err != nil {
+		return queue.Erasure{}, err
+	}
+	return w.queue.Erase(ctx, caller, project, id)
+}
+
+// Cancel ends a pending delivery.
+func (w *Webhooks) Cancel(ctx context.Context, caller acl.Caller, project, id string) (queue.Delivery, error) {
 	if err := w.permit(ctx, caller, acl.Endpoints, project); err != nil {
 		return queue.Delivery{}, err
 	}
-	return w.queue.Retry(ctx, caller, project, id, false)
-}
-
-// SignAgain is Retry by an admin, in whose name the snapshot is signed if the queue may not sign it again by itself.
-func (w *Webhooks) SignAgain(ctx context.Context, caller acl.Caller, project, id string) (queue.Delivery, error) {
-	if err := w.permit(ctx, caller, acl.Admin, project); err != nil {
-		return queue.Delivery{}, err
-	}
-	return w.queue.Retry(ctx, caller, project, id, true)
+	return w.queue.Cancel(ctx, caller, project, id)
 }
 
 // Replay queues an endpoint's failed or delivered deliveries again, or the events that it missed.

@@ -118,8 +118,9 @@ func (w *Webhooks) applied(caller acl.Caller, spec endpoint.Spec, was endpoint.E
 // changeTenant keeps the deliveries of one tenant from going to another's endpoint: none may be waiting,
 // and those that have finished can never be queued again. The queue checks each attempt too.
 func changeTenant(c *store.Change, was, next *endpoint.Endpoint) error {
-	if err := next.HandOver(c, was); err != nil || next.ServesTenant(was.TenantID) {
-		return err
+	next.HandOver(c, was)
+	if next.ServesTenant(was.TenantID) {
+		return nil
 	}
 	waiting, err := queue.NewestID(c.Tx, next.Project, next.ID, queue.Pending)
 	if err != nil {

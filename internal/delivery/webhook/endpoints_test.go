@@ -103,7 +103,7 @@ func TestNewSecretTakesOverWhenItSaysAndIsNeverStoredOrLoggedPlain(t *testing.T)
 			}
 		}
 		rotate := func(given string, at time.Time) secret.Value {
-			_, next, err := r.RotateSecret(t.Context(), acl.Operator, "void", rec.ID, secret.Text(given), at)
+			_, next, err := r.RotateSecret(t.Context(), acl.Operator, "void", rec.ID, secret.Text(given), at, false)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -127,13 +127,13 @@ func TestDeletingAnEndpointCancelsWhatWaits(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		r := start(t, s)
 		rec := r.receiver(200, noRetries)
-		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID))
+		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID, ""))
 		id := r.only(r.publish(plain))
 		if err := r.DeleteEndpoint(t.Context(), acl.Operator, "void", rec.ID); err != nil {
 			t.Fatal(err)
 		}
 		r.await(1, queue.Cancelled)
-		_, err := r.Retry(t.Context(), acl.Operator, "void", id)
+		_, err := r.Retry(t.Context(), acl.Operator, "void", id, false)
 		Refused(t, err, acl.EndpointNotFound, "deleted")
 		if left := Must(r.Endpoints(t.Context(), acl.Operator, "void", webhook.EndpointFilter{}, db.Page{})).Items; len(left)+len(rec.got())+r.publish(plain).Deliveries != 0 {
 			t.Errorf("%+v is left, with %d requests", left, len(rec.got()))
@@ -197,7 +197,7 @@ func TestOneTenantsFailuresCannotBeReplayedToAnother(t *testing.T) {
 		ours := r.only(r.publish(`{"type":"a","tenantId":"t2"}`))
 		r.await(2, queue.Failed)
 
-		_, err := r.Retry(t.Context(), acl.Operator, "void", theirs)
+		_, err := r.Retry(t.Context(), acl.Operator, "void", theirs, false)
 		Refused(t, err, acl.InvalidRequest, "has changed")
 		if n := Must(r.Replay(t.Context(), acl.Operator, "void", rec.ID, queue.Replay{Since: time.Unix(1, 0)})).Deliveries; n != 1 {
 			t.Errorf("%d deliveries were replayed, want 1", n)

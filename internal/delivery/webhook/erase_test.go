@@ -84,7 +84,7 @@ func TestErasedEventIsGoneFromEveryRouteBackupAndFile(t *testing.T) {
 				}
 				_, err := r.Body(ctx, acl.Operator, "void", d.ID)
 				Refused(t, err, acl.EventErased)
-				_, err = r.Retry(ctx, acl.Operator, "void", d.ID)
+				_, err = r.Retry(ctx, acl.Operator, "void", d.ID, false)
 				Refused(t, err, acl.EventErased)
 			}
 			Must(s.Ledger.Receipt(ctx, "void", receipt.SnapshotSignature.Sig, ledger.Latest))

@@ -56,9 +56,9 @@ func TestChangingTheHubOrDeletingHidesAndStrandsNothing(t *testing.T) {
 		r.wantHistory("acme", retried, replayed)
 
 		rec.status.Store(200)
-		Must(r.Retry(ctx, r.asTenant("acme"), "void", retried))
+		Must(r.Retry(ctx, r.asTenant("acme"), "void", retried, false))
 		r.await(1, queue.Delivered)
-		Must(r.Pause(ctx, r.asTenant("acme"), "void", rec.ID))
+		Must(r.Pause(ctx, r.asTenant("acme"), "void", rec.ID, ""))
 		Must(r.Replay(ctx, r.asTenant("acme"), "void", rec.ID, queue.Replay{Since: time.Unix(1, 0)}))
 		Must(r.UpdateEndpoint(ctx, acl.Operator, "void", rec.ID, inHub("acme", ""))) // while one waits
 		Must(r.Resume(ctx, r.asTenant("acme"), "void", rec.ID))
@@ -80,7 +80,7 @@ func TestEndpointThatLeavesATenantIsPausedAndLosesWhatThatTenantKnows(t *testing
 		rec := r.receiver(200, spec)
 		theirs := r.only(r.publish(`{"type":"a","tenantId":["acme","rival"]}`))
 		r.await(1, queue.Delivered)
-		_, next, err := r.RotateSecret(ctx, acl.Operator, "void", rec.ID, secret.Value{}, time.Time{})
+		_, next, err := r.RotateSecret(ctx, acl.Operator, "void", rec.ID, secret.Value{}, time.Time{}, false)
 		Must(0, err)
 
 		// Having no tenant in between must not get round it.
@@ -104,7 +104,7 @@ func TestEndpointThatLeavesATenantIsPausedAndLosesWhatThatTenantKnows(t *testing
 		r.wantHistory("rival", theirs)
 		r.wantHistory("acme", ours)
 		for _, caller := range []acl.Caller{acl.Operator, r.asTenant("rival"), r.asTenant("acme")} {
-			if _, err := r.Retry(ctx, caller, "void", theirs); err == nil {
+			if _, err := r.Retry(ctx, caller, "void", theirs, false); err == nil {
 				t.Errorf("%s sent it again", caller.ID)
 			}
 		}
@@ -119,7 +119,7 @@ func TestTenantIsNotShownWhereItsDeliveryWentOnceTheEndpointWasTheOperators(t *t
 		r.await(1, queue.Delivered)
 		Must(r.UpdateEndpoint(ctx, acl.Operator, "void", rec.ID, ownedBy("*")))
 		Must(r.Resume(ctx, acl.Operator, "void", rec.ID))
-		Must(r.Retry(ctx, acl.Operator, "void", id))
+		Must(r.Retry(ctx, acl.Operator, "void", id, false))
 		r.attempted(id, 2)
 		if a := Must(r.Delivery(ctx, r.asTenant("acme"), "void", id)).Attempts; len(a) != 1 || a[0].Number != 1 {
 			t.Errorf("%+v", a)
@@ -134,14 +134,14 @@ func TestTenantCannotSendWhatAnOperatorCancelled(t *testing.T) {
 		tenant := r.asTenant("acme")
 		id := r.only(r.publish(`{"id":"wrong","type":"a","tenantId":"acme"}`))
 		Must(r.Cancel(ctx, tenant, "void", id))
-		Must(r.Retry(ctx, tenant, "void", id))
+		Must(r.Retry(ctx, tenant, "void", id, false))
 
 		Must(r.Cancel(ctx, acl.Operator, "void", id))
-		_, err := r.Retry(ctx, tenant, "void", id)
+		_, err := r.Retry(ctx, tenant, "void", id, false)
 		Refused(t, err, acl.MissingScope, "cancelled")
 		if d := Must(r.Delivery(ctx, tenant, "void", id)); d.Status != queue.Cancelled || d.NoRetry == "" {
 			t.Errorf("%+v", d)
 		}
-		Must(r.Retry(ctx, acl.Operator, "void", id))
+		Must(r.Retry(ctx, acl.Operator, "void", id, false))
 	})
 }

@@ -147,7 +147,7 @@ func TestRetryAfterHoldsForAtMostAnHourAndOnlyPostpones(t *testing.T) {
 			if held := max(r.endpoint(rec).Health.HeldUntil.Sub(at), 0); held != c.hold || d.NextAttemptAt.Sub(at) < max(c.hold, 30*time.Second) {
 				t.Errorf("%+v: held for %s, and due at %s", c, held, d.NextAttemptAt)
 			}
-			Must(r.Retry(t.Context(), acl.Operator, "void", d.ID))
+			Must(r.Retry(t.Context(), acl.Operator, "void", d.ID, false))
 			r.attempted(d.ID, 2)
 		}
 	})

@@ -65,7 +65,7 @@ func TestDeliveriesCarryThePublishersSignatureUntilItsKeyIsRevoked(t *testing.T)
 		delivered := r.await(10, queue.Delivered)
 		carried := func(attempts int) (all bool) {
 			for _, d := range delivered {
-				Must(r.Retry(ctx, acl.Operator, "void", d.ID))
+				Must(r.Retry(ctx, acl.Operator, "void", d.ID, false))
 			}
 			return !slices.ContainsFunc(delivered, func(d queue.Delivery) bool {
 				r.attempted(d.ID, attempts)
@@ -99,7 +99,7 @@ func TestDeliveriesThatWaitForTheAppendLockLeaveConnectionsForARevocation(t *tes
 	err := s.Store.DB().Write(ctx, func(stalled *db.Tx) error {
 		Must(stalled.Exec(`SELECT 1 FROM ledger FOR UPDATE`))
 		for _, d := range delivered {
-			Must(r.Retry(ctx, acl.Operator, "void", d.ID))
+			Must(r.Retry(ctx, acl.Operator, "void", d.ID, false))
 		}
 		bintest.Eventually(t, "each to be signed again", func() bool { return strings.Count(s.Log(), "signed snapshot") > deliveries })
 		const waiters = `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`

@@ -139,7 +139,7 @@ func TestNoKeyIsFirstDeliveredOutOfOrderThroughKillsFailuresHoldsAndPauses(t *te
 		for round := range rounds {
 			pause, kill := round%3 == 1, round%3 == 2
 			if pause {
-				Must(anyReplica().Pause(t.Context(), acl.Operator, "void", rec.ID))
+				Must(anyReplica().Pause(t.Context(), acl.Operator, "void", rec.ID, ""))
 			}
 			if kill {
 				desk.with(func() { desk.stall, desk.stalled = make(chan struct{}), 0 })
@@ -176,7 +176,7 @@ func TestNoKeyIsFirstDeliveredOutOfOrderThroughKillsFailuresHoldsAndPauses(t *te
 		desk.with(func() { desk.stuck = "" })
 		passUntil("the stuck key", func() bool {
 			if Must(r.Delivery(t.Context(), acl.Operator, "void", stuck)).Status == queue.Pending {
-				Must(r.Retry(t.Context(), acl.Operator, "void", stuck))
+				Must(r.Retry(t.Context(), acl.Operator, "void", stuck, false))
 			}
 			return len(r.list(queue.Filter{Status: queue.Delivered})) == rounds*perRound+1+rounds
 		})

@@ -75,8 +75,8 @@ func TestStuckKeyWaitsOutOfTheWayAndGoesOnOnceItsFirstHasFailed(t *testing.T) {
 		last := r.publishStory("stuck", 2)
 		r.attempted(r.publishStory("free", 1), 1)
 		r.attempted(r.only(Must(r.SendTest(t.Context(), acl.Operator, "void", rec.ID))), 1)
-		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID))
-		if d := Must(r.Retry(t.Context(), acl.Operator, "void", last)); d.WaitsFor != first {
+		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID, ""))
+		if d := Must(r.Retry(t.Context(), acl.Operator, "void", last, false)); d.WaitsFor != first {
 			t.Errorf("a retry went ahead: %+v", d)
 		}
 		r.idle()
@@ -96,7 +96,7 @@ func TestOrderCanBeTurnedOnAndOffWithABacklog(t *testing.T) {
 		r := start(t, s)
 		rec := r.receiver(200, endpoint.Spec{})
 		rec.refuseFirst()
-		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID))
+		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID, ""))
 		for version := range 6 {
 			r.publishStory("stuck", version)
 			r.publishStory("free", version+1)
@@ -147,7 +147,7 @@ func TestRetriedVersionWaitsForTheAttemptInFlightAndShowsThatItIsOld(t *testing.
 		r.publishStory("a", 1)
 		r.publishStory("a", 2)
 		bintest.Eventually(t, "version 1", func() bool { return len(rec.got()) == 2 })
-		Must(r.Retry(t.Context(), acl.Operator, "void", old))
+		Must(r.Retry(t.Context(), acl.Operator, "void", old, false))
 		bintest.Eventually(t, "the retry to be put off", func() bool {
 			return Must(db.Value[int](s.Store.DB().Direct(t.Context()), `SELECT count(*) FROM outbox WHERE due_at <= $1`, s.Now().UnixMilli())) == 0
 		})
@@ -198,7 +198,7 @@ func TestLongTailOfAStuckKeyLeavesNothingDue(t *testing.T) {
 		r := start(t, s)
 		rec := r.receiver(200, ordered)
 		rec.refuseFirst()
-		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID))
+		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID, ""))
 		r.publishStory("stuck", 0)
 		r.publishMany(300, storyEvent("stuck", 1))
 		s.Advance(time.Millisecond)

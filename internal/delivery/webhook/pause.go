@@ -12,13 +12,8 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
-// Pause holds an endpoint's deliveries back. Attempts in flight finish.
-func (w *Webhooks) Pause(ctx context.Context, caller acl.Caller, project, id string) (endpoint.Endpoint, error) {
-	return w.PauseFor(ctx, caller, project, id, "")
-}
-
-// PauseFor is Pause with an operator's reason, which the endpoint's tenant sees.
-func (w *Webhooks) PauseFor(ctx context.Context, caller acl.Caller, project, id, words string) (endpoint.Endpoint, error) {
+// Pause holds an endpoint's deliveries back. Attempts in flight finish. An operator may give words, which the endpoint's tenant sees.
+func (w *Webhooks) Pause(ctx context.Context, caller acl.Caller, project, id, words string) (endpoint.Endpoint, error) {
 	return w.edit(ctx, caller, project, id, func(c *store.Change, e *endpoint.Endpoint) error {
 		reason, err := endpoint.PausedBy(caller, words)
 		if err != nil {

@@ -31,12 +31,12 @@ func TestPausedTenantGetsNothingWhateverItTries(t *testing.T) {
 
 		_, err := r.ResumeTenant(ctx, tenant, "void", "acme")
 		Refused(t, err, acl.MissingScope)
-		wantInJSON(t, Must(r.Pause(ctx, tenant, "void", own.ID)), `"hold":{"cause":"tenant_paused","reason":"unpaid"}`)
+		wantInJSON(t, Must(r.Pause(ctx, tenant, "void", own.ID, "")), `"hold":{"cause":"tenant_paused","reason":"unpaid"}`)
 		_, err = r.Resume(ctx, tenant, "void", own.ID)
 		Refused(t, err, acl.MissingScope, "unpaid")
 		Must(r.Resume(ctx, acl.Operator, "void", own.ID))
 		Must(r.Replay(ctx, tenant, "void", own.ID, queue.Replay{Since: time.Unix(1, 0)}))
-		Must(r.Retry(ctx, tenant, "void", failed))
+		Must(r.Retry(ctx, tenant, "void", failed, false))
 		Must(r.SendTest(ctx, tenant, "void", own.ID))
 		made, later := Must(r.createAs(tenant)), r.receiver(200, ownedBy("acme"))
 		r.publish(`{"type":"a","tenantId":["acme","rival"]}`)
@@ -77,8 +77,8 @@ func TestTenantSeesWhyItsEndpointIsPausedAndCannotGetRoundIt(t *testing.T) {
 	tenant := r.asTenant("acme")
 	paused, spare := Must(r.createAs(tenant)), Must(r.createAs(tenant))
 	const reason = "9000 attempts failed in a row" // as a pause that a tenant may end is worded
-	Must(r.PauseFor(ctx, acl.Operator, "void", paused.ID, reason))
-	Must(r.Pause(ctx, tenant, "void", paused.ID))
+	Must(r.Pause(ctx, acl.Operator, "void", paused.ID, reason))
+	Must(r.Pause(ctx, tenant, "void", paused.ID, ""))
 	mended := Must(r.UpdateEndpoint(ctx, tenant, "void", paused.ID, specOf(`{"url":"https://mended.example/"}`)))
 	wantInJSON(t, mended, `"status":"paused"`, `"paused by an administrator: `+reason)
 

@@ -215,7 +215,7 @@ func TestListsPageThroughEveryFilter(t *testing.T) {
 		}
 		_, err := r.Delivery(t.Context(), acl.Operator, "other", r.list(queue.Filter{})[0].ID)
 		Refused(t, err, acl.DeliveryNotFound)
-		_, err = r.Pause(t.Context(), acl.Operator, "other", good.ID)
+		_, err = r.Pause(t.Context(), acl.Operator, "other", good.ID, "")
 		Refused(t, err, acl.EndpointNotFound)
 	})
 }

@@ -21,7 +21,7 @@ func TestRetryDoesNotMakeAForgeryGood(t *testing.T) {
 		id := r.await(1, queue.Failed)[0].ID
 		Must(s.Tokens.Revoke(ctx, acl.Operator, leaked.ID, false))
 		Must(r.replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: forged.SnapshotSignature.KeyID, Reason: "leak"}))
-		Must(r.Retry(ctx, acl.Operator, "void", id))
+		Must(r.Retry(ctx, acl.Operator, "void", id, false))
 		r.settle()
 		if len(rec.got()) != 1 || r.entries() != 1 {
 			t.Errorf("the forgery was sent %d times, and signed %d times", len(rec.got()), r.entries())
@@ -54,7 +54,7 @@ func TestCascadeCancelsWhatOthersReplayed(t *testing.T) {
 		rec := r.receiver(400, spec(t, `{"tenantId":"acme","retryLimit":0}`))
 		r.publishAs(leaked, `{"type":"a","tenantId":"acme"}`)
 		r.await(1, queue.Failed)
-		Must(r.Pause(ctx, acl.Operator, "void", rec.ID))
+		Must(r.Pause(ctx, acl.Operator, "void", rec.ID, ""))
 		Must(r.Replay(ctx, customer, "void", rec.ID, sinceEver))
 		Must(s.Tokens.Revoke(ctx, acl.Operator, leaked.ID, true))
 		if got := r.list(queue.Filter{}); got[0].Status != queue.Cancelled {

@@ -39,7 +39,7 @@ func TestBodyIsWhatWasSentWhateverHasChangedSince(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		ctx, r := t.Context(), start(t, s)
 		rec := r.receiver(200, spec(t, `{"format":"quorvyn","tenantId":"a"}`))
-		Must(r.Pause(ctx, acl.Operator, "void", rec.ID))
+		Must(r.Pause(ctx, acl.Operator, "void", rec.ID, ""))
 		id := r.only(r.publish(`{"type":"a","tenantId":["a","b"],"document":{"snapshotBytes":"aGk="}}`))
 		_, err := r.Body(ctx, acl.Operator, "void", id)
 		Refused(t, err, acl.NotSent)
@@ -96,7 +96,7 @@ func TestRevocationPointsToEveryEventOfTheTokenAndOnlyAnAdminSendsOneAgain(t *te
 		id := r.only(r.publishAs(leaked, `{"id":"sent","type":"x","tenantId":["a%","b"]}`))
 		r.publishAs(leaked, `{"id":"unwanted","type":"y"}`)
 		r.await(1, queue.Failed)
-		Must(r.Retry(ctx, manager, "void", id))
+		Must(r.Retry(ctx, manager, "void", id, false))
 		r.attempted(id, 2)
 
 		published := Must(s.Tokens.Revoke(ctx, acl.Operator, leaked.ID, true)).Published
@@ -119,12 +119,12 @@ func TestRevocationPointsToEveryEventOfTheTokenAndOnlyAnAdminSendsOneAgain(t *te
 			}
 		}
 
-		_, err := r.Retry(ctx, manager, "void", id)
+		_, err := r.Retry(ctx, manager, "void", id, false)
 		Refused(t, err, acl.MissingScope, "revoked")
 		if got := Must(r.Replay(ctx, manager, "void", rec.ID, sinceEver)); got.Deliveries != 0 || !strings.Contains(got.Warning, "Left out: 1") {
 			t.Errorf("%+v", got)
 		}
-		retried := Must(r.Retry(ctx, acl.Operator, "void", id))
+		retried := Must(r.Retry(ctx, acl.Operator, "void", id, false))
 		r.attempted(id, 3)
 		replayed := Must(r.Replay(ctx, acl.Operator, "void", rec.ID, queue.Replay{Since: time.Unix(1, 0)}))
 		if !strings.Contains(retried.Warning, leaked.ID) || !strings.Contains(replayed.Warning, leaked.ID) {
@@ -201,7 +201,7 @@ func TestOfficialLibraryPassesWithEitherSecretUntilTheNewOneTakesOver(t *testing
 	Each(t, func(t *testing.T, s *Fixture) {
 		r := start(t, s)
 		rec := r.receiver(200, spec(t, `{"format":"standard"}`))
-		e, next, err := r.RotateSecret(t.Context(), acl.Operator, "void", rec.ID, secret.Text("whsec_c2hvcnQgYnV0IGxlZ2Fs"), time.Time{})
+		e, next, err := r.RotateSecret(t.Context(), acl.Operator, "void", rec.ID, secret.Text("whsec_c2hvcnQgYnV0IGxlZ2Fs"), time.Time{}, false)
 		if err != nil || !strings.Contains(e.Warning, "15 bytes") {
 			t.Fatalf("%v, warned with %q", err, e.Warning)
 		}
@@ -226,7 +226,7 @@ func TestCascadeFindsAnEndpointThatOthersHaveChangedSince(t *testing.T) {
 		Must(r.UpdateEndpoint(ctx, leaked, "void", rec.ID, endpoint.Spec{URL: new(rec.URL + "/elsewhere")}))
 		for range 2 {
 			admin, _ := s.Token(acl.Operator, "void", acl.Admin)
-			if _, _, err := r.ReplaceNextSecret(ctx, admin, "void", rec.ID, secret.Value{}, time.Time{}); err != nil {
+			if _, _, err := r.RotateSecret(ctx, admin, "void", rec.ID, secret.Value{}, time.Time{}, true); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -244,8 +244,8 @@ func TestAnnouncementsGoOnceToThoseWhoAskForThem(t *testing.T) {
 		operator := r.receiver(200, spec(t, `{"eventTypes":["voidkeys.*"],"tenantId":"*","hubId":"*"}`))
 		tenant := r.receiver(200, spec(t, `{"eventTypes":["voidkeys.key.revoked","voidkeys.endpoint.paused"],"tenantId":"a"}`))
 		own, foreign := r.receiver(200, forTenant("a")), r.receiver(200, forTenant("b"))
-		Must(r.Pause(ctx, acl.Operator, "void", own.ID))
-		Must(r.Pause(ctx, acl.Operator, "void", foreign.ID))
+		Must(r.Pause(ctx, acl.Operator, "void", own.ID, ""))
+		Must(r.Pause(ctx, acl.Operator, "void", foreign.ID, ""))
 		key, _ := Must(s.Projects.Get(ctx, acl.Operator, "void")).Ring.Active(s.Now())
 		Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: key.ID, Reason: "stolen"})) // by a command
 

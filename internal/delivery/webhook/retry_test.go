@@ -108,7 +108,7 @@ func TestRetryByHandIsOneAttemptAndIsRecordedEvenWithinOneMillisecond(t *testing
 			if want == queue.Delivered {
 				rec.status.Store(200)
 			}
-			Must(r.Retry(t.Context(), acl.Operator, "void", id))
+			Must(r.Retry(t.Context(), acl.Operator, "void", id, false))
 			if d := r.attempted(id, n+2); d.Status != want {
 				t.Fatalf("%+v, want %s", d, want)
 			}
@@ -179,7 +179,7 @@ func TestOldAndNewDeliveriesWaitWhilePausedAndGoOutOnResume(t *testing.T) {
 		r := start(t, s)
 		rec := r.receiver(500, endpoint.Spec{})
 		r.attempted(r.only(r.publish(plain)), 1)
-		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID))
+		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID, ""))
 		r.publish(plain)
 		r.settle()
 		if e := r.endpoint(rec); len(rec.got()) != 1 || e.Health.Waiting != 2 {
@@ -268,7 +268,7 @@ func TestRetentionFailsWhatWaitsAndLaterDeletesIt(t *testing.T) {
 		const event, month = `{"id":"1","type":"a.b"}`, 30 * 24 * time.Hour
 		r := start(t, s)
 		rec := r.receiver(200, noRetries)
-		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID))
+		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID, ""))
 		r.publish(event)
 		s.Advance(month - time.Hour)
 		r.publish(plain)

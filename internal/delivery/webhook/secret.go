@@ -17,17 +17,8 @@ const SecretNotice = 24 * time.Hour
 const clockError = time.Minute
 
 // RotateSecret gives an endpoint a secret that takes over at a time, by default after SecretNotice. given may be empty.
-// A time in the past means now. Any other is refused while a new secret has yet to take over, since a receiver may hold that.
-func (w *Webhooks) RotateSecret(ctx context.Context, caller acl.Caller, project, id string, given secret.Value, at time.Time) (endpoint.Endpoint, secret.Value, error) {
-	return w.rotateSecret(ctx, caller, project, id, given, at, false)
-}
-
-// ReplaceNextSecret is RotateSecret in place of a new secret that has yet to take over.
-func (w *Webhooks) ReplaceNextSecret(ctx context.Context, caller acl.Caller, project, id string, given secret.Value, at time.Time) (endpoint.Endpoint, secret.Value, error) {
-	return w.rotateSecret(ctx, caller, project, id, given, at, true)
-}
-
-func (w *Webhooks) rotateSecret(ctx context.Context, caller acl.Caller, project, id string, given secret.Value, at time.Time, replace bool) (e endpoint.Endpoint, shared secret.Value, err error) {
+// A time in the past means now. While a new secret has yet to take over, any other time needs replace, since a receiver may hold that secret.
+func (w *Webhooks) RotateSecret(ctx context.Context, caller acl.Caller, project, id string, given secret.Value, at time.Time, replace bool) (e endpoint.Endpoint, shared secret.Value, err error) {
 	e, err = w.edit(ctx, caller, project, id, func(c *store.Change, e *endpoint.Endpoint) error {
 		if err := e.CheckSettableBy(caller); err != nil {
 			return err

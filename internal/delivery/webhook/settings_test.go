@@ -59,13 +59,13 @@ func TestSecretThatHasYetToTakeOverIsNotReplacedUnasked(t *testing.T) {
 	r := start(t, New(t, instance.Config{DataDir: t.TempDir()}), storeOnly)
 	rec := r.receiver(200, noRetries)
 	rotate := func(at time.Time) (endpoint.Endpoint, error) {
-		e, _, err := r.RotateSecret(t.Context(), acl.Operator, "void", rec.ID, secret.Value{}, at)
+		e, _, err := r.RotateSecret(t.Context(), acl.Operator, "void", rec.ID, secret.Value{}, at, false)
 		return e, err
 	}
 	Must(rotate(time.Time{}))
 	_, err := rotate(time.Time{})
 	Refused(t, err, acl.Conflict, "replace")
-	if e, _, err := r.ReplaceNextSecret(t.Context(), acl.Operator, "void", rec.ID, secret.Value{}, time.Time{}); err != nil || e.Warning == "" {
+	if e, _, err := r.RotateSecret(t.Context(), acl.Operator, "void", rec.ID, secret.Value{}, time.Time{}, true); err != nil || e.Warning == "" {
 		t.Errorf("replacing it gave %v and the warning %q", err, e.Warning)
 	}
 	if e := Must(rotate(time.Unix(1, 0))); !strings.Contains(e.Warning, "never") {

@@ -51,7 +51,7 @@ func TestPausedEndpointPutBackStaysStoppedOnARunningReplica(t *testing.T) {
 		r := start(t, s)
 		rec := r.receiver(200, noRetries)
 		rollBack := s.Keep("endpoints")
-		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID))
+		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID, ""))
 		r.publish(plain)
 		rollBack()
 		bintest.Eventually(t, "the log to tell", func() bool { return strings.Contains(s.Log(), "rolled back") })
@@ -85,7 +85,7 @@ func TestTurningBackTheSerialDoesNotHideAPause(t *testing.T) {
 		rec := r.receiver(200, noRetries)
 		r.settle()
 		s.SQL(`UPDATE changes SET serial = -100`)
-		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID))
+		Must(r.Pause(t.Context(), acl.Operator, "void", rec.ID, ""))
 		s.Advance(61 * time.Second)
 		if d := r.list(queue.Filter{EventID: r.publish(plain).ID})[0]; d.Status != queue.Pending || r.endpoint(rec).Health.Waiting != 1 {
 			t.Fatalf("%+v", d)

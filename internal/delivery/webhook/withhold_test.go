@@ -27,7 +27,7 @@ func TestTenantCannotFetchWhatAnOperatorsPauseHoldsBack(t *testing.T) {
 		tenant, rec := r.managerOfAcme(), r.receiver(200, ownedBy("acme"))
 		r.attempted(r.only(r.publish(`{"id":"sent","type":"a","tenantId":"acme"}`)), 1)
 		Must(r.PauseTenant(ctx, acl.Operator, "void", "acme", "unpaid"))
-		Must(r.Pause(ctx, acl.Operator, "void", rec.ID))
+		Must(r.Pause(ctx, acl.Operator, "void", rec.ID, ""))
 		r.publish(`{"id":"held","type":"a","tenantId":"acme"}`)
 		r.publish(`{"id":"unmatched","type":"a","tenantId":"acme","hubId":"sport"}`)
 		onlySent := map[string]bool{"sent": true, "held": false, "unmatched": false}

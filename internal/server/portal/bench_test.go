@@ -121,7 +121,7 @@ func (r *replica) record(count int) (forged ledger.Signature, busy string) {
 func (r *replica) backlog() (paused endpoint.Endpoint) {
 	live := r.endpoint(http.StatusOK)
 	for range 9 {
-		paused = Must(r.webhooks.Pause(r.t.Context(), acl.Operator, "void", r.endpoint(http.StatusOK).ID))
+		paused = Must(r.webhooks.Pause(r.t.Context(), acl.Operator, "void", r.endpoint(http.StatusOK).ID, ""))
 	}
 	var producers sync.WaitGroup
 	for range 50 {

@@ -183,7 +183,7 @@ func TestNobodyIsShownAButtonThatCanOnlyFailNorATenantTheOperatorsWords(t *testi
 		"tenant":           {tenant: true, scopes: both},
 		"tenant who looks": {tenant: true, scopes: both[:1]},
 		"tenant with a paused endpoint": {true, both, func(r *replica, e endpoint.Endpoint) {
-			Must(r.webhooks.PauseFor(r.t.Context(), acl.Operator, "void", e.ID, "It floods us"))
+			Must(r.webhooks.Pause(r.t.Context(), acl.Operator, "void", e.ID, "It floods us"))
 		}},
 		"paused tenant": {true, both, func(r *replica, _ endpoint.Endpoint) {
 			Must(r.webhooks.PauseTenant(r.t.Context(), acl.Operator, "void", "acme", "The invoice is unpaid"))
