@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/voidkeys/voidkeys/internal/host/egress"
+	"github.com/voidkeys/voidkeys/internal/host/source"
 )
 
 const (
@@ -23,7 +24,8 @@ const (
 	processorWait = time.Second
 	// maxWaiting is how many JWTs of one token may wait for a processor or for keys. So neither a flood nor a
 	// silent issuer ties up the server's connections, or keeps another token's JWTs out.
-	maxWaiting = 64
+	// A token's id is no secret, so one source gets only a part of that.
+	maxWaiting, maxWaitingPerSource = 128, 64
 )
 
 // ErrUnavailable means that a JWT could not be judged, and may pass later.
@@ -42,7 +44,7 @@ type Verifier struct {
 	// Anyone may present a JWT, so checking signatures gets at most half of the processors.
 	processors *semaphore.Weighted
 
-	waiting       sync.Map // token id → *semaphore.Weighted
+	waiting       sync.Map // token id → *source.Places
 	issuers       sync.Map // URL → *issuer; only a Trust adds one
 	failedFetches atomic.Int64
 }
@@ -69,12 +71,12 @@ func (v *Verifier) Verify(ctx context.Context, t *Trust, tokenID, jwt string) (s
 	if err := claims.require("/iss", t.Issuer); err != nil {
 		return "", err
 	}
-	found, _ := v.waiting.LoadOrStore(tokenID, semaphore.NewWeighted(maxWaiting))
-	waiting := found.(*semaphore.Weighted)
-	if !waiting.TryAcquire(1) {
+	waiting, _ := v.waiting.LoadOrStore(tokenID, source.NewPlaces(maxWaiting, maxWaitingPerSource))
+	release, ok := waiting.(*source.Places).Take(ctx)
+	if !ok {
 		return "", errCrowded
 	}
-	defer waiting.Release(1)
+	defer release()
 	if err := v.checkSignature(ctx, t, jws); err != nil {
 		return "", err
 	}

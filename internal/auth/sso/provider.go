@@ -20,10 +20,11 @@ import (
 var errCrowded = errDown.because(errors.New("too many sign-ins are waiting for it"))
 
 func (p *Provider) discover(ctx context.Context) (identity.Discovery, error) {
-	if !p.asking.TryAcquire(1) {
+	release, ok := p.asking.Take(ctx)
+	if !ok {
 		return identity.Discovery{}, errCrowded
 	}
-	defer p.asking.Release(1)
+	defer release()
 	discovery, err := p.verifier.Discover(ctx, p.config.Issuer)
 	if errors.Is(err, egress.ErrNotPublic) {
 		err = fmt.Errorf("%w; name its network in --oidc-networks", err)
@@ -58,10 +59,11 @@ func (p *Provider) identify(ctx context.Context, a attempt, code string) (person
 	if err != nil {
 		return person, nil, err
 	}
-	if !p.asking.TryAcquire(1) {
+	release, ok := p.asking.Take(ctx)
+	if !ok {
 		return person, nil, errCrowded
 	}
-	defer p.asking.Release(1)
+	defer release()
 
 	tokens, err := p.client(discovery).Exchange(oidc.ClientContext(ctx, p.verifier.HTTPClient()), code, oauth2.VerifierOption(a.Verifier))
 	if err != nil {

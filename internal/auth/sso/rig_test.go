@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/auth/sso"
+	"github.com/voidkeys/voidkeys/internal/host/source"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/server/portal"
@@ -68,7 +69,7 @@ func (r replicas) site(t *testing.T, tune ...func(*sso.Config)) *site {
 		backend.SSO = sso.New(config, b.Store, func(o sso.Outcome) { s.latest.Store(o) })
 		s.pages = portal.New(r.Config.Log, portal.Site{})
 		s.pages.Attach(backend)
-		handlers = append(handlers, s.pages.Beside(routes.Handler()))
+		handlers = append(handlers, source.Proxies(config.Networks).Handler(s.pages.Beside(routes.Handler())))
 	}
 	server.Start()
 	t.Cleanup(server.Close)

@@ -22,12 +22,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/oauth2"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/auth/identity"
 	"github.com/voidkeys/voidkeys/internal/auth/session"
 	"github.com/voidkeys/voidkeys/internal/host/logsink"
+	"github.com/voidkeys/voidkeys/internal/host/source"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
@@ -39,7 +39,8 @@ const (
 	// ticketMemory is how long the use of a state or a code is remembered. It leaves room for replicas whose clocks differ.
 	ticketMemory = time.Hour
 	// maxAsking is how many sign-ins may wait for the provider, so that a silent one does not tie up the server's connections.
-	maxAsking = 32
+	// Anyone can send a code, so one source gets only a part of that.
+	maxAsking, maxAskingPerSource = 128, 32
 	// maxNext keeps the state within what providers accept.
 	maxNext = 600
 )
@@ -50,7 +51,7 @@ type Provider struct {
 	store    *store.Store
 	verifier *identity.Verifier
 	box      seal.Box
-	asking   *semaphore.Weighted
+	asking   *source.Places
 	log      *slog.Logger
 	observe  func(Outcome)
 }
@@ -62,7 +63,7 @@ func New(c Config, s *store.Store, observe func(Outcome)) *Provider {
 		config: c, store: s, log: log, observe: observe,
 		verifier: identity.NewVerifier(c.Networks, s.Now, log),
 		box:      s.Key().Box("single sign-on"),
-		asking:   semaphore.NewWeighted(maxAsking),
+		asking:   source.NewPlaces(maxAsking, maxAskingPerSource),
 	}
 }
 

@@ -2,7 +2,6 @@ package endpoint
 
 import (
 	"github.com/voidkeys/voidkeys/internal/store"
-	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // PausedByRebuild is the reason for which an endpoint of a lost store is paused.

@@ -7,7 +7,6 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
-	"github.com/voidkeys/voidkeys/internal/wire/secret"
 )
 
 // MaxPerTenant is how many endpoints a tenant may have before it can add no more itself.

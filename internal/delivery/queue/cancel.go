@@ -25,9 +25,12 @@ func (q *Queue) Cancel(ctx context.Context, caller acl.Caller, project, id strin
 	if err != nil || d.Status == Cancelled {
 		return d, err
 	}
-	lock := func(tx *store.Tx) error { return holdLanes(tx, d.EndpointID) }
+	lock := func(tx *store.Tx) error {
+		_, err := selectWithLanes(tx, `id = $1`, id)
+		return err
+	}
 	err = q.store.ChangeHolding(ctx, caller, lock, func(c *store.Change) (err error) {
-		d, err = loadDelivery(c.Tx, caller, project, id, c.ForUpdate())
+		d, err = loadDelivery(c.Tx, caller, project, id, "")
 		if err != nil || d.Status == Cancelled {
 			return err
 		}

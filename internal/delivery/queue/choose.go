@@ -96,13 +96,10 @@ func (r *replayer) chooseByEvent(tx *store.Tx, page *selection, e *endpoint.Endp
 		return err
 	}
 	for _, s := range visible {
-		switch row := existing[s.ref]; {
-		case row == nil:
+		if d := existing[s.ref]; d != nil {
+			r.considerDelivery(page, e, d)
+		} else {
 			r.considerEvent(page, e, s)
-		case row.Err != nil:
-			page.leftOut.Damaged++
-		default:
-			r.considerDelivery(page, e, &row.Value)
 		}
 	}
 	return nil
@@ -156,17 +153,18 @@ func (q *Queue) retains(s *EventSummary) bool { return s.size > 0 && s.ref >= q.
 
 // deliveriesTo returns, by ref, the delivery that each of some events has to an endpoint. One that was for an earlier
 // tenant does not count while the endpoint is another tenant's, for whom the event may be too.
-func deliveriesTo(tx *store.Tx, e *endpoint.Endpoint, of []*EventSummary, lock string) (map[string]*deliveryRow, error) {
+// Nor does one that is damaged, or the event could never be sent there.
+func deliveriesTo(tx *store.Tx, e *endpoint.Endpoint, of []*EventSummary, lock string) (map[string]*Delivery, error) {
 	if len(of) == 0 {
 		return nil, nil
 	}
 	// The || keeps the database from going through all of the endpoint's deliveries.
 	in, args := tx.In(refsOf(of), e.ID)
 	rows, err := deliveries.Select(tx, `WHERE endpoint_id || '' = $1 AND event_ref `+in+` ORDER BY id`+lock, args...)
-	byRef := map[string]*deliveryRow{}
-	for i, row := range rows {
-		if row.Err != nil || e.Tenant() == "" || row.Value.TenantID == e.Tenant() {
-			byRef[row.Value.eventRef] = &rows[i]
+	byRef := map[string]*Delivery{}
+	for _, d := range seal.Good(rows) {
+		if e.Tenant() == "" || d.TenantID == e.Tenant() {
+			byRef[d.eventRef] = d
 		}
 	}
 	return byRef, err

@@ -12,7 +12,8 @@ const (
 	// leastBatch is how many deliveries an endpoint gets at a time while others wait too. Its rows lie
 	// together in the indexes, so a batch writes fewer pages than one delivery for each endpoint would.
 	leastBatch = 16
-	// damagedWait is how long a delivery waits when a row that it needs fails authentication.
+	// damagedWait is how long a delivery waits when a row that it needs fails authentication, since that may be mended.
+	// One for an ordered endpoint fails instead, if the row is its own or its event's: it would hold up its strand.
 	damagedWait = 30 * time.Second
 )
 
@@ -52,7 +53,11 @@ func (d *dispatcher) claim(tx *store.Tx, lanes map[string]*lane, picked []*candi
 		switch {
 		case row != nil && row.Err != nil:
 			d.store.Log().Error("integrity failure", "delivery", due.deliveryID, "error", row.Err)
-			damaged = append(damaged, due.deliveryID)
+			if due.inOrder {
+				repairs.failDamaged(tx, &row.Value, now)
+			} else {
+				damaged = append(damaged, due.deliveryID)
+			}
 		case row == nil || row.Value.Status != Pending:
 			repairs.removed = append(repairs.removed, due.deliveryID)
 		case row.Value.EndpointID != due.endpointID:

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"time"
 
@@ -96,11 +95,14 @@ func (e *eraser) erase(tx *store.Tx, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	for _, s := range seal.Good(rows) {
-		s.Erased, s.orderKey = true, ""
-		if err := summaries.Save(tx, s); err != nil {
-			return err
-		}
+	if good := seal.Good(rows); len(good) > 0 {
+		good[0].Erased, good[0].orderKey = true, ""
+		err = summaries.Save(tx, good[0])
+	} else { // a damaged one would keep its order key
+		_, err = tx.Exec(`DELETE FROM event_summaries WHERE ref = $1`, db.Stored(e.ref))
+	}
+	if err != nil {
+		return err
 	}
 	return e.eraseDeliveries(tx, now)
 }
@@ -118,7 +120,7 @@ func (e *eraser) eraseDeliveries(tx *store.Tx, now time.Time) error {
 			if _, err := tx.Exec(`DELETE FROM deliveries WHERE id = $1`, db.Stored(d.ID)); err != nil {
 				return err
 			}
-			u.removed = append(u.removed, d.ID)
+			u.remove(d, now)
 			continue
 		}
 		d.Erased = true

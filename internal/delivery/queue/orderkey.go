@@ -3,8 +3,6 @@ package queue
 import (
 	"time"
 
-	"github.com/oklog/ulid/v2"
-
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/store"

@@ -79,15 +79,28 @@ func (u *updates) finish(d *Delivery, now time.Time, status Status, reason strin
 		status, reason = Delivered, "it was delivered before, but sending it again did not succeed"
 	}
 	d.Status, d.Reason, d.Blocked, d.FinishedAt = status, reason, "", now
-	if d.orderKey != "" {
-		if u.advanced == nil {
-			u.advanced = map[strand]time.Time{}
-		}
-		u.advanced[d.strand()] = now
-	}
+	u.remove(d, now)
 	d.position = position{}
 	u.save(d)
+}
+
+// remove takes a delivery out of the outbox, and lets the next of its strand go.
+func (u *updates) remove(d *Delivery, now time.Time) {
 	u.removed = append(u.removed, d.ID)
+	if d.orderKey == "" {
+		return
+	}
+	if u.advanced == nil {
+		u.advanced = map[strand]time.Time{}
+	}
+	u.advanced[d.strand()] = now
+}
+
+// failDamaged ends a pending delivery whose row fails authentication. The row keeps its MAC, so it is still
+// never sent and still shows the damage, until retention takes it.
+func (u *updates) failDamaged(tx *store.Tx, d *Delivery, now time.Time) {
+	tx.Later(`UPDATE deliveries SET status = 'failed', finished_at = $2 WHERE id = $1 AND status = 'pending'`, db.Stored(d.ID), now.UnixMilli())
+	u.remove(d, now)
 }
 
 func (u *updates) write(tx *store.Tx) error {

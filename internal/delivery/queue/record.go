@@ -25,6 +25,7 @@ type outcome struct {
 	excused    bool          // its failure counts toward no pause
 	retryAfter time.Duration // that the reply asked for
 	cancel     string        // why it must never be sent
+	giveUp     bool          // its event is damaged, and others may wait for it
 	wait       time.Duration // before the next try, if there was no attempt
 	blocked    block         // why its snapshot may not be signed
 	auditSeq   int64         // the last audit record from before that was asked
@@ -121,6 +122,8 @@ func (q *Queue) settle(u *updates, d *Delivery, o *outcome, holdsLease bool, now
 	case o.cancel != "":
 		u.finish(d, now, Cancelled, o.cancel)
 	case !holdsLease:
+	case o.giveUp:
+		u.finish(d, now, Failed, "its event is damaged")
 	case o.blocked != "":
 		q.settleBlocked(u, d, o, now)
 	case o.attempt == nil:

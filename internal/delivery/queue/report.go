@@ -56,7 +56,7 @@ func (q *Queue) Event(ctx context.Context, caller acl.Caller, project, id string
 		}
 		rows, err := deliveries.Select(tx, `WHERE event_ref = $1 ORDER BY id`, s.ref)
 		made = seal.Good(reachable(caller, rows))
-		report.Recipients = q.recipients(caller, s, made)
+		report.Recipients = q.recipients(caller, s, rows)
 		s.Deliveries = int64(len(made))
 		return err
 	})
@@ -103,7 +103,7 @@ func errNoEvent(project string) error {
 }
 
 // recipients has one for each of the event's tenants, and for any other that got it.
-func (q *Queue) recipients(caller acl.Caller, s *EventSummary, made []*Delivery) (all []Recipient) {
+func (q *Queue) recipients(caller acl.Caller, s *EventSummary, rows []deliveryRow) (all []Recipient) {
 	reaches := map[string][]Reach{}
 	for _, tenant := range s.TenantIDs {
 		reaches[tenant] = nil
@@ -111,8 +111,13 @@ func (q *Queue) recipients(caller acl.Caller, s *EventSummary, made []*Delivery)
 	if len(s.TenantIDs) == 0 {
 		reaches[""] = nil
 	}
-	served := map[[2]string]bool{}
-	for _, d := range made {
+	served, damaged := map[[2]string]bool{}, map[string]bool{}
+	for _, row := range reachable(caller, rows) {
+		d := &row.Value
+		if row.Err != nil {
+			damaged[d.EndpointID] = true
+			continue
+		}
 		tenant := d.TenantID
 		reach := Reach{EndpointID: d.EndpointID, DeliveryID: d.ID, Status: d.Status, Reason: cmp.Or(d.Blocked, d.Reason)}
 		if e, _ := q.Endpoints.Get(d.EndpointID); e != nil && e.Tenant() == tenant {
@@ -125,6 +130,9 @@ func (q *Queue) recipients(caller acl.Caller, s *EventSummary, made []*Delivery)
 		_, concerned := reaches[e.TenantID]
 		if e.Project == s.project && e.Status != endpoint.Deleted && (concerned || e.TenantID == endpoint.Any) && !served[[2]string{e.TenantID, e.ID}] {
 			reason, missed := q.whyNotSent(s, e)
+			if damaged[e.ID] {
+				reason = "its delivery is damaged"
+			}
 			reaches[e.TenantID] = append(reaches[e.TenantID], Reach{EndpointID: e.ID, Name: e.Name, Reason: reason, Missed: missed})
 		}
 	}

@@ -44,8 +44,10 @@ func (q *Queue) try(ctx context.Context, o *outcome, ev *loadedEvent) {
 	case e.Ordered && !o.inOrder: // it was leased before this replica heard of that
 	case ev == nil:
 		err = q.store.Key().Tampered("the event of delivery %s is gone", d.ID)
+		o.giveUp = e.Ordered
 	case ev.err != nil:
 		err = ev.err
+		o.giveUp = e.Ordered
 	case ev.Erased:
 		o.cancel = erasedReason
 	case !ev.mayGoTo(e, d):

@@ -48,8 +48,8 @@ func (q *Queue) drawUp(tx *store.Tx, caller acl.Caller, project, eventID, endpoi
 	if err != nil {
 		return nil, err
 	}
-	if row := existing[s.ref]; row != nil {
-		return &row.Value, row.Err
+	if d := existing[s.ref]; d != nil {
+		return d, nil
 	}
 	if s.Erased {
 		return nil, errErased

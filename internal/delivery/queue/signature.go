@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	errStopped      = errors.New(stoppedReason)
-	errSignedTwice  = errors.New("the event got another signature meanwhile")
+	errStopped     = errors.New(stoppedReason)
+	errSignedTwice = errors.New("the event got another signature meanwhile")
 )
 
 // signatureOf returns the signature that a delivery of an event with a snapshot carries. That is the one that

@@ -83,7 +83,7 @@ func Stop(c *store.Change, tokenID string) error {
 	if len(first) == 0 || err != nil {
 		return err
 	}
-	held, err := lockDeliveries(c.Tx, first, c.SkipLocked())
+	held, _, err := lockDeliveries(c.Tx, first, c.SkipLocked())
 	if err != nil {
 		return err
 	}

@@ -115,7 +115,7 @@ func (q *Queue) sweepPending(ctx context.Context, project string) error {
 		err := q.store.DB().Direct(ctx).Each(func(rows *sql.Rows) error {
 			d, scheduled := new(Delivery), false
 			err := rows.Scan(&d.ID, &d.EndpointID, &d.publisher, &d.releasedBy, &d.signAs, db.Time(&d.queuedAt), &scheduled)
-			if status, _ := q.verdict(d, now); err == nil && (status != Pending || !scheduled) {
+			if status, _ := q.verdict(d, now); err != nil || status != Pending || !scheduled {
 				suspects = append(suspects, d)
 			}
 			after, read = d.ID, read+1
@@ -133,13 +133,18 @@ func (q *Queue) sweepPending(ctx context.Context, project string) error {
 }
 
 // repair ends the deliveries that may wait no longer, and gives the others an outbox row if they lack one.
+// One that is damaged gets none, and so must end.
 func (q *Queue) repair(tx *store.Tx, suspects []*Delivery, horizon int64) error {
-	held, err := lockDeliveries(tx, suspects, tx.ForUpdate())
+	held, damaged, err := lockDeliveries(tx, suspects, tx.ForUpdate())
 	if err != nil {
 		return err
 	}
 	var u updates
 	now, waiting := q.now(), map[string]*Delivery{}
+	for _, d := range damaged {
+		q.store.Log().Error("integrity failure", "delivery", d.ID, "error", "its row fails authentication, so it has failed")
+		u.failDamaged(tx, d, now)
+	}
 	for _, d := range held {
 		if status, reason := q.verdict(d, now); status != Pending {
 			u.finish(d, now, status, reason)
@@ -174,9 +179,9 @@ func (q *Queue) verdict(d *Delivery, now time.Time) (status Status, reason strin
 	return Pending, ""
 }
 
-// lockDeliveries locks the lanes of some deliveries, and reads those again. It leaves out any that is
-// no longer pending, fails authentication, or whose lane it did not get.
-func lockDeliveries(tx *store.Tx, unchecked []*Delivery, lock string) (held []*Delivery, err error) {
+// lockDeliveries locks the lanes of some deliveries, and reads those again. It returns those that are still pending, and
+// those that fail authentication. It leaves out any whose lane it did not get.
+func lockDeliveries(tx *store.Tx, unchecked []*Delivery, lock string) (held, damaged []*Delivery, err error) {
 	var ids, endpointIDs []string
 	for _, d := range unchecked {
 		ids = append(ids, d.ID)
@@ -185,13 +190,17 @@ func lockDeliveries(tx *store.Tx, unchecked []*Delivery, lock string) (held []*D
 	slices.Sort(endpointIDs)
 	lanes, err := lockLanes(tx, slices.Compact(endpointIDs), lock)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	rows, err := loadDeliveries(tx, ids)
 	for _, row := range rows {
-		if d := &row.Value; row.Err == nil && d.Status == Pending && lanes[d.EndpointID] != nil {
+		switch d := &row.Value; {
+		case lanes[d.EndpointID] == nil:
+		case row.Err != nil:
+			damaged = append(damaged, d)
+		case d.Status == Pending:
 			held = append(held, d)
 		}
 	}
-	return held, err
+	return held, damaged, err
 }

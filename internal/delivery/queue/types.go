@@ -10,7 +10,6 @@ import (
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
-	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
 
 // The table event_types has a row for each type that a project, or one of its tenants, had in a period of about nine hours.

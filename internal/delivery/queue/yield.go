@@ -16,9 +16,12 @@ func (q *Queue) yield(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, longestYield)
 	defer cancel()
-	trySend(q.yields, cancel)
-	q.Wake()
-	<-ctx.Done()
+	select {
+	case q.yields <- cancel: // after any earlier one that ran out of time
+		q.Wake()
+		<-ctx.Done()
+	case <-ctx.Done():
+	}
 }
 
 // beginRound returns what to call at the end of the dispatcher's round.

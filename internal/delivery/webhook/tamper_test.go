@@ -96,3 +96,57 @@ func TestTurningBackTheSerialDoesNotHideAPause(t *testing.T) {
 		}
 	})
 }
+
+func TestDamageAtTheHeadOfAKeyHoldsUpNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		damage []string
+		missed int // that a backfill then sends
+	}{
+		"delivery":    {[]string{`UPDATE deliveries SET failures = 9 WHERE event_id = 'head'`}, 1},
+		"unscheduled": {[]string{`UPDATE deliveries SET failures = 9 WHERE event_id = 'head'`, `DELETE FROM outbox`}, 1},
+		"event":       {[]string{`UPDATE events SET content = mac WHERE id = 'head'`}, 0},
+		"lost event":  {[]string{`DELETE FROM events WHERE id = 'head'`}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			Each(t, func(t *testing.T, s *Fixture) {
+				producer := start(t, s, storeOnly)
+				rec := producer.receiver(200, ordered)
+				producer.publish(`{"id":"head","type":"story","orderKey":"a","version":0}`)
+				producer.publishStory("a", 1)
+				producer.publishStory("a", 2)
+				s.SQL(c.damage...)
+				r := start(t, s)
+				r.await(2, queue.Delivered)
+				r.await(1-c.missed, queue.Failed)
+				r.wantVersions(rec, "a", 1, 2)
+				if !strings.Contains(s.Log(), "fails authentication") && !strings.Contains(s.Log(), "is gone") {
+					t.Errorf("the log does not tell:\n%s", s.Log())
+				}
+				s.Advance(time.Second)
+				backfill := queue.Replay{Since: sinceEver.Since, Include: []queue.Kind{queue.MissedKind}}
+				if got := Must(r.Replay(t.Context(), acl.Operator, "void", rec.ID, backfill)); got.Missed != c.missed {
+					t.Fatalf("the backfill: %+v", got)
+				}
+				r.await(2+c.missed, queue.Delivered)
+			})
+		})
+	}
+}
+
+func TestDamagedDeliveryDoesNotKeepItsEventForGood(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		r := start(t, s, storeOnly)
+		r.receiver(200, noRetries)
+		id := r.publish(plain).ID
+		s.SQL(`UPDATE deliveries SET failures = 9`)
+		if reach := Must(r.Event(t.Context(), acl.Operator, "void", id, nil)).Recipients[0].Endpoints[0]; !reach.Missed || !strings.Contains(reach.Reason, "damaged") {
+			t.Errorf("%+v", reach)
+		}
+		for _, left := range []string{`deliveries WHERE status = 'pending'`, `events`} {
+			s.Advance(queue.DefaultOptions().Retention + time.Hour)
+			bintest.Eventually(t, "no "+left, func() bool {
+				return Must(db.Value[int](s.Store.DB().Direct(t.Context()), `SELECT count(*) FROM `+left)) == 0
+			})
+		}
+	})
+}

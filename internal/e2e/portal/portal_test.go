@@ -61,6 +61,20 @@ func TestOperatorMendsADeliveryAndRotatesAKeyOnTwoReplicas(t *testing.T) {
 	b.refreshUntil(".facts .state", "delivered")
 	b.sees("main", "Attempt 2", "HTTP 200")
 
+	// An endpoint that came too late for an event is sent it, and then the event is erased.
+	api.Post(project+"/events", `{"id":"early","type":"order.made","tenantId":"acme","data":"plover"}`).Want(http.StatusAccepted)
+	api.Post(project+"/endpoints", `{"name":"late","url":"`+receiver.URL+`","environment":"development","tenantId":"acme"}`).Want(http.StatusCreated)
+	b.open(address + pages + "/events/show?id=early")
+	b.load(chromedp.Click(`//td//button[starts-with(normalize-space(), "Send")]`))
+	b.refreshUntil(".facts .state", "delivered")
+	b.open(address + pages + "/events/show?id=early")
+	b.sees("pre", "plover")
+	run(b, chromedp.Click(`//summary[.="Erase…"]`))
+	b.check("#confirm")
+	b.click("Erase the event")
+	b.sees("main", "The event is erased", "1 receiver got it before")
+	b.lacks("main", "plover")
+
 	b.click("Signing keys")
 	b.click("Rotate…")
 	b.click("Rotate the key")

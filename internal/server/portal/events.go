@@ -54,9 +54,15 @@ func (c *call) withEvent(use func(queue.EventReport) error) error {
 }
 
 func showEvent(c *call) error {
-	return c.withEvent(func(report queue.EventReport) error {
+	err := c.withEvent(func(report queue.EventReport) error {
 		return c.show("event", report.Type, data{"Event": report, "Content": excerptOf(report.Content), "Recipients": c.recipientsOf(report)})
 	})
+	if acl.CodeOf(err) != acl.IntegrityFailure {
+		return err
+	}
+	// A damaged event can still be erased, and its deliveries seen.
+	c.report(err)
+	return c.show("event", "Damaged event", data{"Event": queue.EventSummary{ID: c.r.URL.Query().Get("id")}, "Damaged": true})
 }
 
 func sendContent(c *call) error {
@@ -97,7 +103,11 @@ func eraseEvent(c *call) (outcome, error) {
 	if erased.Delivered > 0 {
 		said = said.but(count(int64(erased.Delivered), "receiver", "receivers") + " got it before, and may hold a copy")
 	}
-	return outcome{Notice: said.but(erased.Warning)}, err
+	o := outcome{Notice: said.but(erased.Warning)}
+	if c.form.Has("damaged") { // it may have no page left
+		o.Page = c.in("/events")
+	}
+	return o, err
 }
 
 func showEventTypes(c *call) error {

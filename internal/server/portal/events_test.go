@@ -74,6 +74,28 @@ func TestEventSaysWhoGotItAndIsSentToWhoMissedItAndErased(t *testing.T) {
 	})
 }
 
+func TestDamagedEventHasAPageFromWhichItIsErased(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		r := start(t, s, sendingNothing)
+		r.named("orders", "acme", "*")
+		admin, acme := r.as("void", acl.Admin), r.acme()
+		for id, damage := range map[string]string{
+			"content":   `UPDATE events SET content = mac WHERE id = 'content'`,
+			"signature": `UPDATE events SET sig = '?', key_id = 'none' WHERE id = 'signature'`,
+			"summary":   `UPDATE event_summaries SET type = 'forged' WHERE id = 'summary'`,
+		} {
+			Must(0, r.publish(`{"id":"`+id+`","type":"a.b","tenantId":"acme","document":{"snapshotBytes":"aGk="}}`))
+			s.SQL(damage)
+			acme.get(eventPage(id)).lacks("authentication", "forged", "/events/erase")
+			page := admin.get(eventPage(id)).want(acl.Statuses[acl.IntegrityFailure], "fails authentication", "/deliveries?eventId="+id).lacks("forged")
+			page.sendForm("/events/erase", "confirm", "on").leadsTo("The event is erased, and 1 waiting delivery is cancelled")
+		}
+		if damage := s.Damage(t.Context()); len(damage) > 0 {
+			t.Errorf("damage is left: %v", damage)
+		}
+	})
+}
+
 func TestLargeEventIsShownInPartAndDownloadedWhole(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		r := start(t, s, sendingNothing)
