@@ -12,19 +12,19 @@ import (
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
-// The files are pointers, so that an unset shell variable cannot turn an adoption into a fresh start.
+// An unset shell variable must not turn an adoption into a fresh start.
 type adoptFlags struct {
-	AdoptKeys       *string `placeholder:"FILE" help:"Take over this key list, as saved from /api/keys. Ids and windows are kept."`
-	AdoptPrivateKey *string `placeholder:"FILE" help:"The PKCS#8 private key, PEM or DER, of the list's active key; - is standard input."`
-	AdoptKeyID      string  `name:"adopt-key-id" placeholder:"ID" help:"The private key's id, if it is not the list's active key, or there is no list."`
-	AcceptLoss      bool    `help:"Take over the list without a private key. A new key signs at once, with no notice."`
+	AdoptKeys       string `notempty:"" placeholder:"FILE" help:"Take over this key list, as saved from /api/keys. Ids and windows are kept."`
+	AdoptPrivateKey string `notempty:"" placeholder:"FILE" help:"The PKCS#8 private key, PEM or DER, of the list's active key; - is standard input."`
+	AdoptKeyID      string `name:"adopt-key-id" placeholder:"ID" help:"The private key's id, if it is not the list's active key, or there is no list."`
+	AcceptLoss      bool   `help:"Take over the list without a private key. A new key signs at once, with no notice."`
 
 	AcceptLedgerLoss bool `help:"Take over a list whose revoked keys keep signatures that this store's ledger lacks."`
 }
 
 func (f *adoptFlags) check() error {
-	switch hasKey := f.AdoptPrivateKey != nil; {
-	case f.AdoptKeys == nil && (!hasKey || f.AdoptKeyID == ""):
+	switch hasKey := f.AdoptPrivateKey != ""; {
+	case f.AdoptKeys == "" && (!hasKey || f.AdoptKeyID == ""):
 		return usagef("give the published key list with --adopt-keys, so that no key vanishes from it; " +
 			"if there has never been one, give --adopt-private-key and the id that receivers know it by, with --adopt-key-id")
 	case hasKey && f.AcceptLoss:
@@ -44,20 +44,20 @@ func (f *adoptFlags) read(con *console) (*project.Adoption, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	if f.AdoptKeys == nil {
-		seed, err := parseFile(con, "--adopt-private-key", *f.AdoptPrivateKey, project.ParsePrivateKey)
+	if f.AdoptKeys == "" {
+		seed, err := parseFile(con, "--adopt-private-key", f.AdoptPrivateKey, project.ParsePrivateKey)
 		if err != nil {
 			return nil, err
 		}
 		return project.AdoptionOfKey(f.AdoptKeyID, seed, time.Now())
 	}
-	list, err := parseFile(con, "--adopt-keys", *f.AdoptKeys, wire.ParseKeyList)
+	list, err := parseFile(con, "--adopt-keys", f.AdoptKeys, wire.ParseKeyList)
 	if err != nil {
 		return nil, err
 	}
 	a := &project.Adoption{List: list, KeyID: f.AdoptKeyID, AcceptLedgerLoss: f.AcceptLedgerLoss}
 	if !f.AcceptLoss {
-		a.Seed, err = parseFile(con, "--adopt-private-key", *f.AdoptPrivateKey, project.ParsePrivateKey)
+		a.Seed, err = parseFile(con, "--adopt-private-key", f.AdoptPrivateKey, project.ParsePrivateKey)
 	}
 	return a, err
 }
@@ -95,19 +95,18 @@ func firstSigner(ring keyring.Ring) keyring.Key {
 	return ring.Keys[slices.IndexFunc(ring.Keys, func(k keyring.Key) bool { return len(k.Wrapped) > 0 })]
 }
 
-// The source is a pointer, so that an unset shell variable cannot turn an adoption into a fresh start.
 type adoptLedgerFlags struct {
-	AdoptLedger *string `placeholder:"SOURCE" help:"Take over the entries of a lost store from its mirror or an export: a folder or s3://BUCKET/PREFIX."`
-	LedgerKey   string  `placeholder:"KEY" help:"Either public key of the old ledger, or a file that holds it. It must have signed the checkpoint of --adopt-ledger."`
-	Checkpoint  *string `placeholder:"FILE" help:"After a theft, a checkpoint or receipt that was saved before it. Later entries are dropped."`
+	AdoptLedger string `notempty:"" placeholder:"SOURCE" help:"Take over the entries of a lost store from its mirror or an export: a folder or s3://BUCKET/PREFIX."`
+	LedgerKey   string `placeholder:"KEY" help:"Either public key of the old ledger, or a file that holds it. It must have signed the checkpoint of --adopt-ledger."`
+	Checkpoint  string `notempty:"" placeholder:"FILE" help:"After a theft, a checkpoint or receipt that was saved before it. Later entries are dropped."`
 }
 
 // read returns nil if no ledger is to be adopted.
-func (f *adoptLedgerFlags) read(ctx context.Context, con *console, progress ledger.Progress) (*ledger.Adoption, error) {
-	switch vouched := f.LedgerKey != "" || f.Checkpoint != nil; {
-	case f.AdoptLedger == nil && vouched:
+func (f *adoptLedgerFlags) read(ctx context.Context, con *console) (*ledger.Adoption, error) {
+	switch vouched := f.LedgerKey != "" || f.Checkpoint != ""; {
+	case f.AdoptLedger == "" && vouched:
 		return nil, usagef("--ledger-key and --checkpoint vouch for a ledger to adopt; add --adopt-ledger")
-	case f.AdoptLedger == nil:
+	case f.AdoptLedger == "":
 		return nil, nil
 	case !vouched:
 		return nil, usagef("nothing vouches for --adopt-ledger; add --ledger-key or, if that key may have been stolen, --checkpoint")
@@ -116,12 +115,12 @@ func (f *adoptLedgerFlags) read(ctx context.Context, con *console, progress ledg
 	if err != nil {
 		return nil, err
 	}
-	return readAdoption(con, source, f.LedgerKey, f.Checkpoint, progress)
+	return readAdoption(con, source, f.LedgerKey, f.Checkpoint)
 }
 
 // readAdoption takes the values of --ledger-key and --checkpoint.
-func readAdoption(con *console, source *ledger.Source, key string, checkpoint *string, progress ledger.Progress) (*ledger.Adoption, error) {
-	a := &ledger.Adoption{Source: source, Progress: progress}
+func readAdoption(con *console, source *ledger.Source, key, checkpoint string) (*ledger.Adoption, error) {
+	a := &ledger.Adoption{Source: source, Progress: con.progress}
 	if key != "" {
 		pinned, err := readLedgerKey(key)
 		if err != nil {
@@ -129,8 +128,8 @@ func readAdoption(con *console, source *ledger.Source, key string, checkpoint *s
 		}
 		a.Key = pinned.String()
 	}
-	if checkpoint != nil {
-		tree, err := parseFile(con, "--checkpoint", *checkpoint, parseTree)
+	if checkpoint != "" {
+		tree, err := parseFile(con, "--checkpoint", checkpoint, parseTree)
 		if err != nil {
 			return nil, err
 		}

@@ -30,11 +30,7 @@ type auditListCmd struct {
 	jsonFlag
 }
 
-func (*auditListCmd) Help() string {
-	return `Example:
-
-    voidkeys audit list --since 7d --action key.revoked`
-}
+func (*auditListCmd) Help() string { return example("audit list --since 7d --action key.revoked") }
 
 func (c *auditListCmd) Run(ctx context.Context, con *console, on *target) error {
 	filter := store.AuditFilter{Actor: c.Actor, Action: c.Action, Subject: c.Subject, Since: c.Since.ago()}
@@ -42,23 +38,17 @@ func (c *auditListCmd) Run(ctx context.Context, con *console, on *target) error 
 	if err != nil {
 		return err
 	}
-	if c.JSON {
-		return con.json(list)
-	}
-	if len(list.Items) == 0 {
+	if len(list.Items) == 0 && !c.JSON {
 		defer con.note("No record matches. A filter takes a whole id or action, as an unfiltered list shows it.")
 	}
-	if list.Next != nil {
-		defer con.note("For older records, add --cursor %s.", *list.Next)
-	}
 	header := []string{"SEQ", "TIME", "PROJECT", "ACTOR", "ACTION", "SUBJECT", "ORIGIN", "DETAIL"}
-	return con.table(header, rowsOf(list.Items, func(r store.Record) []string {
+	return printList(con, c.JSON, "records", list, header, func(r store.Record) []string {
 		actor := r.Actor
 		if acl.IsPerson(actor) {
 			actor += " (" + r.ActorName + ")"
 		}
 		return []string{number(r.Seq), stamp(r.At), r.Project, actor, r.Action, r.Subject, cmp.Or(r.Origin.String(), "-"), describeDetail(r.Detail)}
-	}))
+	})
 }
 
 // describeDetail leaves the sizes and hashes of what a key keeps to --json, if the record says it in words.
@@ -109,12 +99,9 @@ func (c *auditVerifyCmd) Run(ctx context.Context, con *console, in *instance.Ins
 	if unusable != nil {
 		con.note("Warning: the store was not compared with its mirror: %v.", unusable)
 	}
-	if c.JSON {
-		return con.json(chain)
-	}
 	if chain.BrokenBefore != 0 {
-		return con.print("The audit chain is intact since record %d, a restore that accepted a break before it: %d records, head %s.",
+		return con.result(c.JSON, chain, "The audit chain is intact since record %d, a restore that accepted a break before it: %d records, head %s.",
 			chain.BrokenBefore, chain.Records, chain.Head)
 	}
-	return con.print("The audit chain is intact: %d records, head %s.", chain.Records, chain.Head)
+	return con.result(c.JSON, chain, "The audit chain is intact: %d records, head %s.", chain.Records, chain.Head)
 }

@@ -32,13 +32,7 @@ func (c *backupCmd) Run(ctx context.Context, con *console, o *opener) error {
 	if err == nil {
 		err = errors.Join(c.save(ctx, con, in), o.close())
 	}
-	switch {
-	case con.watched:
-	case err != nil:
-		con.commandLog().Error("backup failed", "error", maskSecrets(err.Error()))
-	default:
-		con.commandLog().Info("backup finished")
-	}
+	con.logJob(err, "backup finished", "backup failed")
 	return err
 }
 

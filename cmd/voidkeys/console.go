@@ -21,6 +21,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
 
+	"github.com/voidkeys/voidkeys/internal/archive/progress"
 	"github.com/voidkeys/voidkeys/internal/host/logsink"
 	"github.com/voidkeys/voidkeys/internal/host/source"
 )
@@ -32,16 +33,24 @@ type console struct {
 	out, err    io.Writer
 	interactive bool          // someone can answer on in
 	watched     bool          // err is a terminal
+	onScreen    bool          // out is a terminal
 	sink        *logsink.Sink // under err, after detach
+
+	meter   *progress.Meter // of a run over files; nil, and so silent, unless a person is watching
+	step    string          // of the progress whose line has yet to be ended
+	shownAt time.Time       // when progress was last shown
 }
 
 func newConsole() *console {
-	return &console{
-		in: os.Stdin, out: os.Stdout, err: os.Stderr,
-		interactive: term.IsTerminal(int(os.Stdin.Fd())),
-		watched:     term.IsTerminal(int(os.Stderr.Fd())),
+	c := &console{in: os.Stdin, out: os.Stdout, err: os.Stderr, shownAt: time.Now()}
+	c.interactive, c.onScreen, c.watched = isTerminal(os.Stdin), isTerminal(os.Stdout), isTerminal(os.Stderr)
+	if c.watched {
+		c.meter = progress.New(c.err)
 	}
+	return c
 }
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // detach keeps a standard error that is closed or unread from ending the process or holding it up.
 func (c *console) detach() {
@@ -72,6 +81,17 @@ func (c *console) commandLog() *slog.Logger {
 	return slog.New(c.handler(c.err, slog.LevelInfo))
 }
 
+// logJob ends a scheduled job's log with one of two messages. A person at a terminal needs neither.
+func (c *console) logJob(err error, finished, failed string) {
+	switch {
+	case c.watched:
+	case err != nil:
+		c.commandLog().Error(failed, "error", maskSecrets(err.Error()))
+	default:
+		c.commandLog().Info(finished)
+	}
+}
+
 // strictLevel applies a handler's level even to the lines that go straight to it.
 type strictLevel struct{ slog.Handler }
 
@@ -82,16 +102,27 @@ func (h strictLevel) Handle(ctx context.Context, r slog.Record) error {
 	return h.Handler.Handle(ctx, r)
 }
 
+// write is the one way to the user's screen, so that nothing lands on a line of progress.
+func (c *console) write(w io.Writer, text string) error {
+	c.endProgress()
+	_, err := io.WriteString(w, text)
+	return err
+}
+
 // note tells the operator one line.
 func (c *console) note(format string, args ...any) {
-	_, _ = fmt.Fprintln(c.err, printable(fmt.Sprintf(format, args...)))
+	_ = c.write(c.err, printable(fmt.Sprintf(format, args...))+"\n")
 }
 
 // print writes one line of a result.
 func (c *console) print(format string, args ...any) error {
-	_, err := fmt.Fprintln(c.out, printable(fmt.Sprintf(format, args...)))
-	return err
+	return c.write(c.out, printable(fmt.Sprintf(format, args...))+"\n")
 }
+
+// text is some lines of output.
+type text []string
+
+func (t *text) add(format string, args ...any) { *t = append(*t, fmt.Sprintf(format, args...)) }
 
 // notes tells the operator several lines.
 func (c *console) notes(lines []string) {
@@ -125,13 +156,16 @@ func (c *console) result(asJSON bool, v any, format string, args ...any) error {
 	return c.print(format, args...)
 }
 
-// raw writes someone else's JSON byte for byte, except to a terminal.
-func (c *console) raw(text []byte) error {
-	if file, ok := c.out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		text = []byte(escapeUnprintable(string(text), jsonEscape) + "\n")
+// raw writes someone else's text byte for byte, except to a terminal, which gets whole lines that it will not act on.
+func (c *console) raw(text string) error {
+	if !c.onScreen {
+		return c.write(c.out, text)
 	}
-	_, err := c.out.Write(text)
-	return err
+	var safe strings.Builder
+	for line := range strings.Lines(text) {
+		safe.WriteString(escapeUnprintable(strings.TrimSuffix(line, "\n"), jsonEscape) + "\n")
+	}
+	return c.write(c.out, safe.String())
 }
 
 // confirm returns nil only if a person answers yes.
@@ -139,7 +173,7 @@ func (c *console) confirm(question string) error {
 	if !c.interactive {
 		return usagef("there is no terminal to ask on, so nothing was changed; add --yes to go ahead")
 	}
-	_, _ = fmt.Fprint(c.err, printable(question), " [y/N] ")
+	_ = c.write(c.err, printable(question)+" [y/N] ")
 	answer, _ := bufio.NewReader(c.in).ReadString('\n')
 	switch strings.ToLower(strings.TrimSpace(answer)) {
 	case "y", "yes":
@@ -150,17 +184,16 @@ func (c *console) confirm(question string) error {
 
 // table writes rows in aligned columns. An empty cell shows as a dash, so columns never shift.
 func (c *console) table(header []string, rows [][]string) error {
-	w := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
+	var aligned strings.Builder
+	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range append([][]string{header}, rows...) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
 			cells[i] = cmp.Or(printable(cell), "-")
 		}
-		if _, err := fmt.Fprintln(w, strings.Join(cells, "\t")); err != nil {
-			return err
-		}
+		_, _ = fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	return w.Flush()
+	return cmp.Or(w.Flush(), c.write(c.out, aligned.String()))
 }
 
 // json writes v on one line.
@@ -171,8 +204,7 @@ func (c *console) json(v any) error {
 	}
 	// JSON escapes only some of what a terminal acts on. Outside strings, compact JSON is all
 	// printable, so escaping the rest leaves the value as it was.
-	_, err = fmt.Fprintln(c.out, escapeUnprintable(string(text), jsonEscape))
-	return err
+	return c.write(c.out, escapeUnprintable(string(text), jsonEscape)+"\n")
 }
 
 // printable spells out whatever a terminal would act on or hide: escape sequences, line breaks,

@@ -37,6 +37,27 @@ func TestJSONIsSafeForTerminalsAndKeepsItsValue(t *testing.T) {
 	}
 }
 
+func TestOthersTextIsExactInAPipeAndKeepsItsLinesOnATerminal(t *testing.T) {
+	const sent = "\n{\"a\":\"\x1b[2J\"}\r\nend"
+	for onScreen, want := range map[bool]string{false: sent, true: "\n" + `{"a":"\u001b[2J"}\u000d` + "\nend\n"} {
+		var out strings.Builder
+		if err := (&console{out: &out, onScreen: onScreen}).raw(sent); err != nil || out.String() != want {
+			t.Errorf("on a terminal %t: got %q and %v, want %q", onScreen, &out, err, want)
+		}
+	}
+}
+
+func TestNothingIsWrittenOntoALineOfProgress(t *testing.T) {
+	var screen strings.Builder
+	con := console{out: &screen, err: &screen, watched: true}
+	con.progress("Entries copied", 2, 2)
+	con.progress("Entries checked", 2, 2)
+	con.note("Done.")
+	if want := "\rEntries copied: 2 of 2\n\rEntries checked: 2 of 2\nDone.\n"; screen.String() != want {
+		t.Errorf("got %q, want %q", &screen, want)
+	}
+}
+
 func TestOnlyYesConfirms(t *testing.T) {
 	for answer, want := range map[string]bool{"y\n": true, " YES\r\n": true, "\n": false, "": false, "no\n": false, "yesterday\n": false} {
 		con := console{in: strings.NewReader(answer), err: new(strings.Builder), interactive: true}

@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/voidkeys/voidkeys/internal/auth/workload"
+	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
@@ -59,7 +60,7 @@ func (c *tokenFlags) secretToken(fromFile bool) (string, error) {
 		text, err := textfile.Read(c.TokenFile)
 		if err != nil {
 			// The path is left out, since the usual mistake is to give the token in its place.
-			return "", fmt.Errorf("cannot read --token-file: %w", withoutPath(err))
+			return "", fmt.Errorf("cannot read --token-file: %w", bounded.WithoutPath(err))
 		}
 		if len(text) == 0 {
 			return "", errors.New(`--token-file is empty; save the output of "voidkeys token create" in it`)
@@ -94,11 +95,8 @@ func (c *tokenFlags) jwtSource(call *kong.Context) (func(context.Context) (strin
 
 // readJWT reads the file anew each time, since the platform replaces it before the JWT expires.
 func (c *tokenFlags) readJWT(context.Context) (string, error) {
-	text, err := textfile.Read(c.OIDCTokenFile)
-	if err != nil {
-		return "", fmt.Errorf("cannot read --oidc-token-file: %w", withoutPath(err))
-	}
-	return string(text), nil
+	text, err := readSecret("--oidc-token-file", c.OIDCTokenFile)
+	return string(text), err
 }
 
 // oneOf names the one that is set among flags that exclude each other, or returns "" if none is.
@@ -122,16 +120,4 @@ func oneOf(call *kong.Context, values map[string]string) (string, error) {
 		return "", usagef("both --%s and --%s are set; give one", set[0], set[1])
 	}
 	return cmp.Or(set...), nil
-}
-
-// readSecret reads the file that a flag names. Its errors leave out the path, since the usual mistake is to give the secret in its place.
-func readSecret(flag, path string) ([]byte, error) {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", flag, withoutPath(err))
-	}
-	if len(text) == 0 {
-		return nil, fmt.Errorf("the file that %s names is empty; save the secret in it", flag)
-	}
-	return text, nil
 }

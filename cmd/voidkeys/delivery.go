@@ -42,14 +42,8 @@ func (c *deliveryListCmd) Run(ctx context.Context, con *console, on ops.Target) 
 	if err != nil {
 		return err
 	}
-	if c.JSON {
-		return con.json(list)
-	}
-	if list.Next != nil {
-		defer con.note("For older deliveries, add --cursor %s.", *list.Next)
-	}
 	header := []string{"ID", "CREATED", "STATUS", "ATTEMPTS", "ENDPOINT", "EVENT", "TYPE", "LAST ANSWER"}
-	return con.table(header, rowsOf(list.Items, func(d queue.Delivery) []string {
+	return printList(con, c.JSON, "deliveries", list, header, func(d queue.Delivery) []string {
 		var last queue.Attempt
 		if len(d.Attempts) > 0 {
 			last = d.Attempts[len(d.Attempts)-1]
@@ -59,7 +53,7 @@ func (c *deliveryListCmd) Run(ctx context.Context, con *console, on ops.Target) 
 			status += " (blocked)"
 		}
 		return []string{d.ID, stamp(d.CreatedAt), status, strconv.Itoa(last.Number), d.EndpointID, d.EventID, d.EventType, answer(last)}
-	}))
+	})
 }
 
 // answer is the status that an attempt got, or why it got none.
@@ -117,7 +111,7 @@ func (c *deliveryBodyCmd) Run(ctx context.Context, con *console, on ops.Target) 
 	if err != nil {
 		return err
 	}
-	return con.raw(body)
+	return con.raw(string(body))
 }
 
 type deliveryRetryCmd struct {
@@ -151,4 +145,21 @@ func reportQueued(con *console, asJSON bool, d queue.Delivery, format string) er
 		format = "An attempt at %s is under way, so none was added."
 	}
 	return con.result(asJSON, d, format, d.ID)
+}
+
+type deliveryCancelCmd struct {
+	oneDelivery
+	jsonFlag
+}
+
+func (*deliveryCancelCmd) Help() string {
+	return "An attempt that is under way may still arrive.\n\n" + example(`delivery cancel "$DELIVERY"`)
+}
+
+func (c *deliveryCancelCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	d, err := ops.CancelDelivery.Do(ctx, on, ops.One{ID: c.ID})
+	if err != nil {
+		return err
+	}
+	return con.result(c.JSON, d, "Cancelled %s.", d.ID)
 }

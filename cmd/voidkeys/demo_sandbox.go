@@ -15,14 +15,17 @@ import (
 )
 
 // sandbox runs this program in a temporary folder, with none of the user's settings, and shows what it runs.
+// Its first error is kept, and the steps after it do nothing.
 type sandbox struct {
+	ctx        context.Context
 	con        *console
 	program    string
 	folder     string
 	stopServer func() // returns once the process has ended
+	err        error
 }
 
-func newSandbox(con *console) (*sandbox, error) {
+func newSandbox(ctx context.Context, con *console) (*sandbox, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("cannot find this program, to run it again: %w", err)
@@ -35,7 +38,7 @@ func newSandbox(con *console) (*sandbox, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a temporary folder: %w; set TMPDIR, or TMP on Windows, to one that you can write", err)
 	}
-	return &sandbox{con: con, program: program, folder: folder, stopServer: func() {}}, nil
+	return &sandbox{ctx: ctx, con: con, program: program, folder: folder, stopServer: func() {}}, nil
 }
 
 func (s *sandbox) close() error {
@@ -52,14 +55,23 @@ func (s *sandbox) environment() (env []string) {
 	return env
 }
 
+// show prints lines, and reports whether all is well so far.
+func (s *sandbox) show(lines ...string) bool {
+	if s.err == nil {
+		s.err = s.con.lines(lines)
+	}
+	return s.err == nil
+}
+
+// say begins a step.
+func (s *sandbox) say(text string) { s.show("", "# "+text) }
+
 // write makes a file of one line.
-func (s *sandbox) write(name, text string) error {
-	path := filepath.Join(s.folder, name)
-	return errors.Join(
-		os.MkdirAll(filepath.Dir(path), 0o700),
-		os.WriteFile(path, []byte(text+"\n"), 0o600),
-		s.con.print("# %s says %q", name, text),
-	)
+func (s *sandbox) write(name, text string) {
+	if s.show(fmt.Sprintf("# %s says %q", name, text)) {
+		path := filepath.Join(s.folder, name)
+		s.err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text+"\n"), 0o600))
+	}
 }
 
 // command makes a command of the words of a line, none of which holds a space.
@@ -70,61 +82,66 @@ func (s *sandbox) command(ctx context.Context, line string) *exec.Cmd {
 	return cmd
 }
 
-// run shows a line, runs it, shows its output and requires an exit status. As in a shell, the line may end with "> FILE".
-func (s *sandbox) run(ctx context.Context, line string, status int) (string, error) {
-	if err := s.con.print("$ voidkeys %s", line); err != nil {
-		return "", err
+// run shows a line, runs it, and shows and returns its output. It requires an exit status and a phrase in the output,
+// so that a command cannot pass, or fail, for the wrong reason.
+func (s *sandbox) run(line string, status int, phrase string) (output string) {
+	if !s.show("$ voidkeys " + line) {
+		return ""
 	}
+	var ended *os.ProcessState
+	output, ended, s.err = s.execute(line)
+	for shown := range strings.Lines(output) {
+		s.show("  " + strings.TrimSuffix(shown, "\n"))
+	}
+	switch {
+	case s.err != nil:
+	case ended.ExitCode() != status:
+		s.err = fmt.Errorf("the last command ended with %s, and should have ended with %d", ended, status)
+	case !strings.Contains(output, phrase):
+		s.err = fmt.Errorf("the last command should have said %q", phrase)
+	}
+	return output
+}
+
+// execute fails only if the command cannot be started. As in a shell, the line may end with "> FILE".
+func (s *sandbox) execute(line string) (string, *os.ProcessState, error) {
 	arguments, target, redirected := strings.Cut(line, " > ")
 	var output strings.Builder
-	cmd := s.command(ctx, arguments)
+	cmd := s.command(s.ctx, arguments)
 	cmd.Stdout, cmd.Stderr = &output, &output
 	if redirected {
 		file, err := os.Create(filepath.Join(s.folder, target))
 		if err != nil {
-			return "", err
+			return "", nil, err
 		}
 		defer file.Close()
 		cmd.Stdout = file
 	}
 	if err := cmd.Run(); cmd.ProcessState == nil {
-		return "", err
+		return "", nil, err
 	}
-	for shown := range strings.Lines(output.String()) {
-		if err := s.con.print("  %s", strings.TrimSuffix(shown, "\n")); err != nil {
-			return "", err
-		}
-	}
-	if cmd.ProcessState.ExitCode() != status {
-		return "", fmt.Errorf("the last command ended with %s, and should have ended with %d", cmd.ProcessState, status)
-	}
-	return output.String(), nil
-}
-
-// expect also requires a phrase in the output, so that a command cannot pass, or fail, for the wrong reason.
-func (s *sandbox) expect(ctx context.Context, line string, status int, phrase string) error {
-	output, err := s.run(ctx, line, status)
-	if err == nil && !strings.Contains(output, phrase) {
-		return fmt.Errorf("the last command should have said %q", phrase)
-	}
-	return err
+	return output.String(), cmd.ProcessState, nil
 }
 
 // announcedURL finds the server's address in the command that it suggests once it signs.
 var announcedURL = regexp.MustCompile(`(http://127\.0\.0\.1:\d+)/api/sign`)
 
 // serve starts a server on a free port, and returns its URL once it is ready.
-func (s *sandbox) serve(ctx context.Context) (string, error) {
+func (s *sandbox) serve() (url string) {
 	const line, logName = "serve --listen 127.0.0.1:0", "server.log"
-	if err := s.con.print("$ voidkeys %s > %s 2>&1 &", line, logName); err != nil {
-		return "", err
+	if s.show("$ voidkeys " + line + " > " + logName + " 2>&1 &") {
+		url, s.err = s.start(line, logName)
 	}
+	return url
+}
+
+func (s *sandbox) start(line, logName string) (url string, err error) {
 	log, err := os.Create(filepath.Join(s.folder, logName))
 	if err != nil {
 		return "", err
 	}
 	defer log.Close()
-	running, kill := context.WithCancel(ctx)
+	running, kill := context.WithCancel(s.ctx)
 	cmd := s.command(running, line)
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {

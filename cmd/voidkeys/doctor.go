@@ -48,14 +48,12 @@ func (c *doctorCmd) show(con *console, report doctor.Report) error {
 	if c.JSON {
 		return con.json(report)
 	}
+	var lines text
 	for _, f := range report.Findings {
-		text := f.Detail
 		if f.Cure != "" {
-			text += "; " + f.Cure
+			f.Detail += "; " + f.Cure
 		}
-		if err := con.print("%-4s  %-12s  %s", f.Status, f.Check, text); err != nil {
-			return err
-		}
+		lines.add("%-4s  %-12s  %s", f.Status, f.Check, f.Detail)
 	}
-	return nil
+	return con.lines(lines)
 }

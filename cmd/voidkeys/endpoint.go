@@ -51,7 +51,7 @@ Example:
 }
 
 func (c *endpointCreateCmd) Validate() error {
-	if c.SecretFile != nil && c.HeadersFile != nil && *c.SecretFile == "-" && *c.HeadersFile == "-" {
+	if c.SecretFile == "-" && c.HeadersFile == "-" {
 		return errors.New("only one of --secret-file and --headers-file can be standard input")
 	}
 	return nil
@@ -94,13 +94,10 @@ func (c *endpointListCmd) Run(ctx context.Context, con *console, on ops.Target) 
 	if err != nil {
 		return err
 	}
-	if c.JSON {
-		return con.json(list)
-	}
 	header := []string{"ID", "STATUS", "WAITING", "FAILURES", "FORMAT", "TENANT", "NAME", "URL"}
-	return con.table(header, rowsOf(list.Items, func(e endpoint.Endpoint) []string {
+	return printList(con, c.JSON, "endpoints", list, header, func(e endpoint.Endpoint) []string {
 		return []string{e.ID, statusOf(e), number(e.Health.Waiting), number(e.Health.ConsecutiveFailures), string(e.Format), e.TenantID, e.Name, e.URL}
-	}))
+	})
 }
 
 type endpointShowCmd struct {
@@ -123,7 +120,7 @@ type endpointUpdateCmd struct {
 	To *string `placeholder:"URL" help:"Where to post from now on. Another host removes the headers, unless they are given again."`
 	settingsFlags
 	Remove       []string `enum:"name,tenant-id,hub-id,headers" placeholder:"SETTING" help:"Remove any of name, tenant-id, hub-id and headers."`
-	SetHeaders   *string  `placeholder:"FILE" help:"A file like --headers-file, with headers to add or change. The others stay."`
+	SetHeaders   string   `notempty:"" placeholder:"FILE" help:"A file like --headers-file, with headers to add or change. The others stay."`
 	RemoveHeader []string `placeholder:"NAME" help:"Remove one header. The others stay."`
 	jsonFlag
 }
@@ -160,12 +157,12 @@ func (c *endpointUpdateCmd) Run(ctx context.Context, con *console, on ops.Target
 }
 
 func (c *endpointUpdateCmd) headerChanges(con *console) (changes endpoint.HeaderChanges, err error) {
-	if c.SetHeaders == nil && len(c.RemoveHeader) == 0 {
+	if c.SetHeaders == "" && len(c.RemoveHeader) == 0 {
 		return nil, nil
 	}
 	var set map[string]secret.Value
-	if c.SetHeaders != nil {
-		set, err = parseFile(con, "--set-headers", *c.SetHeaders, parseHeaders)
+	if c.SetHeaders != "" {
+		set, err = parseFile(con, "--set-headers", c.SetHeaders, parseHeaders)
 	}
 	changes = endpoint.HeaderChanges{}
 	for name, value := range set {
@@ -182,16 +179,15 @@ func (c *endpointUpdateCmd) headerChanges(con *console) (changes endpoint.Header
 
 type endpointDeleteCmd struct {
 	oneEndpoint
-	Yes bool `short:"y" help:"Do not ask."`
+	yesFlag
 }
 
 func (*endpointDeleteCmd) Help() string { return example(`endpoint delete "$ENDPOINT"`) }
 
 func (c *endpointDeleteCmd) Run(ctx context.Context, con *console, on ops.Target) error {
-	if !c.Yes {
-		if err := con.confirm(fmt.Sprintf("Delete %s on %s, and cancel its pending deliveries?", c.ID, serverName(on.Server))); err != nil {
-			return err
-		}
+	question := fmt.Sprintf("Delete %s on %s, and cancel its pending deliveries?", c.ID, serverName(on.Server))
+	if err := c.confirm(con, question); err != nil {
+		return err
 	}
 	if _, err := ops.DeleteEndpoint.Do(ctx, on, ops.One{ID: c.ID}); err != nil {
 		return err

@@ -13,9 +13,9 @@ type endpointReplayCmd struct {
 	Since     moment       `required:"" placeholder:"TIME" help:"Replay those created since a time, a date, or a duration ago."`
 	Include   []queue.Kind `placeholder:"KIND" help:"Any of failed, delivered, and missed, which is retained events that match the endpoint and were never sent to it. Default: failed."`
 	SignAgain bool         `help:"Sign the snapshots of blocked deliveries in your name. It counts them and asks first. Needs the admin scope."`
-	Yes       bool         `short:"y" help:"Do not ask."`
-	DryRun    bool         `help:"Count what would be sent, blocked and left out. Change nothing."`
-	Cursor    string       `placeholder:"CURSOR" help:"Go on with a replay that was cut short."`
+	yesFlag
+	DryRun bool   `help:"Count what would be sent, blocked and left out. Change nothing."`
+	Cursor string `placeholder:"CURSOR" help:"Go on with a replay that was cut short."`
 	jsonFlag
 }
 

@@ -22,7 +22,7 @@ type settingsFlags struct {
 	RetryLimit  *int64   `placeholder:"N" help:"Retries after the first attempt, from 0 to 8 (5 in a new endpoint)."`
 	Ordered     *bool    `help:"Send the events that share an order key one at a time, in the order of acceptance; --ordered=false ends that."`
 	Description *string  `placeholder:"TEXT" help:"What it is for."`
-	HeadersFile *string  `placeholder:"FILE" help:"A file with all of its own headers, one 'Name: value' a line; - is standard input."`
+	HeadersFile string   `notempty:"" placeholder:"FILE" help:"A file with all of its own headers, one 'Name: value' a line; - is standard input."`
 }
 
 func (f *settingsFlags) settings(con *console) (spec endpoint.Spec, err error) {
@@ -39,9 +39,9 @@ func (f *settingsFlags) settings(con *console) (spec endpoint.Spec, err error) {
 	if len(f.EventTypes) > 0 {
 		spec.EventTypes = &f.EventTypes
 	}
-	if f.HeadersFile != nil {
+	if f.HeadersFile != "" {
 		spec.Headers.Set = true
-		spec.Headers.Values, err = parseFile(con, "--headers-file", *f.HeadersFile, parseHeaders)
+		spec.Headers.Values, err = parseFile(con, "--headers-file", f.HeadersFile, parseHeaders)
 	}
 	return spec, err
 }
@@ -79,15 +79,15 @@ func parseHeaders(saved []byte) (map[string]secret.Value, error) {
 
 // secretFileFlag has no twin that takes the secret itself, because other users of a machine can read a command line.
 type secretFileFlag struct {
-	SecretFile *string `placeholder:"FILE" help:"A file with a secret that the receiver already has; - is standard input."`
+	SecretFile string `notempty:"" placeholder:"FILE" help:"A file with a secret that the receiver already has; - is standard input."`
 }
 
 // secret returns "" if no file is named.
 func (f secretFileFlag) secret(con *console) (string, error) {
-	if f.SecretFile == nil {
+	if f.SecretFile == "" {
 		return "", nil
 	}
-	return parseFile(con, "--secret-file", *f.SecretFile, parseSecret)
+	return parseFile(con, "--secret-file", f.SecretFile, parseSecret)
 }
 
 // parseSecret refuses an empty file, which is what a secret that failed to load leaves.

@@ -23,8 +23,8 @@ var configuration = []kong.Group{
 	{Key: "client", Title: "Connection:"},
 }
 
-// adminTokenVariable has no flag, because other users of a machine can read a command line.
-const adminTokenVariable = "VOIDKEYS_ADMIN_TOKEN"
+// variable reads the environment, without the spaces or the carriage return that a file of variables may add.
+func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // variableOf names the environment variable of a flag, or returns "" if it has none.
 func variableOf(flag *kong.Flag) string {
@@ -38,7 +38,7 @@ func variableOf(flag *kong.Flag) string {
 // it fails on an empty variable, and on a bad one that belongs to another command.
 func fromEnvironment(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 	name := variableOf(flag)
-	value := strings.TrimSpace(os.Getenv(name))
+	value := variable(name)
 	if value == "" {
 		return nil, nil
 	}

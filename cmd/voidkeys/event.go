@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/ops"
@@ -45,7 +47,7 @@ func (c *eventShowCmd) Run(ctx context.Context, con *console, on ops.Target) err
 		con.note("Its content is not shown: %s.", ev.NoContent)
 		return nil
 	}
-	return con.raw([]byte("\n" + ev.Content + "\n"))
+	return con.raw("\n" + ev.Content + "\n")
 }
 
 func recipientRows(recipients []queue.Recipient) (rows [][]string) {
@@ -98,4 +100,60 @@ func (c *eventTypesCmd) Run(ctx context.Context, con *console, on ops.Target) er
 		defer con.note("There are more types than these.")
 	}
 	return con.lines(types.Items)
+}
+
+type eventEraseCmd struct {
+	ID string `arg:"" help:"The event's id, from \"events\"."`
+	yesFlag
+	remoteFlags
+	jsonFlag
+}
+
+func (*eventEraseCmd) Help() string {
+	return "The receivers' replies go too. The id stays taken, and the ledger keeps the hash of a snapshot.\n\n" + example(`event erase "$EVENT"`)
+}
+
+func (c *eventEraseCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	question := fmt.Sprintf("Erase event %q on %s? This cannot be undone.", c.ID, serverName(on.Server))
+	if err := c.confirm(con, question); err != nil {
+		return err
+	}
+	erased, err := ops.EraseEvent.Do(ctx, on, ops.One{ID: c.ID})
+	if err != nil {
+		return err
+	}
+	con.warn(erased.Warning)
+	defer con.note("Older backups still hold it, and so may the receivers that got it.")
+	return con.result(c.JSON, erased, "Erased %s. Deliveries cancelled: %d. Delivered before: %d.", erased.ID, erased.Cancelled, erased.Delivered)
+}
+
+type eventsCmd struct {
+	ID       string `placeholder:"ID" help:"Only the event with this id."`
+	Type     string `placeholder:"TYPE" help:"Only events of this type."`
+	TenantID string `name:"tenant-id" placeholder:"ID" help:"Only this tenant's."`
+	Actor    string `placeholder:"ID" help:"Only what this token id published, or added tenants to."`
+	Since    moment `placeholder:"TIME" help:"Only events since a time, a date, or a duration ago."`
+	pageFlags
+	remoteFlags
+	jsonFlag
+}
+
+func (*eventsCmd) Help() string { return example(`events --actor "$TOKEN_ID" --since 7d`) }
+
+func (c *eventsCmd) Run(ctx context.Context, con *console, on ops.Target) error {
+	filter := queue.EventFilter{ID: c.ID, Type: c.Type, TenantID: c.TenantID, Actor: c.Actor, Since: c.Since.ago()}
+	list, err := ops.ListEvents.Do(ctx, on, pageOf(filter, c.pageFlags))
+	if err != nil {
+		return err
+	}
+	header := []string{"ID", "TIME", "TYPE", "ACTOR", "DELIVERIES", "TENANTS", "REASON"}
+	return printList(con, c.JSON, "events", list, header, func(e queue.EventSummary) []string {
+		if e.Erased {
+			e.Reason = "erased"
+		}
+		if e.Reason == "" && len(e.UnmatchedTenantIDs) > 0 {
+			e.Reason = "not sent to " + strings.Join(e.UnmatchedTenantIDs, ",")
+		}
+		return []string{e.ID, stamp(e.CreatedAt), e.Type, e.Actor, number(e.Deliveries), strings.Join(e.TenantIDs, ","), e.Reason}
+	})
 }

@@ -11,11 +11,11 @@ import (
 type evidenceCmd struct {
 	Paths    []string `arg:"" optional:"" name:"path" sep:"none" help:"Snapshots beside their .sig files, saved webhook bodies, or folders of them."`
 	Out      string   `required:"" placeholder:"FILE" help:"The file to write, or to bring up to date."`
-	Manifest *string  `placeholder:"FILE" help:"Also take every signed file that this manifest lists, and its seal."`
+	Manifest string   `notempty:"" placeholder:"FILE" help:"Also take every signed file that this manifest lists, and its seal."`
 	rootFlag
-	Keys    string  `placeholder:"URL" help:"The URL of the key list. Its server is asked for the rest."`
-	Ledger  *string `placeholder:"DIR" help:"A mirror or an export of the ledger, to read in place of a server. It also finds the signature of a snapshot that has none beside it."`
-	Project string  `placeholder:"NAME" help:"With --ledger, the project. Default: the file's, or ${project}."`
+	Keys    string `placeholder:"URL" help:"The URL of the key list. Its server is asked for the rest."`
+	Ledger  string `notempty:"" placeholder:"DIR" help:"A mirror or an export of the ledger, to read in place of a server. It also finds the signature of a snapshot that has none beside it."`
+	Project string `placeholder:"NAME" help:"With --ledger, the project. Default: the file's, or ${project}."`
 }
 
 func (*evidenceCmd) Help() string {
@@ -32,7 +32,7 @@ Examples:
 
 func (c *evidenceCmd) Validate() error {
 	switch {
-	case c.Keys == "" && c.Ledger == nil:
+	case c.Keys == "" && c.Ledger == "":
 		return errors.New("there is nobody to ask; give --keys with the key list's URL, or --ledger with a mirror")
 	case c.Out == "" || c.Out == "-":
 		return errors.New("give --out the name of a file")
@@ -43,7 +43,7 @@ func (c *evidenceCmd) Validate() error {
 func (c *evidenceCmd) Run(ctx context.Context, con *console) (err error) {
 	ctx, stop := untilStopped(ctx)
 	defer stop()
-	report, done := con.manifestReport(func(line string) { con.note("%s", line) })
+	report := con.failureReport(con.err)
 	request := evidence.Request{Out: c.Out, Paths: c.Paths, Project: c.Project, Report: report}
 	if c.Keys != "" {
 		request.Server, err = evidence.ServerOf(c.Keys)
@@ -55,15 +55,14 @@ func (c *evidenceCmd) Run(ctx context.Context, con *console) (err error) {
 	if err != nil {
 		return err
 	}
-	if c.Manifest != nil {
-		request.Manifest, err = manifest.Open(*c.Manifest, manifest.Options{Root: c.root(), Unsealed: true}, report)
+	if c.Manifest != "" {
+		request.Manifest, err = manifest.Open(c.Manifest, manifest.Options{Root: c.Root, Unsealed: true}, report)
 		if err != nil {
 			return err
 		}
 		defer request.Manifest.Close()
 	}
 	result, err := evidence.Update(ctx, request)
-	done()
 	if err != nil {
 		return err
 	}

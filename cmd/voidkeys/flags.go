@@ -1,16 +1,14 @@
 package main
 
 import (
-	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/alecthomas/kong"
 
-	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
+	"github.com/voidkeys/voidkeys/internal/recovery/report"
 	"github.com/voidkeys/voidkeys/internal/server/api"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
@@ -53,7 +51,7 @@ func defaults() kong.Vars {
 }
 
 type projectFlag struct {
-	Project string `default:"${project}" placeholder:"NAME" help:"The project."`
+	Project string `default:"${project}" notempty:"" placeholder:"NAME" help:"The project."`
 }
 
 type ledgerNameFlag struct {
@@ -64,6 +62,39 @@ type jsonFlag struct {
 	JSON bool `help:"Print JSON, as the API does."`
 }
 
+type yesFlag struct {
+	Yes bool `short:"y" help:"Do not ask."`
+}
+
+// confirm returns nil if the operator agrees to something, after being told the facts.
+func (f yesFlag) confirm(con *console, question string, facts ...string) error {
+	if f.Yes {
+		return nil
+	}
+	con.notes(facts)
+	return con.confirm(question)
+}
+
+// recoveryFlags are those of every command that recovers from a disaster.
+type recoveryFlags struct {
+	DryRun bool `help:"Do the whole work, print the report, and keep nothing."`
+	yesFlag
+}
+
+// ask is confirm, but a dry run needs no consent.
+func (f recoveryFlags) ask(con *console, question string, facts ...string) error {
+	if f.DryRun {
+		return nil
+	}
+	return f.confirm(con, question, facts...)
+}
+
+// report ends the command.
+func (f recoveryFlags) report(con *console, r report.Report) error {
+	r.DryRun = f.DryRun
+	return con.lines(r.Lines())
+}
+
 // policyFlags converts to a keyring.PolicyChange: a flag that is not given changes nothing.
 type policyFlags struct {
 	KeyLifetime *keyring.Duration `placeholder:"DURATION" help:"How long a new key signs (${keyLifetime} in a new project)."`
@@ -72,47 +103,4 @@ type policyFlags struct {
 	KeysMaxAge  *keyring.Duration `placeholder:"DURATION" help:"How long receivers may cache the key list (${keysMaxAge})."`
 
 	Ledger *keyring.LedgerMode `name:"ledger-mode" placeholder:"MODE" help:"require records each signature in the ledger before it is given, and off records nothing (require in a new project)."`
-}
-
-// moment is a time in RFC 3339, a date in UTC, "now", or a distance from now.
-type moment struct {
-	at       time.Time
-	distance *time.Duration
-}
-
-func (m *moment) UnmarshalText(text []byte) error {
-	if string(text) == "now" {
-		*m = moment{distance: new(time.Duration)}
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if at, err := time.Parse(layout, string(text)); err == nil {
-			*m = moment{at: acl.Given(at)}
-			return nil
-		}
-	}
-	distance, err := keyring.ParseDuration(string(text))
-	if err != nil {
-		return fmt.Errorf("%q is not a time; write one like 2026-05-29T08:00:00Z, 2026-05-29 or 30d", text)
-	}
-	*m = moment{distance: &distance}
-	return nil
-}
-
-func (m moment) isNow() bool { return m.distance != nil && *m.distance == 0 }
-
-// ahead takes a distance to mean the future. It is zero if the flag was not given.
-func (m moment) ahead() time.Time {
-	if m.distance == nil {
-		return m.at
-	}
-	return time.Now().Add(*m.distance)
-}
-
-// ago takes a distance to mean the past. It is zero if the flag was not given.
-func (m moment) ago() time.Time {
-	if m.distance == nil {
-		return m.at
-	}
-	return time.Now().Add(-*m.distance)
 }

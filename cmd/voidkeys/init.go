@@ -44,8 +44,7 @@ func (c *initCmd) Run(ctx context.Context, con *console, store *storeFlags) erro
 	if err != nil {
 		return err
 	}
-	progress, done := con.progress()
-	adoptedLedger, err := c.Ledger.read(ctx, con, progress)
+	adoptedLedger, err := c.Ledger.read(ctx, con)
 	if err != nil {
 		return err
 	}
@@ -54,7 +53,6 @@ func (c *initCmd) Run(ctx context.Context, con *console, store *storeFlags) erro
 		Policy: keyring.PolicyChange(c.Policy), Adopt: adoption, AdminToken: admin, LedgerName: c.LedgerName, AdoptLedger: adoptedLedger,
 		Mirror: place, Until: c.Until.ahead(),
 	})
-	done()
 	if !result.Created {
 		if err == nil {
 			con.note("A store exists already in %s, so nothing was changed.", config.Name())

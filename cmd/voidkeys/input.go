@@ -5,7 +5,13 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/voidkeys/voidkeys/internal/archive/evidence"
+	"github.com/voidkeys/voidkeys/internal/archive/verify"
+	"github.com/voidkeys/voidkeys/internal/ledger"
+	"github.com/voidkeys/voidkeys/internal/ledger/proof"
 	"github.com/voidkeys/voidkeys/internal/wire/bounded"
+	"github.com/voidkeys/voidkeys/internal/wire/textfile"
+	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 
 // readInput reads a file, or standard input for "-". Its errors do not repeat the name.
@@ -14,7 +20,7 @@ func readInput(con *console, name string, limit int64) ([]byte, error) {
 		return bounded.Read(con.in, limit)
 	}
 	content, err := bounded.ReadFile(name, limit)
-	return content, withoutPath(err)
+	return content, bounded.WithoutPath(err)
 }
 
 // readSnapshot holds a snapshot whole, since a retry sends it again.
@@ -43,4 +49,42 @@ func parseUpTo[T any](limit int64, con *console, flag, name string, parse func([
 		err = fmt.Errorf("%s: %w", flag, err)
 	}
 	return parsed, err
+}
+
+// readLedgerKey takes the value of --ledger-key, which is either of a ledger's keys or a file that holds one.
+// Its errors do not repeat the value, which may be a private key.
+func readLedgerKey(value string) (proof.Key, error) {
+	key, notKey := proof.ParseKey(value)
+	if notKey == nil {
+		return key, nil
+	}
+	if _, err := os.Stat(value); err != nil {
+		return key, usagef("--ledger-key: %w, or the path of a file that holds it", notKey)
+	}
+	text, err := textfile.Read(value)
+	if err == nil {
+		key, err = proof.ParseKey(string(text))
+	}
+	if err != nil {
+		return key, usagef("the file of --ledger-key: %w", err)
+	}
+	return key, nil
+}
+
+func readSignature(path string) (client.Signature, error) {
+	saved, err := bounded.ReadFile(path, bounded.Text)
+	if err != nil {
+		return client.Signature{}, bounded.WithoutPath(err)
+	}
+	signature, err := evidence.ReadSignature(saved)
+	return client.Signature(signature), err
+}
+
+// parseTree returns the tree of a checkpoint, or of a receipt in any form that verify takes.
+func parseTree(saved []byte) (ledger.Tree, error) {
+	text, err := verify.ReadReceipt(saved)
+	if err != nil {
+		return ledger.Tree{}, err
+	}
+	return ledger.ParseTree(text)
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/voidkeys/voidkeys/internal/ops"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 )
 
 type keysCmd struct {
 	projectFlag
-	JSON       bool    `help:"Print the public key list, as /api/keys serves it."`
-	Unverified bool    `help:"Read the keys without the wrapping key, and so without authenticating them."`
-	Backup     *string `placeholder:"FILE" help:"Read them from a backup, a file or s3://BUCKET/KEY, in place of the store. This implies --unverified."`
+	JSON       bool   `help:"Print the public key list, as /api/keys serves it."`
+	Unverified bool   `help:"Read the keys without the wrapping key, and so without authenticating them."`
+	Backup     string `notempty:"" placeholder:"FILE" help:"Read them from a backup, a file or s3://BUCKET/KEY, in place of the store. This implies --unverified."`
 	targetFlags
 }
 
@@ -29,7 +30,7 @@ func (*keysCmd) Help() string {
 }
 
 func (c *keysCmd) Run(ctx context.Context, con *console, o *opener) error {
-	if c.Unverified || c.Backup != nil {
+	if c.Unverified || c.Backup != "" {
 		return c.printUnverified(ctx, con, o)
 	}
 	on, err := o.target(ctx)
@@ -100,11 +101,11 @@ func describeWithdrawn(list wire.KeyList) (t text) {
 }
 
 func (c *keysCmd) readUnverified(ctx context.Context, con *console, config instance.Config) (project.Project, error) {
-	if c.Backup != nil {
+	if c.Backup != "" {
 		con.note("Warning: this list is not authenticated, and lacks any key or revocation that is newer than the backup. Compare it with a receiver's copy.")
-		file, err := backup.Open(ctx, *c.Backup)
+		file, err := backup.Open(ctx, c.Backup)
 		if err != nil {
-			return project.Project{}, fmt.Errorf("--backup: %w", withoutPath(err))
+			return project.Project{}, fmt.Errorf("--backup: %w", bounded.WithoutPath(err))
 		}
 		defer func() { _ = file.Close() }()
 		return instance.UnverifiedInBackup(ctx, file, c.Project)

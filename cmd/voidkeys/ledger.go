@@ -38,10 +38,10 @@ Examples:
 func (c *ledgerShowCmd) Run(ctx context.Context, con *console, on *target) error {
 	if c.Checkpoint {
 		checkpoint, err := ops.GetCheckpoint.Do(ctx, on.Target, ops.None{})
-		if err == nil {
-			_, err = con.out.Write(checkpoint)
+		if err != nil {
+			return err
 		}
-		return err
+		return con.raw(string(checkpoint))
 	}
 	info, err := ops.GetLedger.Do(ctx, on.Target, ops.None{})
 	if err != nil {
@@ -65,18 +65,13 @@ func (c *ledgerShowCmd) Run(ctx context.Context, con *console, on *target) error
 	if err := con.table([]string{"STATE", "NAME", "ENTRIES", "KEY"}, rows); err != nil {
 		return err
 	}
-	for _, line := range []string{
+	return con.lines([]string{
 		"",
 		"The short keys above are for witnesses and plain receipts.",
 		`The one key to pin, for evidence and mirrors, is below. Save it with "voidkeys ledger show --key > ledger.key".`,
 		"",
 		pin,
-	} {
-		if err := con.print("%s", line); err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 type ledgerVerifyCmd struct {
@@ -97,9 +92,7 @@ func (c *ledgerVerifyCmd) Run(ctx context.Context, con *console, in *instance.In
 	if err := c.compare(ctx, con, in); err != nil {
 		return err
 	}
-	progress, done := con.progress()
-	result, err := in.Ledger.Verify(ctx, acl.Operator, func(checked, total int64) { progress("Entries checked", checked, total) })
-	done()
+	result, err := in.Ledger.Verify(ctx, acl.Operator, func(checked, total int64) { con.progress("Entries checked", checked, total) })
 	if err != nil {
 		return err
 	}
@@ -110,10 +103,7 @@ func (c *ledgerVerifyCmd) Run(ctx context.Context, con *console, in *instance.In
 	for _, u := range unprovable {
 		con.note("Warning: %s.", u)
 	}
-	if c.JSON {
-		return con.json(result)
-	}
-	return con.print("The ledger %s is intact: %d entries, root %s.", result.Name, result.Size, result.Root)
+	return con.result(c.JSON, result, "The ledger %s is intact: %d entries, root %s.", result.Name, result.Size, result.Root)
 }
 
 // compare holds the ledger to its mirror, or says what cannot be known without one.

@@ -31,6 +31,17 @@ func allPages[F, T any](ctx context.Context, op *ops.Op[ops.Listing[F], db.List[
 	}
 }
 
+// printList writes a list as JSON, or else as a table. If the list is a page with more after it, a note names the items.
+func printList[T any](con *console, asJSON bool, items string, list db.List[T], header []string, row func(T) []string) error {
+	if asJSON {
+		return con.json(list)
+	}
+	if list.Next != nil {
+		defer con.note("For older %s, add --cursor %s.", items, *list.Next)
+	}
+	return con.table(header, rowsOf(list.Items, row))
+}
+
 func rowsOf[T any](items []T, row func(T) []string) [][]string {
 	rows := make([][]string, len(items))
 	for i, item := range items {

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os/exec"
 	"runtime"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -93,16 +92,14 @@ func askLogin(ctx context.Context, server *client.Client, request client.Request
 func keepLogin(ctx context.Context, con *console, address string, credential sso.Credential) error {
 	if earlier, _ := readLogin(address); isLive(earlier) {
 		if err := endSession(ctx, address, earlier); err != nil {
-			con.warn("the earlier login could not be ended, and lasts until " + endOf(earlier))
+			con.warn("the earlier login could not be ended, and lasts until " + stamp(earlier.ExpiresAt))
 		}
 	}
 	if err := saveLogin(address, credential); err != nil {
 		return errors.Join(fmt.Errorf("cannot save the login: %w", err), endSession(ctx, address, &credential))
 	}
-	return con.print("Signed in to %s as %s, with %s, until %s.", address, credential.Name, acl.JoinRoles(credential.Roles), endOf(&credential))
+	return con.print("Signed in to %s as %s, with %s, until %s.", address, credential.Name, acl.JoinRoles(credential.Roles), stamp(credential.ExpiresAt))
 }
-
-func endOf(login *sso.Credential) string { return login.ExpiresAt.UTC().Format(time.RFC3339) }
 
 // openBrowser does not report a failure, since the link has been printed.
 func openBrowser(link string) {
@@ -131,7 +128,7 @@ func (c *logoutCmd) Run(ctx context.Context, con *console) error {
 	}
 	// While the session may still work, the file stays, since nothing else here could end it.
 	if err := endSession(ctx, address, login); err != nil && isLive(login) {
-		return fmt.Errorf("you are still signed in, until %s or until this command succeeds: %w", endOf(login), err)
+		return fmt.Errorf("you are still signed in, until %s or until this command succeeds: %w", stamp(login.ExpiresAt), err)
 	}
 	if err := removeLogin(address); err != nil {
 		return err

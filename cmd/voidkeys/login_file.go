@@ -82,7 +82,7 @@ func loginToken(call *kong.Context, address string) (string, error) {
 	case login == nil:
 		return "", errNoToken
 	case !isLive(login):
-		return "", fmt.Errorf(`your login ended at %s; run "voidkeys login --url %s", or give a token`, endOf(login), address)
+		return "", fmt.Errorf(`your login ended at %s; run "voidkeys login --url %s", or give a token`, stamp(login.ExpiresAt), address)
 	}
 	return login.Token, nil
 }

@@ -8,6 +8,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"reflect"
 	"strings"
@@ -19,7 +20,7 @@ import (
 // an example. Run may take a context.Context, the *console and the *storeFlags, and what it acts on: an
 // *instance.Instance for the store, an ops.Target for a server, a *target for either, or the *opener of all three.
 // A command tagged changes names what it acts on. One tagged storeless ignores the store's flags, as do those under it.
-// One tagged urgent goes on whatever becomes of its standard error.
+// One tagged urgent goes on whatever becomes of its standard error. A text tagged notempty is empty only if it was left out.
 type cli struct {
 	Store   storeFlags       `embed:"" group:"store"`
 	Version kong.VersionFlag `help:"Print the version."`
@@ -59,6 +60,21 @@ type cli struct {
 	PortalLink portalLinkCmd `cmd:"" storeless:"" changes:"" help:"Have a running server make a link that lets a tenant into the portal."`
 	SendTest   sendTestCmd   `cmd:"" storeless:"" help:"Post a signed webhook to a receiver under development, with no server."`
 	Completion completionCmd `cmd:"" storeless:"" help:"Print a script that completes commands and flags in a shell."`
+}
+
+// Validate refuses an empty text where leaving it out means something else. A shell variable that was not set
+// leaves one, and must not turn off a check, choose the default project or skip a part of the work.
+func (*cli) Validate(call *kong.Context) error {
+	isEmpty := func(v *kong.Value) bool { return v.Tag.Has("notempty") && v.Target.Len() == 0 }
+	for _, given := range call.Path {
+		switch {
+		case given.Flag != nil && isEmpty(given.Flag.Value):
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", given.Flag.Name)
+		case given.Positional != nil && isEmpty(given.Positional):
+			return fmt.Errorf("<%s> is empty; give it a value, or leave it out", given.Positional.Name)
+		}
+	}
+	return nil
 }
 
 // example is the help of a command that needs only an example.
@@ -137,6 +153,7 @@ func run(args []string) int {
 		return exitUsage
 	}
 
+	defer con.endProgress()
 	if call.Selected().Tag.Has("urgent") {
 		con.detach()
 		defer func() { _ = con.sink.Flush() }()

@@ -18,44 +18,31 @@ import (
 )
 
 type rootFlag struct {
-	Root *string `placeholder:"DIR" help:"With --manifest, the folder where its paths start. Default: the manifest's own."`
-}
-
-func (f rootFlag) root() string {
-	if f.Root == nil {
-		return ""
-	}
-	return *f.Root
+	Root string `notempty:"" placeholder:"DIR" help:"With --manifest, the folder where its paths start. Default: the manifest's own."`
 }
 
 // manifestFlags are those that sign and verify share.
 type manifestFlags struct {
 	rootFlag
-	Seal     *string `placeholder:"DIGEST" help:"With --manifest, require its last seal to be this one, so that an older copy cannot stand in."`
-	Unsealed bool    `help:"With --manifest, take its lines as they stand if it has no valid seal. Nothing then shows that none was dropped."`
-	JSON     bool    `name:"json" help:"With --manifest, print a JSON line for each file, and then one for the whole."`
+	Seal     string `notempty:"" placeholder:"DIGEST" help:"With --manifest, require its last seal to be this one, so that an older copy cannot stand in."`
+	Unsealed bool   `help:"With --manifest, take its lines as they stand if it has no valid seal. Nothing then shows that none was dropped."`
+	JSON     bool   `name:"json" help:"With --manifest, print a JSON line for each file, and then one for the whole."`
 }
 
-func (f manifestFlags) checkManifestFlags(name *string) error {
+func (f manifestFlags) checkManifestFlags(name string) error {
 	switch {
-	case name == nil && f != manifestFlags{}:
+	case name == "" && f != manifestFlags{}:
 		return errors.New("--root, --seal, --unsealed and --json are for a manifest; add --manifest")
-	case f.Root != nil && *f.Root == "":
-		return errors.New("--root is empty; give it a folder")
-	case f.Seal != nil && !manifest.IsDigest(*f.Seal):
+	case f.Seal != "" && !manifest.IsDigest(f.Seal):
 		return errors.New("--seal takes the 64 hex digits of a seal's digest, as sign and verify print it")
-	case f.Seal != nil && f.Unsealed:
+	case f.Seal != "" && f.Unsealed:
 		return errors.New("--seal requires a seal; leave out either it or --unsealed")
 	}
 	return nil
 }
 
 func (f manifestFlags) options() manifest.Options {
-	options := manifest.Options{Root: f.root(), Unsealed: f.Unsealed}
-	if f.Seal != nil {
-		options.Seal = *f.Seal
-	}
-	return options
+	return manifest.Options{Root: f.Root, Unsealed: f.Unsealed, Seal: f.Seal}
 }
 
 // cures say what to do about each kind of fault.
@@ -135,14 +122,12 @@ func (c *signCmd) signManifest(ctx context.Context, con *console, server *client
 	if err != nil {
 		return err
 	}
-	report, done := con.fileReport(c.JSON, signCures, func(line string) { con.note("%s", line) })
-	editor, err := manifest.Create(*c.Manifest, c.options(), report)
+	editor, err := manifest.Create(c.Manifest, c.options(), con.fileReport(con.err, c.JSON, signCures))
 	if err != nil {
 		return err
 	}
 	return editManifest(ctx, editor, func(ctx context.Context) (manifest.Tally, error) {
 		o, err := editor.Sign(ctx, server, c.Files, options)
-		done()
 		if err == nil || o.Tally != (manifest.Tally{}) {
 			con.note("Files: %d signed, %d signed already, %d failed.", o.Done, o.Skipped, o.Failed)
 			con.notes(outcomeLines(o))
@@ -163,14 +148,13 @@ func (c *receiptCmd) addToManifest(ctx context.Context, con *console, call *kong
 	if err != nil {
 		return err
 	}
-	report, done := con.fileReport(false, cures{manifest.ErrNotRecorded: "give a token to record it now"}, func(line string) { con.note("%s", line) })
-	editor, err := manifest.Edit(*c.Manifest, manifest.Options{Root: c.root()}, report)
+	report := con.fileReport(con.err, false, cures{manifest.ErrNotRecorded: "give a token to record it now"})
+	editor, err := manifest.Edit(c.Manifest, manifest.Options{Root: c.Root}, report)
 	if err != nil {
 		return err
 	}
 	return editManifest(ctx, editor, func(ctx context.Context) (manifest.Tally, error) {
 		tally, err := editor.AddReceipts(ctx, server, options)
-		done()
 		con.note("Receipts: %d added, %d there already, %d failed.", tally.Done, tally.Skipped, tally.Failed)
 		return tally, err
 	})
@@ -178,16 +162,14 @@ func (c *receiptCmd) addToManifest(ctx context.Context, con *console, call *kong
 
 func (c *verifyCmd) verifyManifest(ctx context.Context, con *console, check func(context.Context, *manifest.Manifest) (*verify.Summary, error)) error {
 	collectSooner()
-	report, done := con.fileReport(c.JSON, nil, func(line string) { _ = con.print("%s", line) })
 	options := c.options()
 	options.Complete = c.Complete
-	m, err := manifest.Open(*c.Manifest, options, report)
+	m, err := manifest.Open(c.Manifest, options, con.fileReport(con.out, c.JSON, nil))
 	if err != nil {
 		return err
 	}
 	defer m.Close()
 	summary, err := check(ctx, m)
-	done()
 	if errors.Is(err, proof.ErrNotPostQuantum) {
 		return err // --unsealed would check less, and cure nothing
 	}

@@ -2,61 +2,55 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/voidkeys/voidkeys/internal/archive/manifest"
 )
 
-// manifestReport shows progress, and gives each failure one line through show. Call done before anything else is written.
-func (c *console) manifestReport(show func(line string)) (report manifest.Report, done func()) {
-	report, done = c.fileReport(false, nil, show)
+// failureReport shows progress, and writes one line for each failure.
+func (c *console) failureReport(to io.Writer) manifest.Report {
+	report := c.fileReport(to, false, nil)
 	report.Result = nil
-	return report, done
+	return report
 }
 
 // fileReport also shows what else needs saying of a file or, as JSON, what became of every one.
-func (c *console) fileReport(asJSON bool, cures cures, show func(line string)) (report manifest.Report, done func()) {
-	tell, endLine := c.progress()
-	meter := c.meter()
-	done = func() {
-		endLine()
-		meter.Clear()
-	}
+func (c *console) fileReport(to io.Writer, asJSON bool, cures cures) manifest.Report {
 	result := func(r manifest.Result) {
 		switch {
 		case asJSON:
-			done()
 			_ = c.json(r)
 		case r.Reason != "":
 			path := r.Path
 			if r.PathBytes != nil {
 				path = strings.Trim(fmt.Sprintf("%q", r.PathBytes), `"`)
 			}
-			done()
-			show(path + ": " + strings.ReplaceAll(r.Reason, "\n", "; "))
+			reason := strings.ReplaceAll(r.Reason, "\n", "; ")
+			_ = c.write(to, printable(path+": "+reason)+"\n")
 		}
 	}
 	failure := func(path string, err error) {
 		result(manifest.NewResult(path, manifest.Failed, cures.add(err, "; ").Error()))
 	}
-	return manifest.Report{Progress: tell, Meter: meter, Failure: failure, Result: result}, done
+	return manifest.Report{Progress: c.progress, Meter: c.meter, Failure: failure, Result: result}
 }
 
 // outcomeLines name the seal, and count the files that were out of the ordinary.
-func outcomeLines(o manifest.Outcome) (lines []string) {
+func outcomeLines(o manifest.Outcome) (lines text) {
 	if s := o.Seal; s != nil {
-		lines = append(lines, fmt.Sprintf("seal: %q, number %d, made at %s by the signer's clock, digest %s", s.Name, s.Number, stamp(s.Time), s.Digest))
+		lines.add("seal: %q, number %d, made at %s by the signer's clock, digest %s", s.Name, s.Number, stamp(s.Time), s.Digest)
 	}
 	if o.SealFault != nil {
 		reason, _, _ := strings.Cut(o.SealFault.Error(), "\n")
-		lines = append(lines, "seal: none, so files may have been dropped or swapped; "+reason)
+		lines.add("seal: none, so files may have been dropped or swapped; %s", reason)
 	}
 	if o.Outside != "" {
-		lines = append(lines, fmt.Sprintf("outside: paths lead out of %s, and were followed; to check a copy, give it as --root", o.Outside))
+		lines.add("outside: paths lead out of %s, and were followed; to check a copy, give it as --root", o.Outside)
 	}
 	count := func(format string, n int64) {
 		if n > 0 {
-			lines = append(lines, fmt.Sprintf(format, n))
+			lines.add(format, n)
 		}
 	}
 	count("by the seal alone: %d of them, with no signature of their own", o.Unsigned)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
@@ -13,7 +12,7 @@ import (
 )
 
 type mirrorFlag struct {
-	LedgerMirror *string `placeholder:"PLACE" help:"A folder or s3://BUCKET/PREFIX where servers keep a continuous backup: the ledger, the key lists and the encrypted store. It shows a database that was rolled back."`
+	LedgerMirror string `notempty:"" placeholder:"PLACE" help:"A folder or s3://BUCKET/PREFIX where servers keep a continuous backup: the ledger, the key lists and the encrypted store. It shows a database that was rolled back."`
 }
 
 type outsideLedgerFlags struct {
@@ -25,10 +24,15 @@ type outsideLedgerFlags struct {
 
 // place returns nil if there is no mirror.
 func (f mirrorFlag) place(ctx context.Context) (*mirror.Place, error) {
-	if f.LedgerMirror == nil {
+	return optionalMirror(ctx, "--ledger-mirror", f.LedgerMirror)
+}
+
+// optionalMirror returns nil if the flag was not given.
+func optionalMirror(ctx context.Context, flag, name string) (*mirror.Place, error) {
+	if name == "" {
 		return nil, nil
 	}
-	place, err := openMirror(ctx, "--ledger-mirror", *f.LedgerMirror)
+	place, err := openMirror(ctx, flag, name)
 	return &place, err
 }
 
@@ -42,10 +46,10 @@ func openMirror(ctx context.Context, flag, name string) (mirror.Place, error) {
 
 // mirrorChanges comes after a command's work and its output, and never makes the command fail.
 func (o *opener) mirrorChanges(in *instance.Instance) {
-	name := os.Getenv("VOIDKEYS_LEDGER_MIRROR")
+	name := variable("VOIDKEYS_LEDGER_MIRROR")
 	for _, flag := range o.call.Flags() {
-		if given, ok := flag.Target.Interface().(*string); ok && given != nil && flag.Name == "ledger-mirror" {
-			name = *given
+		if flag.Name == "ledger-mirror" {
+			name = flag.Target.String()
 		}
 	}
 	if name == "" || !in.Store.HasChanged() {
@@ -61,12 +65,9 @@ func (o *opener) mirrorChanges(in *instance.Instance) {
 }
 
 // openSource returns nil if the flag was not given.
-func openSource(ctx context.Context, flag string, name *string) (*ledger.Source, error) {
-	if name == nil {
-		return nil, nil
-	}
-	place, err := openMirror(ctx, flag, *name)
-	if err != nil {
+func openSource(ctx context.Context, flag, name string) (*ledger.Source, error) {
+	place, err := optionalMirror(ctx, flag, name)
+	if place == nil || err != nil {
 		return nil, err
 	}
 	return place.Source(ctx), nil
@@ -90,9 +91,7 @@ func (c *ledgerExportCmd) Run(ctx context.Context, con *console, in *instance.In
 	if err != nil {
 		return err
 	}
-	progress, done := con.progress()
-	size, damage, err := in.Export(ctx, place, progress)
-	done()
+	size, damage, err := in.Export(ctx, place, con.progress)
 	if err != nil {
 		return fmt.Errorf("cannot export to %s: %w", c.Place, err)
 	}

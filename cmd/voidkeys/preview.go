@@ -17,11 +17,6 @@ var (
 	done    = tense{"is", "are"}
 )
 
-// text is some lines of output.
-type text []string
-
-func (t *text) add(format string, args ...any) { *t = append(*t, fmt.Sprintf(format, args...)) }
-
 // describePreview says what becomes of a key's signatures. What the ledger cannot count comes before what it can.
 func describePreview(p project.Preview, when tense) (t text) {
 	for _, doubt := range p.Doubts {

@@ -3,9 +3,6 @@ package main
 import (
 	"fmt"
 	"time"
-
-	"github.com/voidkeys/voidkeys/internal/archive/progress"
-	"github.com/voidkeys/voidkeys/internal/ledger"
 )
 
 // How often progress is shown on a terminal, where it overwrites itself, and in a log, where it does not.
@@ -14,38 +11,30 @@ const (
 	logPace      = 2 * time.Second
 )
 
-// progress shows how far long work has come. Call done before anything else is written.
-func (c *console) progress() (tell ledger.Progress, done func()) {
-	shownAt, open := time.Now(), "" // the step whose line has yet to be ended
-	done = func() {
-		if open != "" {
-			c.note("")
-		}
-		open = ""
+// progress shows how far long work has come. The total is 0 if it is not known.
+func (c *console) progress(step string, count, total int64) {
+	line := fmt.Sprintf("%s: %d", step, count)
+	if total > 0 {
+		line += fmt.Sprintf(" of %d", total)
 	}
-	return func(step string, count, total int64) {
-		line := fmt.Sprintf("%s: %d", step, count)
-		if total > 0 {
-			line += fmt.Sprintf(" of %d", total)
+	switch waited := time.Since(c.shownAt); {
+	case c.watched && (waited >= terminalPace || count == total):
+		if c.step != step {
+			c.endProgress()
 		}
-		switch waited := time.Since(shownAt); {
-		case c.watched && (waited >= terminalPace || count == total):
-			if open != step {
-				done()
-			}
-			open, shownAt = step, time.Now()
-			_, _ = fmt.Fprint(c.err, "\r", line)
-		case waited >= logPace:
-			shownAt = time.Now()
-			c.note("%s", line)
-		}
-	}, done
+		c.step, c.shownAt = step, time.Now()
+		_, _ = fmt.Fprint(c.err, "\r", line)
+	case waited >= logPace:
+		c.shownAt = time.Now()
+		c.note("%s", line)
+	}
 }
 
-// meter shows the progress of a run over files. It is nil, and so silent, unless a person is watching.
-func (c *console) meter() *progress.Meter {
-	if !c.watched {
-		return nil
+// endProgress leaves the cursor at the start of an empty line.
+func (c *console) endProgress() {
+	if c.step != "" {
+		_, _ = fmt.Fprintln(c.err)
 	}
-	return progress.New(c.err)
+	c.step = ""
+	c.meter.Clear()
 }

@@ -27,9 +27,7 @@ type projectCreateCmd struct {
 }
 
 func (*projectCreateCmd) Help() string {
-	return `Example:
-
-    voidkeys project create newsroom --key-lifetime 90d --renew-before 14d`
+	return example("project create newsroom --key-lifetime 90d --renew-before 14d")
 }
 
 func (c *projectCreateCmd) Run(ctx context.Context, con *console, o *opener) error {
@@ -74,11 +72,7 @@ type projectListCmd struct {
 	jsonFlag
 }
 
-func (*projectListCmd) Help() string {
-	return `Example:
-
-    voidkeys project list --json`
-}
+func (*projectListCmd) Help() string { return example("project list --json") }
 
 func (c *projectListCmd) Run(ctx context.Context, con *console, on *target) error {
 	list, err := allPages(ctx, ops.ListProjects, on.Target, ops.None{})
@@ -93,8 +87,8 @@ func (c *projectListCmd) Run(ctx context.Context, con *console, on *target) erro
 
 // The policy flags are outside their group here, so that only what is typed changes a policy.
 type projectUpdateCmd struct {
-	Name    string      `arg:"" optional:"" help:"The project. Default: ${project}."`
-	Project string      `placeholder:"NAME" help:"Another way to name the project."`
+	Name    string      `arg:"" optional:"" notempty:"" help:"The project. Default: ${project}."`
+	Project string      `notempty:"" placeholder:"NAME" help:"Another way to name the project."`
 	Policy  policyFlags `embed:""`
 	targetFlags
 	jsonFlag

@@ -7,16 +7,15 @@ import (
 
 	"github.com/voidkeys/voidkeys/internal/instance"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
-	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/recovery/rebuild"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
-// The checkpoint is a pointer, so that an unset shell variable cannot turn a theft into a lost key.
+// An unset shell variable in place of the checkpoint must not turn a theft into a lost key.
 type rebuildCmd struct {
 	Mirror     string   `arg:"" help:"The lost store's mirror, or an export: a folder or s3://BUCKET/PREFIX."`
 	LedgerKey  string   `placeholder:"KEY" help:"If the wrapping key is lost: either public key of the ledger, or a file that holds it. It must have signed the mirror's checkpoint."`
-	Checkpoint *string  `placeholder:"FILE" help:"After a theft: a checkpoint or receipt that was saved before it. Later entries are dropped."`
+	Checkpoint string   `notempty:"" placeholder:"FILE" help:"After a theft: a checkpoint or receipt that was saved before it. Later entries are dropped."`
 	OldKMSKey  []string `name:"old-kms-key" placeholder:"KEY" help:"The old wrapping key, to bring over the policies, the audit log and the endpoints too."`
 	Decline    []string `placeholder:"ID" help:"Ignore what was revoked, withdrawn or deleted after the checkpoint, for this key or endpoint, or for \"all\". May be repeated."`
 
@@ -39,15 +38,14 @@ Examples:
 }
 
 func (c *rebuildCmd) Run(ctx context.Context, con *console, store *storeFlags) error {
-	if c.LedgerKey == "" && c.Checkpoint == nil {
+	if c.LedgerKey == "" && c.Checkpoint == "" {
 		return usagef("nothing vouches for the mirror; add --ledger-key if the wrapping key is lost, or --checkpoint after a theft")
 	}
 	admin, err := adminToken()
 	if err != nil {
 		return err
 	}
-	progress, done := con.progress()
-	request, err := c.request(ctx, con, progress)
+	request, err := c.request(ctx, con)
 	if err != nil {
 		return err
 	}
@@ -59,7 +57,6 @@ func (c *rebuildCmd) Run(ctx context.Context, con *console, store *storeFlags) e
 		Request: request, OldKMSKeys: c.OldKMSKey, AdminToken: admin, DryRun: c.DryRun,
 		Ask: func(facts []string) error { return c.ask(con, "Rebuild with these?", facts...) },
 	})
-	done()
 	if err != nil && !made.Created {
 		return err
 	}
@@ -74,7 +71,7 @@ func (c *rebuildCmd) Run(ctx context.Context, con *console, store *storeFlags) e
 	return err
 }
 
-func (c *rebuildCmd) request(ctx context.Context, con *console, progress ledger.Progress) (r rebuild.Request, err error) {
+func (c *rebuildCmd) request(ctx context.Context, con *console) (r rebuild.Request, err error) {
 	r = rebuild.Request{LedgerName: c.LedgerName, Lists: map[string]wire.KeyList{}, AcceptLoss: c.AcceptLoss, Decline: c.Decline}
 	for name, file := range c.Keys {
 		if err := project.CheckName(name); err != nil {
@@ -89,6 +86,6 @@ func (c *rebuildCmd) request(ctx context.Context, con *console, progress ledger.
 	if err != nil {
 		return r, err
 	}
-	r.Ledger, err = readAdoption(con, r.Mirror.Source(ctx), c.LedgerKey, c.Checkpoint, progress)
+	r.Ledger, err = readAdoption(con, r.Mirror.Source(ctx), c.LedgerKey, c.Checkpoint)
 	return r, err
 }

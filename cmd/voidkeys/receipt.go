@@ -4,24 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
-	"github.com/voidkeys/voidkeys/internal/archive/evidence"
-	"github.com/voidkeys/voidkeys/internal/archive/verify"
-	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 
 type receiptCmd struct {
-	File      *string `arg:"" optional:"" help:"The snapshot; - is standard input. With it, a signature that the ledger lacks is recorded now, which needs a token."`
-	Manifest  *string `placeholder:"FILE" help:"Add a receipt to each line of this manifest. With a token, signatures that the ledger lacks are recorded now."`
+	File      string  `arg:"" optional:"" notempty:"" help:"The snapshot; - is standard input. With it, a signature that the ledger lacks is recorded now, which needs a token."`
+	Manifest  string  `notempty:"" placeholder:"FILE" help:"Add a receipt to each line of this manifest. With a token, signatures that the ledger lacks are recorded now."`
 	Signature string  `placeholder:"FILE" help:"The signature object, as \"voidkeys sign\" printed it."`
 	Size      *uint64 `placeholder:"N" help:"Prove the entry in the tree of this size, such as the one that a revoked key keeps. Default: the latest."`
-	Witness   string  `placeholder:"NAME" help:"Prove the entry in the earliest checkpoint that this witness has cosigned."`
+	Witness   string  `notempty:"" placeholder:"NAME" help:"Prove the entry in the earliest checkpoint that this witness has cosigned."`
 	rootFlag
 	remoteFlags
 }
@@ -39,23 +34,23 @@ Examples:
 }
 
 func (c *receiptCmd) Validate() error {
-	if (c.Signature == "") == (c.Manifest == nil) {
+	if (c.Signature == "") == (c.Manifest == "") {
 		return errors.New("give either --signature or --manifest")
 	}
-	if c.Manifest != nil && c.File != nil {
+	if c.Manifest != "" && c.File != "" {
 		return errors.New("a manifest names its own files; leave out the snapshot")
 	}
-	if c.File != nil && c.Size != nil {
+	if c.File != "" && c.Size != nil {
 		return errors.New("an entry that is made now is in no earlier tree; leave out either --size or the snapshot")
 	}
-	if c.Witness != "" && (c.File != nil || c.Size != nil) {
+	if c.Witness != "" && (c.File != "" || c.Size != nil) {
 		return errors.New("--witness chooses the tree of an entry that exists; leave out --size and the snapshot")
 	}
 	return nil
 }
 
 func (c *receiptCmd) Run(ctx context.Context, con *console, call *kong.Context) error {
-	if c.Manifest != nil {
+	if c.Manifest != "" {
 		return c.addToManifest(ctx, con, call)
 	}
 	signature, err := readSignature(c.Signature)
@@ -63,7 +58,7 @@ func (c *receiptCmd) Run(ctx context.Context, con *console, call *kong.Context) 
 		return fmt.Errorf("--signature: %w", err)
 	}
 	var receipt string
-	if c.File == nil {
+	if c.File == "" {
 		receipt, err = c.fetch(ctx, signature)
 	} else {
 		receipt, err = c.record(ctx, con, call, signature)
@@ -71,12 +66,7 @@ func (c *receiptCmd) Run(ctx context.Context, con *console, call *kong.Context) 
 	if err != nil {
 		return withServerHint(err)
 	}
-	for line := range strings.Lines(receipt) {
-		if err := con.print("%s", strings.TrimSuffix(line, "\n")); err != nil {
-			return err
-		}
-	}
-	return nil
+	return con.raw(receipt)
 }
 
 func (c *receiptCmd) fetch(ctx context.Context, signature client.Signature) (string, error) {
@@ -96,27 +86,9 @@ func (c *receiptCmd) record(ctx context.Context, con *console, call *kong.Contex
 	if err != nil {
 		return "", err
 	}
-	snapshot, err := readSnapshot(con, *c.File)
+	snapshot, err := readSnapshot(con, c.File)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", *c.File, withoutPath(err))
+		return "", fmt.Errorf("%s: %w", c.File, err)
 	}
 	return server.Record(ctx, snapshot, signature)
-}
-
-func readSignature(path string) (client.Signature, error) {
-	saved, err := bounded.ReadFile(path, bounded.Text)
-	if err != nil {
-		return client.Signature{}, withoutPath(err)
-	}
-	signature, err := evidence.ReadSignature(saved)
-	return client.Signature(signature), err
-}
-
-// parseTree returns the tree of a checkpoint, or of a receipt in any form that verify takes.
-func parseTree(saved []byte) (ledger.Tree, error) {
-	text, err := verify.ReadReceipt(saved)
-	if err != nil {
-		return ledger.Tree{}, err
-	}
-	return ledger.ParseTree(text)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"strings"
@@ -100,13 +99,6 @@ func newClient(address string, options client.Options) (*client.Client, error) {
 func withServerHint(err error) error {
 	if failed, ok := errors.AsType[*client.Error](err); ok && failed.Status == 0 {
 		return fmt.Errorf(`%w; check --url, and that "voidkeys serve" is running`, err)
-	}
-	return err
-}
-
-func withoutPath(err error) error {
-	if path, ok := errors.AsType[*fs.PathError](err); ok {
-		return path.Err
 	}
 	return err
 }

@@ -10,17 +10,16 @@ import (
 
 // sourceFlags name the mirror for a command that compares the ledger with it. Where servers have it configured, that is enough.
 type sourceFlags struct {
-	Ledger *string    `placeholder:"MIRROR" help:"The ledger's mirror, or an export: a folder or s3://BUCKET/PREFIX. Default: --ledger-mirror."`
+	Ledger string     `notempty:"" placeholder:"MIRROR" help:"The ledger's mirror, or an export: a folder or s3://BUCKET/PREFIX. Default: --ledger-mirror."`
 	Mirror mirrorFlag `embed:"" group:"ledger"`
 }
 
 // place returns nil if there is no mirror.
 func (f sourceFlags) place(ctx context.Context) (*mirror.Place, error) {
-	if f.Ledger == nil {
+	if f.Ledger == "" {
 		return f.Mirror.place(ctx)
 	}
-	place, err := openMirror(ctx, "--ledger", *f.Ledger)
-	return &place, err
+	return optionalMirror(ctx, "--ledger", f.Ledger)
 }
 
 type ledgerRepairCmd struct {
@@ -45,13 +44,8 @@ func (c *ledgerRepairCmd) Run(ctx context.Context, con *console, in *instance.In
 	if err != nil {
 		return err
 	}
-	progress, done := con.progress()
-	ask := func(question string, facts ...string) error {
-		done()
-		return c.ask(con, question, facts...)
-	}
-	result, err := in.RepairLedger(ctx, repair.Options{Mirror: place, LostSince: c.LostSince.ago(), DryRun: c.DryRun, Ask: ask, Progress: progress})
-	done()
+	ask := func(question string, facts ...string) error { return c.ask(con, question, facts...) }
+	result, err := in.RepairLedger(ctx, repair.Options{Mirror: place, LostSince: c.LostSince.ago(), DryRun: c.DryRun, Ask: ask, Progress: con.progress})
 	if err != nil {
 		return err
 	}

@@ -10,11 +10,12 @@ import (
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 )
 
 type restoreCmd struct {
-	File    string   `arg:"" optional:"" name:"backup" help:"A backup: a file or s3://BUCKET/KEY; - is standard input. With --ledger, only events need it."`
-	Ledger  *string  `placeholder:"MIRROR" help:"The store's mirror, or an export of its ledger: a folder or s3://BUCKET/PREFIX."`
+	File    string   `arg:"" optional:"" name:"backup" notempty:"" help:"A backup: a file or s3://BUCKET/KEY; - is standard input. With --ledger, only events need it."`
+	Ledger  string   `notempty:"" placeholder:"MIRROR" help:"The store's mirror, or an export of its ledger: a folder or s3://BUCKET/PREFIX."`
 	Keys    []string `sep:"none" placeholder:"LIST" help:"A public key list, if there is no mirror: a file, https:// or s3://. Repeat it for each project, or give a folder of .json files."`
 	Current bool     `help:"Nothing has changed since, as in a planned move. Tokens are not suspended, and no list is needed."`
 
@@ -49,7 +50,7 @@ func (c *restoreCmd) Run(ctx context.Context, con *console, store *storeFlags) e
 	default:
 		file, err := backup.Open(ctx, c.File)
 		if err != nil {
-			return fmt.Errorf("%s: %w", c.File, withoutPath(err))
+			return fmt.Errorf("%s: %w", c.File, bounded.WithoutPath(err))
 		}
 		defer func() { _ = file.Close() }()
 		from = file
@@ -59,10 +60,8 @@ func (c *restoreCmd) Run(ctx context.Context, con *console, store *storeFlags) e
 		log = slog.New(slog.DiscardHandler) // its audit lines would pass for the real store's
 	}
 	config := store.config(log)
-	var done func()
-	opts.Progress, done = con.progress()
+	opts.Progress = con.progress
 	result, err := instance.Restore(ctx, config, from, opts)
-	done()
 	if err != nil {
 		return err
 	}
@@ -76,13 +75,11 @@ func (c *restoreCmd) options(ctx context.Context) (opts instance.RestoreOptions,
 	opts = instance.RestoreOptions{
 		Current: c.Current, AcceptLoss: c.AcceptLoss, AcceptLedgerLoss: c.AcceptLedgerLoss, LedgerName: c.LedgerName, DryRun: c.DryRun,
 	}
+	opts.Mirror, err = optionalMirror(ctx, "--ledger", c.Ledger)
 	switch {
-	case c.Ledger != nil:
-		place, err := openMirror(ctx, "--ledger", *c.Ledger)
-		if err != nil {
-			return opts, err
-		}
-		opts.Mirror = &place
+	case err != nil:
+		return opts, err
+	case opts.Mirror != nil:
 	case c.File == "":
 		return opts, usagef("there is nothing to restore from; give a backup, its mirror as --ledger, or both")
 	case len(c.Keys) == 0 && !c.Current && !c.AcceptLoss:
@@ -105,7 +102,7 @@ func readLists(ctx context.Context, places []string) (lists []project.Published,
 			published.List, err = wire.ParseKeyList(data)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("--keys %s: %w", place, withoutPath(err))
+			return nil, fmt.Errorf("--keys %s: %w", place, bounded.WithoutPath(err))
 		}
 		lists = append(lists, published)
 	}

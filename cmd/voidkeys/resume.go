@@ -15,7 +15,7 @@ type resumeCmd struct {
 	Delete        []string `placeholder:"ENDPOINT" xor:"delete" help:"Delete this held endpoint, before anything is sent to it."`
 	WithoutMirror bool     `xor:"pause,delete" help:"Resume no token or endpoint, but let the running servers that cannot reach their mirror sign."`
 	DryRun        bool     `help:"List what would be resumed, and change nothing."`
-	Yes           bool     `short:"y" help:"Do not ask."`
+	yesFlag
 }
 
 func (*resumeCmd) Help() string {
@@ -40,7 +40,7 @@ func (c *resumeCmd) Run(ctx context.Context, con *console, in *instance.Instance
 	if err := listResumed(con, plan); err != nil || c.DryRun {
 		return err
 	}
-	if err := c.ask(con, "Resume them?"); err != nil {
+	if err := c.confirm(con, "Resume them?"); err != nil {
 		return err
 	}
 	if err := plan.Apply(ctx, in.Store); err != nil {
@@ -65,15 +65,11 @@ func (c *resumeCmd) waiveMirror(ctx context.Context, con *console, in *instance.
 	if c.DryRun {
 		return nil
 	}
-	if err := c.ask(con, "Let the running servers sign without it?"); err != nil {
+	if err := c.confirm(con, "Let the running servers sign without it?"); err != nil {
 		return err
 	}
 	if err := rollback.WaiveMirror(ctx, in.Store); err != nil {
 		return err
 	}
 	return con.print("The servers that are running now sign without their mirror until it is back. For one that starts later, run this again.")
-}
-
-func (c *resumeCmd) ask(con *console, question string) error {
-	return recoveryFlags{Yes: c.Yes}.ask(con, question)
 }

@@ -25,11 +25,11 @@ type revokeCmd struct {
 	Reason string `placeholder:"TEXT" help:"Why. This is published in the key list. It is required, unless the key is revoked already."`
 
 	KeepUntil      *moment `xor:"keep" placeholder:"TIME" help:"Keep the signatures that the ledger recorded up to a time, a date, a duration ago, or now."`
-	KeepCheckpoint *string `xor:"keep" placeholder:"FILE" help:"Keep the signatures in the tree of a checkpoint or receipt that was saved before the theft."`
+	KeepCheckpoint string  `xor:"keep" notempty:"" placeholder:"FILE" help:"Keep the signatures in the tree of a checkpoint or receipt that was saved before the theft."`
 	KeepNothing    bool    `xor:"keep" help:"Keep no signature any more."`
 
 	DryRun bool `help:"Count the signatures that would be kept and voided, and change nothing."`
-	Yes    bool `short:"y" help:"Do not ask."`
+	yesFlag
 	projectFlag
 	JSON bool `help:"Print the key list afterwards, or the counts with --dry-run."`
 	targetFlags
@@ -46,7 +46,7 @@ Examples:
 }
 
 func (c *revokeCmd) keeps() bool {
-	return c.KeepUntil != nil || c.KeepCheckpoint != nil || c.KeepNothing
+	return c.KeepUntil != nil || c.KeepCheckpoint != "" || c.KeepNothing
 }
 
 func (c *revokeCmd) Validate() error {
@@ -62,8 +62,8 @@ func (c *revokeCmd) keep(con *console) (project.Keep, error) {
 		return project.Keep{All: true}, nil
 	case c.KeepUntil != nil:
 		return project.Keep{Until: new(c.KeepUntil.ago())}, nil
-	case c.KeepCheckpoint != nil:
-		tree, err := parseFile(con, "--keep-checkpoint", *c.KeepCheckpoint, parseTree)
+	case c.KeepCheckpoint != "":
+		tree, err := parseFile(con, "--keep-checkpoint", c.KeepCheckpoint, parseTree)
 		return project.Keep{Checkpoint: &tree}, err
 	}
 	return project.Keep{Nothing: c.KeepNothing}, nil

@@ -16,7 +16,7 @@ import (
 type rotateCmd struct {
 	IfDue   bool   `xor:"mode" help:"Do only what the policy calls for. Safe to run at any time, any number of times."`
 	Now     bool   `xor:"mode" help:"Give no notice. Receivers with a cached key list fail until they refetch it."`
-	Project string `placeholder:"NAME" help:"The project. Default: ${project}, or every project with --if-due."`
+	Project string `notempty:"" placeholder:"NAME" help:"The project. Default: ${project}, or every project with --if-due."`
 	JSON    bool   `help:"Print the key list afterwards, or the list of projects if every one was checked."`
 	targetFlags
 }
@@ -33,17 +33,12 @@ Examples:
 // Run opens its target itself, because a job that cannot open it must log its failure too. Alarms
 // match the two messages word for word.
 func (c *rotateCmd) Run(ctx context.Context, con *console, o *opener) error {
-	log := con.commandLog()
 	on, err := o.target(ctx)
 	if err == nil {
 		err = errors.Join(c.rotate(ctx, con, on), o.close())
 	}
-	if c.IfDue && !con.watched {
-		if err != nil {
-			log.Error("due check failed", "error", maskSecrets(err.Error()))
-		} else {
-			log.Info("due check finished")
-		}
+	if c.IfDue {
+		con.logJob(err, "due check finished", "due check failed")
 	}
 	return err
 }
@@ -94,12 +89,11 @@ func reportChanges(con *console, result project.Report, asJSON bool) error {
 	if len(result.Changes) == 0 {
 		return con.print("Nothing to do in project %s: its next key takes over at %s.", p.Name, stamp(p.NextRotation))
 	}
+	var lines text
 	for _, change := range result.Changes {
-		if err := con.print("%s", describe(change)); err != nil {
-			return err
-		}
+		lines = append(lines, describe(change))
 	}
-	return nil
+	return con.lines(lines)
 }
 
 func describe(c project.KeyChange) string {

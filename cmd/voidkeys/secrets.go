@@ -1,20 +1,24 @@
 package main
 
 import (
+	"fmt"
 	"os"
-	"strings"
 
+	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 	"github.com/voidkeys/voidkeys/internal/wire/secret"
+	"github.com/voidkeys/voidkeys/internal/wire/textfile"
 )
 
 const (
+	// adminTokenVariable has no flag, because other users of a machine can read a command line.
+	adminTokenVariable     = "VOIDKEYS_ADMIN_TOKEN"
 	adminTokenFileVariable = adminTokenVariable + "_FILE"
 	otlpHeadersVariable    = "OTEL_EXPORTER_OTLP_HEADERS"
 )
 
 // adminToken returns the token that the operator chose for a new store, which is empty if there is none.
 func adminToken() (secret.Value, error) {
-	token, path := strings.TrimSpace(os.Getenv(adminTokenVariable)), os.Getenv(adminTokenFileVariable)
+	token, path := variable(adminTokenVariable), variable(adminTokenFileVariable)
 	switch {
 	case path == "":
 		return secret.Text(token), nil
@@ -27,7 +31,7 @@ func adminToken() (secret.Value, error) {
 
 // adminTokenSource names the variable that adminToken obeys.
 func adminTokenSource() string {
-	if os.Getenv(adminTokenFileVariable) != "" {
+	if variable(adminTokenFileVariable) != "" {
 		return adminTokenFileVariable
 	}
 	return adminTokenVariable
@@ -43,4 +47,16 @@ func loadOTLPHeaders(path string) error {
 		return err
 	}
 	return os.Setenv(otlpHeadersVariable, string(headers))
+}
+
+// readSecret reads the file that a flag names. Its errors leave out the path, since the usual mistake is to give the secret in its place.
+func readSecret(flag, path string) ([]byte, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", flag, bounded.WithoutPath(err))
+	}
+	if len(text) == 0 {
+		return nil, fmt.Errorf("the file that %s names is empty; save the secret in it", flag)
+	}
+	return text, nil
 }

@@ -20,9 +20,9 @@ import (
 )
 
 type sendTestCmd struct {
-	Address string          `arg:"" name:"url" optional:"" help:"The receiver. Without it nothing is sent, and the key list is printed."`
+	Address string          `arg:"" name:"url" optional:"" notempty:"" help:"The receiver. Without it nothing is sent, and the key list is printed."`
 	Format  endpoint.Format `default:"void" enum:"void,quorvyn,standard" placeholder:"FORMAT" help:"The signature headers: void, quorvyn or standard."`
-	Event   *string         `placeholder:"FILE" help:"An event, as publish takes it; - is standard input. Its snapshot is signed. Default: a webhook.test event."`
+	Event   string          `notempty:"" placeholder:"FILE" help:"An event, as publish takes it; - is standard input. Its snapshot is signed. Default: a webhook.test event."`
 	secretFileFlag
 }
 
@@ -56,8 +56,8 @@ func (c *sendTestCmd) Run(ctx context.Context, con *console) error {
 	con.note("For snapshots and the quorvyn format it also needs this key list: %s", sender.KeyList().JSON())
 
 	ev := event.Test("", "")
-	if c.Event != nil {
-		ev, err = parseUpTo(bounded.Document, con, "--event", *c.Event, parseEvent)
+	if c.Event != "" {
+		ev, err = parseUpTo(bounded.Document, con, "--event", c.Event, parseEvent)
 		if err != nil {
 			return err
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/delivery/queue"
 	"github.com/voidkeys/voidkeys/internal/host/logsink"
 	"github.com/voidkeys/voidkeys/internal/host/otlp"
 	"github.com/voidkeys/voidkeys/internal/instance"
@@ -73,29 +74,6 @@ func (l limitFlags) limits() api.Limits {
 		Event: int64(l.MaxEvent), EventDepth: l.MaxEventDepth,
 		MemoryBudget: int64(l.MemoryBudget), BodyTimeout: time.Duration(l.BodyTimeout), Connections: l.MaxConnections,
 	}
-}
-
-// address is HOST:PORT. An empty one is refused: the system would take it for any port on every interface.
-type address string
-
-func (a *address) UnmarshalText(text []byte) error {
-	if _, port, err := net.SplitHostPort(string(text)); err != nil || port == "" || strings.Contains(port, "/") {
-		return fmt.Errorf("%q is not HOST:PORT; write one like %s, or :8080 for every interface", text, defaultListen)
-	}
-	*a = address(text)
-	return nil
-}
-
-// origin is a scheme and a host. The portal's own path may follow, and is dropped.
-type origin string
-
-func (o *origin) UnmarshalText(text []byte) error {
-	u, err := url.Parse(strings.TrimSuffix(strings.TrimSuffix(string(text), "/"), portal.Path))
-	if err != nil || !isWebURL(u) || *u != (url.URL{Scheme: u.Scheme, Host: u.Host}) {
-		return errors.New("it takes a scheme and a host with no path, such as https://keys.example.com")
-	}
-	*o = origin(strings.ToLower(u.String()))
-	return nil
 }
 
 func (*serveCmd) Help() string {
@@ -187,7 +165,7 @@ func curlLine(ready instance.Ready) string {
 	case ready.TokenFile != "":
 		token = "$(cat " + shellWord(ready.TokenFile) + ")"
 	case ready.Created && adminTokenSource() == adminTokenFileVariable:
-		token = "$(cat " + shellWord(os.Getenv(adminTokenFileVariable)) + ")"
+		token = "$(cat " + shellWord(variable(adminTokenFileVariable)) + ")"
 	case ready.Created:
 		token = "$" + adminTokenVariable
 	default:
@@ -214,4 +192,29 @@ func shellWord(s string) string {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+type deliveryFlags struct {
+	Deliver       bool               `default:"${deliver}" help:"Send webhooks. Give --deliver=false to leave that to other replicas."`
+	RetrySchedule []keyring.Duration `default:"${retrySchedule}" placeholder:"DURATION" help:"The wait before each retry. The last one repeats."`
+	PauseGrace    keyring.Duration   `default:"${pauseGrace}" placeholder:"DURATION" help:"How long 25 failures in a row must span before they pause an endpoint."`
+	Retention     keyring.Duration   `default:"${retention}" placeholder:"DURATION" help:"How long a delivery may wait, and how long it is kept once finished."`
+	DevNetworks   []network          `placeholder:"CIDR" help:"Private networks that development endpoints may reach, such as 127.0.0.0/8."`
+}
+
+func (f deliveryFlags) options() queue.Options {
+	o := queue.Options{Deliver: f.Deliver, PauseGrace: time.Duration(f.PauseGrace), Retention: time.Duration(f.Retention)}
+	o.DevNetworks = prefixes(f.DevNetworks)
+	for _, wait := range f.RetrySchedule {
+		o.RetrySchedule = append(o.RetrySchedule, time.Duration(wait))
+	}
+	return o
+}
+
+func formatSchedule(waits []time.Duration) string {
+	texts := make([]string, len(waits))
+	for i, wait := range waits {
+		texts[i] = keyring.FormatDuration(wait)
+	}
+	return strings.Join(texts, ",")
 }

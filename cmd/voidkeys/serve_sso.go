@@ -56,11 +56,3 @@ func (f *ssoFlags) secret(ctx context.Context, call *kong.Context, log *slog.Log
 	go file.Follow(ctx, log)
 	return secret.Changing(file.Get), nil
 }
-
-// plain drops the scheme's own port, as browsers do, so that one server has one spelling.
-func (o origin) plain() string {
-	if strings.HasPrefix(string(o), "https:") {
-		return strings.TrimSuffix(string(o), ":443")
-	}
-	return strings.TrimSuffix(string(o), ":80")
-}

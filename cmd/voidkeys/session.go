@@ -20,11 +20,7 @@ type sessionListCmd struct {
 	jsonFlag
 }
 
-func (*sessionListCmd) Help() string {
-	return `Example:
-
-    voidkeys session list --actor ada@example.com`
-}
+func (*sessionListCmd) Help() string { return example("session list --actor ada@example.com") }
 
 func (c *sessionListCmd) Run(ctx context.Context, con *console, on *target) error {
 	if err := requireProject(ctx, on, c.Project); err != nil {
@@ -34,13 +30,10 @@ func (c *sessionListCmd) Run(ctx context.Context, con *console, on *target) erro
 	if err != nil {
 		return err
 	}
-	if c.JSON {
-		return con.json(list)
-	}
 	header := []string{"ID", "KIND", "ACTOR", "ROLES", "STARTED", "EXPIRES", "NAME"}
-	return con.table(header, rowsOf(list.Items, func(s session.Session) []string {
+	return printList(con, c.JSON, "sessions", list, header, func(s session.Session) []string {
 		return []string{s.ID, string(s.Kind), s.Actor, acl.JoinRoles(s.Roles), stamp(s.StartedAt), stamp(s.ExpiresAt), s.Name}
-	}))
+	})
 }
 
 type sessionEndCmd struct {
@@ -62,8 +55,5 @@ func (c *sessionEndCmd) Run(ctx context.Context, con *console, on *target) error
 	if err != nil {
 		return err
 	}
-	if c.JSON {
-		return con.json(ended)
-	}
-	return con.print("Ended %s (%s).", ended.ID, ended.Name)
+	return con.result(c.JSON, ended, "Ended %s (%s).", ended.ID, ended.Name)
 }

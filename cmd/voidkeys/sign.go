@@ -16,14 +16,14 @@ type signCmd struct {
 	Files   []string `arg:"" name:"file" help:"A snapshot, signed byte for byte; - is standard input. With --manifest, a file or a folder."`
 	Receipt bool     `help:"Add each signature's receipt from the ledger to its line."`
 
-	Manifest *string `placeholder:"FILE" help:"Add a line for each file that this manifest lacks, and seal it."`
+	Manifest string `notempty:"" placeholder:"FILE" help:"Add a line for each file that this manifest lacks, and seal it."`
 	manifestFlags
 	Name          string   `placeholder:"NAME" help:"With --manifest, the archive's name, which the seal carries. Default: the last seal's, or the root folder's."`
 	Changed       bool     `help:"With --manifest, accept the files that have changed since they were signed."`
 	ForgetMissing bool     `help:"With --manifest, accept that listed files have gone from the named paths."`
 	Exclude       []string `sep:"none" placeholder:"PATTERN" help:"With --manifest, leave out what fits this pattern, and take it off the list. It is remembered. Repeat it for several."`
 	Include       []string `sep:"none" placeholder:"PATTERN" help:"With --manifest, remove this exclusion, spelt as the seal has it."`
-	Keys          string   `placeholder:"URL|FILE" help:"With --manifest, check every signature against this key list, and sign again the files whose signatures are void but not withdrawn."`
+	Keys          string   `notempty:"" placeholder:"URL|FILE" help:"With --manifest, check every signature against this key list, and sign again the files whose signatures are void but not withdrawn."`
 	SignAgain     bool     `help:"With --keys, also sign the files whose signatures a token's withdrawal may have voided. You vouch that none is a forgery."`
 	MaxSnapshot   size     `group:"limits" default:"${snapshot}" placeholder:"SIZE" help:"With --manifest, the largest file that gets a signature of its own. Only the seal covers a larger one."`
 
@@ -41,11 +41,11 @@ Examples:
 
 func (c *signCmd) Validate() error {
 	switch {
-	case c.Manifest == nil && (c.Changed || c.ForgetMissing || c.Keys != "" || c.Name != "" || len(c.Exclude)+len(c.Include) > 0):
+	case c.Manifest == "" && (c.Changed || c.ForgetMissing || c.Keys != "" || c.Name != "" || len(c.Exclude)+len(c.Include) > 0):
 		return errors.New("--changed, --forget-missing, --exclude, --include, --name and --keys are for a manifest; add --manifest")
 	case c.SignAgain && c.Keys == "":
 		return errors.New("--sign-again replaces signatures that a key list refuses; add --keys")
-	case c.Manifest != nil && slices.Contains(c.Files, "-"):
+	case c.Manifest != "" && slices.Contains(c.Files, "-"):
 		return errors.New("a manifest lists files, so it cannot take standard input")
 	}
 	for _, pattern := range slices.Concat(c.Exclude, c.Include) {
@@ -61,7 +61,7 @@ func (c *signCmd) Run(ctx context.Context, con *console, call *kong.Context) err
 	if err != nil {
 		return err
 	}
-	if c.Manifest != nil {
+	if c.Manifest != "" {
 		return c.signManifest(ctx, con, server)
 	}
 	if len(c.Files) > 1 && con.watched {
@@ -88,7 +88,7 @@ type signed struct {
 func (c *signCmd) sign(ctx context.Context, con *console, server *client.Client, name string) (line signed, err error) {
 	snapshot, err := readSnapshot(con, name)
 	if err != nil {
-		return line, withoutPath(err)
+		return line, err
 	}
 	if c.Receipt {
 		line.Signature, line.Receipt, err = server.SignWithReceipt(ctx, snapshot)

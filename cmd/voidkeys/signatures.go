@@ -19,11 +19,7 @@ type signaturesCmd struct {
 	jsonFlag
 }
 
-func (*signaturesCmd) Help() string {
-	return `Example:
-
-    voidkeys signatures --actor "$TOKEN_ID" --since 7d`
-}
+func (*signaturesCmd) Help() string { return example(`signatures --actor "$TOKEN_ID" --since 7d`) }
 
 func (c *signaturesCmd) Run(ctx context.Context, con *console, on *target) error {
 	filter := ledger.Filter{Actor: c.Actor, KeyID: c.KeyID, SHA256: c.SHA256, Since: c.Since.ago(), Until: c.Until.ago()}
@@ -31,20 +27,15 @@ func (c *signaturesCmd) Run(ctx context.Context, con *console, on *target) error
 	if err != nil {
 		return err
 	}
-	if c.JSON {
-		return con.json(list)
-	}
-	if len(list.Items) == 0 {
+	if len(list.Items) == 0 && !c.JSON {
 		defer con.note("No signature matches. A filter takes a whole id, as an unfiltered list shows it, or the start of a hash.")
 	}
-	if list.Next != nil {
-		defer con.note("For older signatures, add --cursor %s.", *list.Next)
-	}
-	return con.table([]string{"INDEX", "TIME", "PROJECT", "KEY", "ACTOR", "SHA-256", "STANDING"}, rowsOf(list.Items, func(s ledger.Listed) []string {
+	header := []string{"INDEX", "TIME", "PROJECT", "KEY", "ACTOR", "SHA-256", "STANDING"}
+	return printList(con, c.JSON, "signatures", list, header, func(s ledger.Listed) []string {
 		actor := s.Actor
 		if s.ActorName != "" {
 			actor += " (" + s.ActorName + ")"
 		}
 		return []string{number(s.Index), s.At, s.Project, s.KeyID, actor, s.SHA256, string(s.Standing)}
-	}))
+	})
 }

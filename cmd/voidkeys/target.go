@@ -121,28 +121,15 @@ func (o *opener) webhooks() (ops.Target, error) {
 // execute runs the selected command with whatever its Run method takes.
 func execute(ctx context.Context, call *kong.Context, con *console, store *storeFlags) error {
 	o := &opener{call: call, con: con, store: store}
-	var openErr error
 	call.BindTo(ctx, (*context.Context)(nil))
 	err := errors.Join(
-		provide(call, &openErr, func() (*instance.Instance, error) { return o.instance(ctx) }),
-		provide(call, &openErr, func() (*target, error) { return o.target(ctx) }),
-		provide(call, &openErr, o.webhooks),
+		call.BindSingletonProvider(func() (*instance.Instance, error) { return o.instance(ctx) }),
+		call.BindSingletonProvider(func() (*target, error) { return o.target(ctx) }),
+		call.BindSingletonProvider(o.webhooks),
 	)
 	if err != nil {
 		return err
 	}
 	err = call.Run(con, store, o)
-	if openErr != nil {
-		return openErr // without the type name that the parser puts before it
-	}
 	return errors.Join(err, o.close())
-}
-
-// provide lets a Run method take a T, and keeps the error from opening it.
-func provide[T any](call *kong.Context, failure *error, open func() (T, error)) error {
-	return call.BindSingletonProvider(func() (T, error) {
-		value, err := open()
-		*failure = err
-		return value, err
-	})
 }

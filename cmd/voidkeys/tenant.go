@@ -63,10 +63,8 @@ func (c *tenantPausedCmd) Run(ctx context.Context, con *console, on ops.Target) 
 	if err != nil {
 		return err
 	}
-	if c.JSON {
-		return con.json(list)
-	}
-	return con.table([]string{"TENANT", "PAUSED", "ENDPOINTS", "REASON"}, rowsOf(list.Items, func(p endpoint.TenantPause) []string {
+	header := []string{"TENANT", "PAUSED", "ENDPOINTS", "REASON"}
+	return printList(con, c.JSON, "tenants", list, header, func(p endpoint.TenantPause) []string {
 		return []string{p.TenantID, stamp(p.PausedAt), number(int64(p.Endpoints)), p.Reason}
-	}))
+	})
 }

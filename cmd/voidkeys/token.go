@@ -21,11 +21,11 @@ type tokenCmd struct {
 type tokenCreateCmd struct {
 	Name      string      `required:"" placeholder:"NAME" help:"What the token is for, as the audit log will show it."`
 	Scope     []acl.Scope `required:"" placeholder:"SCOPE" help:"One or more of sign, publish, rotate, read, endpoints and admin."`
-	Project   string      `default:"${project}" placeholder:"NAME" help:"The project, or '*' for all."`
+	Project   string      `default:"${project}" notempty:"" placeholder:"NAME" help:"The project, or '*' for all."`
 	ExpiresAt moment      `placeholder:"TIME" help:"When the token ends: a time, a date, or a duration from now. Without it, never."`
 	RateLimit *int64      `placeholder:"N" help:"The most requests a second that each server takes from it. Without it, any number."`
 	TenantID  *string     `placeholder:"ID" help:"Limit it to one tenant's endpoints and deliveries."`
-	Trust     *string     `placeholder:"FILE" help:"A JSON file that says whose JWTs may act as the token, which then has no secret."`
+	Trust     string      `notempty:"" placeholder:"FILE" help:"A JSON file that says whose JWTs may act as the token, which then has no secret."`
 	targetFlags
 	jsonFlag
 }
@@ -50,8 +50,8 @@ func trimmed(scopes []acl.Scope) []acl.Scope {
 
 func (c *tokenCreateCmd) Run(ctx context.Context, con *console, on *target) error {
 	spec := token.Spec{Name: c.Name, Scopes: trimmed(c.Scope), Project: c.Project, ExpiresAt: c.ExpiresAt.ahead(), RateLimit: c.RateLimit, TenantID: c.TenantID}
-	if c.Trust != nil {
-		text, err := textfile.Read(*c.Trust)
+	if c.Trust != "" {
+		text, err := textfile.Read(c.Trust)
 		if err != nil {
 			return fmt.Errorf("cannot read --trust: %w", err)
 		}
@@ -81,11 +81,7 @@ type tokenListCmd struct {
 	jsonFlag
 }
 
-func (*tokenListCmd) Help() string {
-	return `Example:
-
-    voidkeys token list --project void`
-}
+func (*tokenListCmd) Help() string { return example("token list --project void") }
 
 func (c *tokenListCmd) Run(ctx context.Context, con *console, on *target) error {
 	if err := requireProject(ctx, on, c.Project); err != nil {
@@ -95,17 +91,14 @@ func (c *tokenListCmd) Run(ctx context.Context, con *console, on *target) error 
 	if err != nil {
 		return err
 	}
-	if c.JSON {
-		return con.json(list)
-	}
 	header := []string{"ID", "PROJECT", "SCOPES", "CREATED", "EXPIRES", "REVOKED", "NAME"}
-	return con.table(header, rowsOf(list.Items, func(t token.Token) []string {
+	return printList(con, c.JSON, "tokens", list, header, func(t token.Token) []string {
 		scopes := make([]string, len(t.Scopes))
 		for i, scope := range t.Scopes {
 			scopes[i] = string(scope)
 		}
 		return []string{t.ID, t.Project, strings.Join(scopes, ","), stamp(t.CreatedAt), stamp(t.ExpiresAt), stamp(t.RevokedAt), describeToken(t)}
-	}))
+	})
 }
 
 // requireProject keeps a mistyped name from looking like a project with an empty list.
@@ -146,7 +139,7 @@ const personsWayBack = "The person's sessions are ended. They can sign in again 
 
 type tokenRevokeCmd struct {
 	ID      string `arg:"" help:"The token's id, from \"token list\", or a person's, which ends all of their sessions."`
-	Project string `default:"*" placeholder:"NAME" help:"Refuse unless the token belongs to this project."`
+	Project string `default:"*" notempty:"" placeholder:"NAME" help:"Refuse unless the token belongs to this project."`
 	Cascade bool   `help:"Also revoke the tokens that it made, and theirs, pause their endpoints and cancel their waiting deliveries."`
 	targetFlags
 	jsonFlag

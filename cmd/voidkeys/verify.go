@@ -8,8 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/voidkeys/voidkeys/internal/archive/manifest"
 	"github.com/voidkeys/voidkeys/internal/archive/verify"
 	"github.com/voidkeys/voidkeys/internal/ledger"
@@ -19,15 +17,15 @@ import (
 
 type verifyCmd struct {
 	Paths     []string `arg:"" optional:"" sep:"none" name:"path" help:"A saved webhook body or, with --signature or --receipt, a snapshot; - is standard input. With --evidence, any number of snapshots, bodies and folders."`
-	Evidence  string   `placeholder:"FILE" help:"What \"voidkeys evidence\" wrote. It is trusted only as far as --keys or --ledger-key vouches for it."`
-	Manifest  *string  `placeholder:"FILE" help:"Check this manifest's seal and every file that it lists, and name those that fail."`
-	Keys      string   `placeholder:"URL|FILE" help:"The key list: its URL, or a saved copy."`
-	Signature string   `placeholder:"FILE" help:"The snapshot's signature, as \"voidkeys sign\" printed it."`
-	Receipt   string   `placeholder:"FILE" help:"The signature's receipt from the ledger."`
-	LedgerKey string   `placeholder:"KEY" help:"Either of the ledger's public keys, or a file that holds one. Receipts must verify under it. With it, --keys is optional."`
+	Evidence  string   `notempty:"" placeholder:"FILE" help:"What \"voidkeys evidence\" wrote. It is trusted only as far as --keys or --ledger-key vouches for it."`
+	Manifest  string   `notempty:"" placeholder:"FILE" help:"Check this manifest's seal and every file that it lists, and name those that fail."`
+	Keys      string   `notempty:"" placeholder:"URL|FILE" help:"The key list: its URL, or a saved copy."`
+	Signature string   `notempty:"" placeholder:"FILE" help:"The snapshot's signature, as \"voidkeys sign\" printed it."`
+	Receipt   string   `notempty:"" placeholder:"FILE" help:"The signature's receipt from the ledger."`
+	LedgerKey string   `notempty:"" placeholder:"KEY" help:"Either of the ledger's public keys, or a file that holds one. Receipts must verify under it. With it, --keys is optional."`
 	Project   string   `default:"${project}" placeholder:"NAME" help:"With --ledger-key, the project that the receipt must name."`
 
-	Ledger  *string  `placeholder:"DIR" help:"A mirror or an export of the ledger, from which to make the receipts that are needed."`
+	Ledger  string   `notempty:"" placeholder:"DIR" help:"A mirror or an export of the ledger, from which to make the receipts that are needed."`
 	Witness []string `sep:"none" placeholder:"KEY" help:"The public key of a witness that must have cosigned a checkpoint that holds the signature. Repeat it to require several."`
 
 	manifestFlags
@@ -51,36 +49,30 @@ Examples:
     voidkeys verify --keys https://keys.example.com/api/keys --manifest archive/manifest.jsonl`
 }
 
-func (c *verifyCmd) Validate(call *kong.Context) error {
-	// A shell variable that is not set must not turn one of the checks off.
-	for _, flag := range call.Flags() {
-		if slices.Contains([]string{"keys", "ledger-key", "receipt", "evidence"}, flag.Name) && givenEmpty(call, flag) != "" {
-			return fmt.Errorf("--%s is empty; give it a value, or leave it out to do without its check", flag.Name)
-		}
-	}
+func (c *verifyCmd) Validate() error {
 	if err := c.checkManifestFlags(c.Manifest); err != nil {
 		return err
 	}
 	switch {
-	case c.Complete && c.Manifest == nil:
+	case c.Complete && c.Manifest == "":
 		return errors.New("--complete is for a manifest; add --manifest")
-	case (len(c.Paths) == 0) == (c.Manifest == nil):
+	case (len(c.Paths) == 0) == (c.Manifest == ""):
 		return errors.New("give either a file or --manifest")
 	case slices.Contains(c.Paths, ""):
 		return errors.New("a file's name is empty")
-	case c.Evidence != "" && (c.Signature != "" || c.Receipt != "" || c.Ledger != nil):
+	case c.Evidence != "" && (c.Signature != "" || c.Receipt != "" || c.Ledger != ""):
 		return errors.New("evidence holds the signatures and the receipts; leave out --signature, --receipt and --ledger")
 	case c.Evidence != "":
 		return nil
 	case len(c.Paths) > 1:
 		return errors.New("give one file; to check many, use --manifest or --evidence")
-	case c.Manifest != nil && (c.Signature != "" || c.Receipt != ""):
+	case c.Manifest != "" && (c.Signature != "" || c.Receipt != ""):
 		return errors.New("a manifest holds the signatures and the receipts; leave out --signature and --receipt")
-	case c.Manifest != nil && c.Ledger != nil && len(c.Witness) > 0:
+	case c.Manifest != "" && c.Ledger != "" && len(c.Witness) > 0:
 		return errors.New("a mirror's receipts have no cosignature; leave out either --ledger or --witness")
-	case c.Ledger != nil && c.Receipt != "":
+	case c.Ledger != "" && c.Receipt != "":
 		return errors.New("--ledger makes its own receipts; leave out either it or --receipt")
-	case len(c.Witness) > 0 && c.Receipt == "" && c.Manifest == nil:
+	case len(c.Witness) > 0 && c.Receipt == "" && c.Manifest == "":
 		return errors.New(`a cosignature is in a receipt; add --receipt, with one from "voidkeys receipt --witness NAME"`)
 	}
 	return nil
@@ -98,7 +90,7 @@ func (c *verifyCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	if c.Manifest != nil {
+	if c.Manifest != "" {
 		return c.verifyManifest(ctx, con, trust.CheckManifest)
 	}
 	claim, err := c.claim(con)
@@ -117,7 +109,7 @@ func (c *verifyCmd) trust(ctx context.Context) (t verify.Trust, err error) {
 	switch {
 	case c.LedgerKey == "" && c.Keys == "" && c.Evidence == "":
 		return t, usagef("there is nothing to trust; give --keys, or --ledger-key with --receipt, --ledger or --evidence")
-	case c.LedgerKey != "" && c.Receipt == "" && c.Ledger == nil && c.Manifest == nil && c.Evidence == "":
+	case c.LedgerKey != "" && c.Receipt == "" && c.Ledger == "" && c.Manifest == "" && c.Evidence == "":
 		return t, usagef("--ledger-key verifies a receipt; add --receipt, --ledger or --evidence")
 	case c.LedgerKey != "":
 		key, err := readLedgerKey(c.LedgerKey)
@@ -139,9 +131,9 @@ func (c *verifyCmd) trust(ctx context.Context) (t verify.Trust, err error) {
 		}
 		t.Witnesses = append(t.Witnesses, witness)
 	}
-	if c.Ledger != nil {
+	if c.Ledger != "" {
 		open := func() (*ledger.Source, error) { return openSource(ctx, "--ledger", c.Ledger) }
-		t.Mirror = &verify.Mirror{Name: *c.Ledger, Open: sync.OnceValues(open)}
+		t.Mirror = &verify.Mirror{Name: c.Ledger, Open: sync.OnceValues(open)}
 	}
 	return t, nil
 }
@@ -156,7 +148,7 @@ func openKeys(source string) (*verify.Keys, error) {
 	}
 	saved, err := bounded.ReadFile(source, bounded.Text)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read --keys: %w; give a saved key list, or a URL that begins with https://", withoutPath(err))
+		return nil, fmt.Errorf("cannot read --keys: %w; give a saved key list, or a URL that begins with https://", bounded.WithoutPath(err))
 	}
 	return verify.SavedKeys(verify.File{Name: source, Content: saved})
 }
@@ -170,7 +162,7 @@ func (c *verifyCmd) claim(con *console) (_ verify.Claim, err error) {
 			f.Content, err = bounded.ReadFile(f.Name, bounded.Text)
 		}
 		if err != nil {
-			return verify.Claim{}, fmt.Errorf("%s: %w", f.Name, withoutPath(err))
+			return verify.Claim{}, fmt.Errorf("%s: %w", f.Name, bounded.WithoutPath(err))
 		}
 	}
 	return verify.ReadClaim(file, signature, receipt)
@@ -178,7 +170,7 @@ func (c *verifyCmd) claim(con *console) (_ verify.Claim, err error) {
 
 func (c *verifyCmd) noteUnproved(con *console, claim verify.Claim, v verify.Verdict) {
 	switch {
-	case c.Ledger != nil && !v.UsedReceipt():
+	case c.Ledger != "" && !v.UsedReceipt():
 		con.note("The mirror is not read, since a key that is not revoked needs no receipt. Add --ledger-key to require an entry.")
 	case c.Receipt != "" && !v.UsedReceipt():
 		con.note("The receipt is not verified, since a key that is not revoked needs none. Add --ledger-key to verify it.")

@@ -25,15 +25,13 @@ func (c *verifyCmd) verifyEvidence(ctx context.Context, con *console, trust veri
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.Evidence, err)
 	}
-	if c.Manifest != nil {
+	if c.Manifest != "" {
 		return c.verifyManifest(ctx, con, e.CheckManifest)
 	}
 	if info, err := os.Stat(c.Paths[0]); len(c.Paths) == 1 && (err != nil || !info.IsDir()) {
 		return c.verifyOneByEvidence(ctx, con, e)
 	}
-	report, done := con.manifestReport(func(line string) { _ = con.print("%s", line) })
-	summary, err := e.CheckFiles(ctx, evidence.Paths(c.Paths, c.Evidence), report)
-	done()
+	summary, err := e.CheckFiles(ctx, evidence.Paths(c.Paths, c.Evidence), con.failureReport(con.out))
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 type withdrawCmd struct {
-	Actor  string   `placeholder:"TOKEN_ID" help:"Revoke this token or person and all that they made, and withdraw what they signed, in every project."`
+	Actor  string   `notempty:"" placeholder:"TOKEN_ID" help:"Revoke this token or person and all that they made, and withdraw what they signed, in every project."`
 	Since  moment   `placeholder:"TIME" help:"With --actor: from a time, a date, or a duration ago. A signature of exactly that time is withdrawn."`
 	SHA256 []string `name:"sha256" placeholder:"HEX" help:"Withdraw the project's snapshot with this SHA-256. It can be repeated."`
 	Reason string   `placeholder:"TEXT" help:"Why. This is published with each key that is revoked."`
@@ -20,7 +20,7 @@ type withdrawCmd struct {
 	AcceptLoss bool `help:"Also revoke keys that may have signatures which the ledger lacks, and so void those."`
 	Undo       bool `help:"Make what was withdrawn for the actor or the snapshots stand again. This works only on the store."`
 	DryRun     bool `help:"Count the signatures that would be kept and voided, and change nothing."`
-	Yes        bool `short:"y" help:"Do not ask."`
+	yesFlag
 	projectFlag
 	jsonFlag
 	targetFlags

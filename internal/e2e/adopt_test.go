@@ -129,13 +129,14 @@ openssl ecparam -name prime256v1 -genkey -out ec.pem`).OK()
 	for file, phrase := range map[string]string{
 		"other.pem": "matches no key of the list", "locked.der": "encrypted", "public.pem": "give the private key", "public.der": "give the private key",
 		"ed448.pem": "another algorithm", "x25519.pem": "another algorithm", "rsa.der": "another algorithm", "ec.pem": "another algorithm",
-		"keys.json": "a JSON object, not a private key", "": "give the path", old.base64("key.der"): "give the path",
+		"keys.json": "a JSON object, not a private key", old.base64("key.der"): "give the path",
 	} {
 		old.refuses(1, phrase, "--adopt-keys", "keys.json", "--adopt-private-key", file)
 	}
 	old.refuses(1, "--adopt-keys: the key list", "--adopt-keys", "key.pem", "--adopt-private-key", "keys.json")
 	old.refuses(1, "names no key", "--adopt-keys", "keys.json", "--adopt-private-key", "key.pem", "--adopt-key-id", old.base64("key.der"))
-	old.refuses(1, "give the path", "--adopt-keys", "", "--adopt-private-key", "")
+	old.refuses(2, "--adopt-private-key is empty", "--adopt-keys", "keys.json", "--adopt-private-key", "")
+	old.refuses(2, "--adopt-keys is empty", "--adopt-keys", "", "--adopt-private-key", "")
 	old.refuses(2, "--adopt-private-key", "--adopt-keys", "keys.json")
 	old.refuses(2, "--adopt-keys", "--adopt-private-key", "key.pem")
 	old.refuses(2, "--adopt-keys", "--accept-loss")

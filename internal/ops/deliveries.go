@@ -99,3 +99,17 @@ var RetryDelivery = declare(Declaration{
 }, func(ctx context.Context, c *Call, in Retry) (queue.Delivery, error) {
 	return c.Webhooks.Retry(ctx, c.Caller, c.Project, in.ID, in.SignAgain)
 })
+
+// EraseEvent removes an event's content and the replies to it, and cancels its waiting deliveries.
+var EraseEvent = declare(Declaration{
+	Name: "eraseEvent", Method: "DELETE", Path: inProject + "/events/{id}", Scope: acl.Admin, NeedsServer: true,
+}, func(ctx context.Context, c *Call, in One) (queue.Erasure, error) {
+	return c.Webhooks.Erase(ctx, c.Caller, c.Project, in.ID)
+})
+
+// CancelDelivery ends a pending delivery.
+var CancelDelivery = declare(Declaration{
+	Name: "cancelDelivery", Method: "POST", Path: inDelivery + "/cancel", Scope: acl.Endpoints, NeedsServer: true,
+}, func(ctx context.Context, c *Call, in One) (queue.Delivery, error) {
+	return c.Webhooks.Cancel(ctx, c.Caller, c.Project, in.ID)
+})

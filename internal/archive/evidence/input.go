@@ -52,7 +52,7 @@ func Paths(named []string, evidenceFile string) iter.Seq2[string, error] {
 				case !more:
 					return fs.SkipAll
 				case err != nil:
-					more = yield(path, withoutPath(err))
+					more = yield(path, bounded.WithoutPath(err))
 				case hidden && entry.IsDir():
 					return fs.SkipDir
 				case !hidden && !entry.IsDir() && !isCompanion(path) && !isEvidence(path):
@@ -125,7 +125,7 @@ func readRegular(name string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	content, err := bounded.ReadFile(name, limit)
-	return content, withoutPath(err)
+	return content, bounded.WithoutPath(err)
 }
 
 // errNotRegular refuses a pipe or a device, whose reading might never end.
@@ -136,12 +136,5 @@ func requireRegular(name string) error {
 	if err == nil && !info.Mode().IsRegular() {
 		return errNotRegular
 	}
-	return withoutPath(err)
-}
-
-func withoutPath(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed.Err
-	}
-	return err
+	return bounded.WithoutPath(err)
 }

@@ -55,6 +55,12 @@ func (s *Server) getJSON(ctx context.Context, path string, into any) error {
 	return err
 }
 
+// Info returns the ledger's names and keys, as the server gives them.
+func (s *Server) Info(ctx context.Context) (info ledger.Info, err error) {
+	err = s.getJSON(ctx, "/api/ledger", &info)
+	return info, err
+}
+
 // latest asks for the list first, since that may append its entry.
 func (s *Server) latest(ctx context.Context) (v view, err error) {
 	var recorded ledger.RecordedList
@@ -66,7 +72,8 @@ func (s *Server) latest(ctx context.Context) (v view, err error) {
 	if err != nil {
 		return v, fmt.Errorf("the key list is not proved: %w", err)
 	}
-	if err := s.getJSON(ctx, "/api/ledger", &v.info); err != nil {
+	v.info, err = s.Info(ctx)
+	if err != nil {
 		return v, err
 	}
 	v.checkpoint, err = s.get(ctx, "/api/ledger/checkpoint")

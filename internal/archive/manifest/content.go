@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/bounded"
 )
 
 // The faults of a file that is not what its line records.
@@ -52,7 +53,7 @@ func (m *Manifest) describeFile(ctx context.Context, name string, hold int64) (L
 	block := blocks.Get().(*[blockSize]byte)
 	defer blocks.Put(block)
 	source := io.LimitReader(file, info.Size()+1) // One more byte shows that it has grown.
-	size, err := io.CopyBuffer(sink, interruptible{ctx, m.report.Meter.Reader(source)}, block[:])
+	size, err := io.CopyBuffer(sink, interruptible{ctx, io.TeeReader(source, m.report.Meter)}, block[:])
 	switch {
 	case err != nil:
 		return Line{}, nil, fileError(err)
@@ -135,8 +136,5 @@ func fileError(err error) error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return ErrMissing
 	}
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed.Err
-	}
-	return err
+	return bounded.WithoutPath(err)
 }

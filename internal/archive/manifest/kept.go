@@ -16,8 +16,11 @@ type KeptSource struct {
 	Revoked []wire.Key
 }
 
-// lookUp finds the receipt of each row that needs one for a kept tree and does not hold it.
+// lookUp finds the receipt of each row that needs one for a kept tree and does not hold it. A nil source finds none.
 func (s *KeptSource) lookUp(ctx context.Context, rows []*row) error {
+	if s == nil {
+		return nil
+	}
 	for _, key := range s.Revoked {
 		tree := key.Tree()
 		if tree.Size == 0 {

@@ -21,7 +21,7 @@ var ErrOutside = errors.New("outside the folder where the manifest's paths start
 type tree struct {
 	given string // the root, as it was named
 	root  string // absolute, with links resolved
-	// base is the path of the root. It is "." unless a root is given for a manifest of 0.2 whose paths all lead out.
+	// base is the path of the root. It is "." unless a root is given for a manifest of format 2 whose paths all lead out.
 	base    string
 	leadOut bool // some listed path does
 

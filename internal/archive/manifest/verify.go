@@ -133,7 +133,7 @@ func (m *Manifest) check(ctx context.Context, v Verifier, index map[pathKey]*ent
 	var stop atomic.Pointer[error]
 	memory := semaphore.NewWeighted(heldBytes)
 	prepare := func(rows []*row) {
-		if err := v.lookUp(ctx, rows); err != nil {
+		if err := v.Kept.lookUp(ctx, rows); err != nil {
 			stop.Store(&err)
 		}
 	}
@@ -184,13 +184,6 @@ func (m *Manifest) check(ctx context.Context, v Verifier, index map[pathKey]*ent
 	return m.run(pass{selects: selects, workers: runtime.GOMAXPROCS(0), prepare: prepare, work: work, then: then})
 }
 
-func (v Verifier) lookUp(ctx context.Context, rows []*row) error {
-	if v.Kept == nil {
-		return nil
-	}
-	return v.Kept.lookUp(ctx, rows)
-}
-
 func (v Verifier) checkRow(ctx context.Context, r row, content []byte) error {
 	receipt, err := r.keptReceipt()
 	if err != nil {
@@ -200,7 +193,7 @@ func (v Verifier) checkRow(ctx context.Context, r row, content []byte) error {
 }
 
 func (v Verifier) checkSeal(ctx context.Context, r row) error {
-	if err := v.lookUp(ctx, []*row{&r}); err != nil {
+	if err := v.Kept.lookUp(ctx, []*row{&r}); err != nil {
 		return err
 	}
 	return v.checkRow(ctx, r, []byte(r.Statement))

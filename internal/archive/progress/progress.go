@@ -50,21 +50,9 @@ func (m *Meter) Start(step string, files, bytes int64) {
 // File counts one file as done.
 func (m *Meter) File() { m.count(amount{files: 1}) }
 
-// Add counts bytes as done.
-func (m *Meter) Add(bytes int64) { m.count(amount{bytes: bytes}) }
-
-// Reader counts the bytes that are read from r.
-func (m *Meter) Reader(r io.Reader) io.Reader {
-	if m == nil {
-		return r
-	}
-	return io.TeeReader(r, counter{m})
-}
-
-type counter struct{ meter *Meter }
-
-func (c counter) Write(p []byte) (int, error) {
-	c.meter.Add(int64(len(p)))
+// Write counts bytes as done.
+func (m *Meter) Write(p []byte) (int, error) {
+	m.count(amount{bytes: int64(len(p))})
 	return len(p), nil
 }
 

@@ -19,7 +19,7 @@ func TestOnlyALongRunShowsFilesBytesAndTimeLeft(t *testing.T) {
 	}
 
 	now = now.Add(10 * time.Second)
-	m.Add(1 << 20)
+	_, _ = m.Write(make([]byte, 1<<20))
 	m.Clear()
 	const line = "Verifying: 1 of 4 files, 1.0 MiB of 4.0 MiB, 30s left"
 	if want := "\r" + line + "\r" + strings.Repeat(" ", len(line)) + "\r"; screen.String() != want {
@@ -28,7 +28,7 @@ func TestOnlyALongRunShowsFilesBytesAndTimeLeft(t *testing.T) {
 
 	m.Start("Signing", 0, 0)
 	now = now.Add(time.Minute)
-	if _, err := io.Copy(io.Discard, m.Reader(strings.NewReader("abc"))); err != nil || !strings.HasSuffix(screen.String(), "\rSigning: 0 files, 3 B") {
+	if _, err := io.WriteString(m, "abc"); err != nil || !strings.HasSuffix(screen.String(), "\rSigning: 0 files, 3 B") {
 		t.Errorf("with no totals, got %q and %v", screen.String(), err)
 	}
 }

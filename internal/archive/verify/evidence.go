@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -86,14 +87,14 @@ func (e *Evidence) basis() Basis {
 
 // Check passes a snapshot if any of its signatures in the file stands. A claim that has a signature needs that one.
 func (e *Evidence) Check(ctx context.Context, c Claim) (Verdict, error) {
-	v := Verdict{Size: len(c.Snapshot), SHA256: digestOf(c.Snapshot), Basis: e.basis()}
+	v := Verdict{Size: len(c.Snapshot), SHA256: sha256.Sum256(c.Snapshot), Basis: e.basis()}
 	found, err := e.file.Find(v.SHA256)
 	if err != nil {
 		return Verdict{}, err
 	}
 	if len(found) == 0 {
 		return Verdict{}, c.mismatch(errNotInEvidence, func(original []byte) error {
-			if e.file.Has(digestOf(original)) {
+			if e.file.Has(sha256.Sum256(original)) {
 				return nil
 			}
 			return errNotInEvidence
@@ -197,7 +198,7 @@ func standsBy(ctx context.Context, keys *Keys, c Claim, proofs []proved, unprove
 	c.Receipt = keptReceipt(key, proofs)
 	kept, err := Trust{Keys: keys}.checkSignature(ctx, c)
 	tree := key.Tree()
-	if !hasCode(err, receiver.CodeRevokedKey) || c.Receipt != nil || keys.url != "" || !tree.Holds(0, "", fmt.Sprintf("%x", digestOf(c.Snapshot))) {
+	if !hasCode(err, receiver.CodeRevokedKey) || c.Receipt != nil || keys.url != "" || !tree.Holds(0, "", wire.Digest(c.Snapshot)) {
 		return kept, err
 	}
 	// The library would say only that it was given no receipt.

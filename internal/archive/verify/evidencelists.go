@@ -58,7 +58,7 @@ func (e *Evidence) readListing(text []byte, receipt evidence.Receipt) (l listing
 	switch {
 	case err != nil:
 		return l, err
-	case entry.Type != "keys" || entry.SHA256 != fmt.Sprintf("%x", digestOf(text)):
+	case entry.Type != "keys" || entry.SHA256 != wire.Digest(text):
 		return l, errors.New("it is not the list that its receipt records")
 	case entry.Project != e.file.Project:
 		return l, fmt.Errorf("it is for project %.80q, not %.80q", entry.Project, e.file.Project)

@@ -3,15 +3,11 @@ package verify
 import (
 	"context"
 	"fmt"
-	"net/http"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/voidkeys/voidkeys/internal/archive/evidence"
 	"github.com/voidkeys/voidkeys/internal/host/memo"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/proof"
-	"github.com/voidkeys/voidkeys/sdk/go/client"
 )
 
 const rememberedCheckpoints = 16
@@ -65,9 +61,8 @@ func (k *Keys) handovers(ctx context.Context) []string {
 	if err != nil {
 		return nil
 	}
-	var info ledger.Info
-	text, err := server.Client.Send(ctx, client.Request{Method: http.MethodGet, Path: "/api/ledger", Open: true})
-	if err != nil || json.Unmarshal(text, &info) != nil {
+	info, err := server.Info(ctx)
+	if err != nil {
 		return nil
 	}
 	return ledger.Handovers(info.Previous)

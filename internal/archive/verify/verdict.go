@@ -153,9 +153,7 @@ func (s *Summary) add(v Verdict, err error) error {
 	if entry := v.Recorded; entry != nil {
 		s.project = entry.Project
 		s.first = times.Earlier(s.first, entry.At)
-		if entry.At.After(s.last) {
-			s.last = entry.At
-		}
+		s.last = times.Later(s.last, entry.At)
 	}
 	for i, w := range v.Witnessed {
 		if i == len(s.witnessed) {
@@ -189,5 +187,3 @@ func (s *Summary) Lines() []string {
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-func digestOf(content []byte) [sha256.Size]byte { return sha256.Sum256(content) }

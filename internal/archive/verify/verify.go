@@ -4,6 +4,7 @@ package verify
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func (t Trust) Check(ctx context.Context, c Claim) (v Verdict, err error) {
 	if t.Keys == nil && t.LedgerKey == nil {
 		return Verdict{}, errNoTrust
 	}
-	v = Verdict{Size: len(c.Snapshot), SHA256: digestOf(c.Snapshot), Basis: t.basis()}
+	v = Verdict{Size: len(c.Snapshot), SHA256: sha256.Sum256(c.Snapshot), Basis: t.basis()}
 	if t.Keys != nil {
 		kept, err := t.checkSignature(ctx, c)
 		if hasCode(err, receiver.CodeUnknownKey) && !t.Keys.recordedAt.IsZero() {

@@ -49,20 +49,28 @@ func (c *call) hasCookie(name string) bool { return len(c.r.CookiesNamed(c.fullN
 
 func (c *call) dropCookie(name string) { c.setCookie(name, "", -time.Second) }
 
-// setSealed seals a cookie under the store key, so that every replica can read it and nobody else can.
-func (c *call) setSealed(name string, plain secret.Value, kind string, life time.Duration) {
-	c.setCookie(name, base64.RawURLEncoding.EncodeToString(c.cookies.Seal(plain, kind)), life)
+// seal seals a cookie's value under the store key, so that every replica can read it and nobody else can.
+func (c *call) seal(plain secret.Value, kind string) string {
+	return base64.RawURLEncoding.EncodeToString(c.cookies.Seal(plain, kind))
 }
 
-// sealed reports false unless the request has a cookie that setSealed made, of this kind.
-func (c *call) sealed(name, kind string) (secret.Value, bool) {
-	cookie, err := c.r.Cookie(c.fullName(name))
+// unseal reports false unless the browser has a cookie of this full name that seal made, of this kind.
+func (c *call) unseal(fullName, kind string) (secret.Value, bool) {
+	cookie, err := c.r.Cookie(fullName)
 	if err != nil {
 		return secret.Value{}, false
 	}
 	sealed, err := base64.RawURLEncoding.DecodeString(cookie.Value)
 	plain, ok := c.cookies.Open(sealed, kind)
 	return plain, ok && err == nil
+}
+
+func (c *call) setSealed(name string, plain secret.Value, kind string, life time.Duration) {
+	c.setCookie(name, c.seal(plain, kind), life)
+}
+
+func (c *call) sealed(name, kind string) (secret.Value, bool) {
+	return c.unseal(c.fullName(name), kind)
 }
 
 func encode(v any) secret.Value {

@@ -48,7 +48,7 @@ func showDelivery(c *call) error {
 		if err != nil {
 			return err
 		}
-		d["Events"] = events.Items // none if release 0.1 accepted it
+		d["Events"] = events.Items // none if it has come from a store of format 1
 	}
 	if ops.GetDeliveryBody.Permit(c.caller, c.project) == nil && !delivery.Erased && delivery.Size() <= shownBody {
 		body, err := run(c, ops.GetDeliveryBody, c.one())

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"net/http"
@@ -83,8 +82,7 @@ func (c *call) hasTyped() bool {
 func (c *call) keepDraft(page string, sessionEnded bool) (kept bool) {
 	d, mark := c.desk(), c.form.Get(forField)
 	name := d.draftName(mark, page)
-	sealed := c.cookies.Seal(encode(draft{c.form, c.View.Now().Add(draftLife)}), name)
-	value := base64.RawURLEncoding.EncodeToString(sealed)
+	value := c.seal(encode(draft{c.form, c.View.Now().Add(draftLife)}), name)
 	if _, err := c.r.Cookie(c.draftCookie(name)); err == nil || len(value) > maxDraft {
 		return false
 	}
@@ -102,13 +100,8 @@ func (c *call) address() string { return withQuery(c.r.URL.Path, c.r.URL.Query()
 // findDraft returns what the session's caller has typed into this page, or nil.
 func (c *call) findDraft() url.Values {
 	name := c.desk().draftName(c.shownTo(), c.address())
-	cookie, err := c.r.Cookie(c.draftCookie(name))
-	if err != nil {
-		return nil
-	}
 	var d draft
-	sealed, _ := base64.RawURLEncoding.DecodeString(cookie.Value) // or else it does not open
-	if plain, opened := c.cookies.Open(sealed, name); !opened || decode(plain, &d) != nil || c.View.Now().After(d.End) {
+	if plain, opened := c.unseal(c.draftCookie(name), name); !opened || decode(plain, &d) != nil || c.View.Now().After(d.End) {
 		return nil
 	}
 	return d.Typed

@@ -129,9 +129,6 @@ func (c *call) actorID(field string) (string, error) {
 	if text == "" || c.Tokens.CachedByID(text) != nil {
 		return text, nil
 	}
-	if err := acl.CheckText(field, text, maxForm); err != nil {
-		return "", err
-	}
 	people, err := c.Sessions.Named(c.ctx(), text)
 	if err != nil {
 		return "", err

@@ -16,6 +16,8 @@ import (
 	"sync"
 	"time"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
 )
 
 //go:embed *.html code pages assets
@@ -26,7 +28,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 	layout := template.Must(template.New("layout.html").Funcs(template.FuncMap{
 		"list": func(items ...any) []any { return items },
 		"join": strings.Join, "has": slices.Contains[[]string],
-		"health": health, "place": place, "latest": latest, "number": number, "count": count, "plain": inPlainWords,
+		"health": health, "place": place, "latest": latest, "number": humanize.Comma, "count": count, "plain": inPlainWords,
 		"aboutBlocked": aboutBlocked, "detail": detailOf, "exact": exact, "uncountable": uncountable,
 	}).ParseFS(files, "*.html"))
 	names, _ := fs.Glob(files, "pages/*.html") // fails only for a malformed pattern

@@ -2,9 +2,10 @@ package portal
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // moment is a time as pages show it.
@@ -42,20 +43,11 @@ func relative(d time.Duration) string {
 	return "in " + amount
 }
 
-// number writes 1,234.
-func number(n int64) string {
-	text := strconv.FormatInt(n, 10)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
-}
-
 func count(n int64, one, many string) string {
 	if n == 1 {
 		return "1 " + one
 	}
-	return number(n) + " " + many
+	return humanize.Comma(n) + " " + many
 }
 
 // place is an endpoint's URL without the usual scheme. The query stays, since it may be all that tells two apart.

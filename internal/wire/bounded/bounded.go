@@ -40,6 +40,14 @@ func ReadFile(name string, limit int64) ([]byte, error) {
 	return content, err
 }
 
+// WithoutPath leaves out the name of the file in an error, which the caller gives itself or must not repeat.
+func WithoutPath(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	return err
+}
+
 // Read reads up to limit bytes. A regular file that is larger is refused unread.
 func Read(r io.Reader, limit int64) ([]byte, error) {
 	size, known := sizeOf(r)
