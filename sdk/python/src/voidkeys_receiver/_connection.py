@@ -13,10 +13,11 @@ from urllib.parse import urlsplit
 from urllib.request import OpenerDirector
 
 from ._errors import ClientError
-from ._fetch import Fetcher, Reply, is_loopback
+from ._fetch import Fetcher, Reply
 from ._identity import Identity, NoJwtError, read_access_token
 from ._input import parse_object
 from ._receipt import UnprovedError
+from ._route import is_loopback
 
 Token = str | Callable[[], str]
 T = TypeVar("T")

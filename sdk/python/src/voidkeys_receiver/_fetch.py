@@ -1,15 +1,17 @@
 import codecs
-import ipaddress
 import threading
 import time
 import urllib.error
 import urllib.request
 from concurrent import futures
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from email.message import Message
-from urllib.parse import urlsplit
+from http.client import HTTPResponse
+from typing import cast
 
 from ._encoding import decompress
+from ._pool import send
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,7 @@ class Fetcher:
         request = urllib.request.Request(url, content, {"User-Agent": "voidkeys-receiver", "Accept-Encoding": "gzip"})
         for name, value in headers.items():
             request.add_unredirected_header(name, value)  # A caller's opener may follow a redirect, but with no token.
-        try:
-            response = (self.opener or _default_opener(url)).open(request, timeout=self.timeout)
-        except urllib.error.HTTPError as refusal:  # how a caller's opener gives any status but 2xx
-            response = refusal
-
-        with response:
-            if response.url != request.full_url:
-                raise ValueError("the reply is a redirect")
+        with self._open(request) as response:
             body = bytearray()
             while chunk := response.read1(1 << 16):
                 body += chunk
@@ -73,22 +68,14 @@ class Fetcher:
             plain = decompress(bytes(body), encoding, max_bytes)
             return Reply(response.status, response.headers, plain.removeprefix(codecs.BOM_UTF8))
 
-
-def _default_opener(url: str) -> urllib.request.OpenerDirector:
-    """Make an opener that follows no redirect, and obeys the proxy variables."""
-    opener = urllib.request.OpenerDirector()
-    target = urlsplit(url)
-    # Plain HTTP is trusted on loopback only because it never leaves the machine.
-    if target.scheme == "https" or not is_loopback(target.hostname or ""):
-        opener.add_handler(urllib.request.ProxyHandler())
-        opener.add_handler(urllib.request.HTTPSHandler())
-    opener.add_handler(urllib.request.HTTPHandler())
-    opener.add_handler(urllib.request.UnknownHandler())
-    return opener
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    def _open(self, request: urllib.request.Request) -> AbstractContextManager[HTTPResponse]:
+        if self.opener is None:
+            return send(request, self.timeout)
+        try:
+            response = self.opener.open(request, timeout=self.timeout)
+        except urllib.error.HTTPError as refusal:  # how an opener gives any status but 2xx
+            response = refusal
+        if response.url != request.full_url:
+            response.close()
+            raise ValueError("the reply is a redirect")
+        return cast(HTTPResponse, response)

@@ -9,11 +9,12 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from ._errors import VerificationError, quote
-from ._fetch import Fetcher, is_loopback
+from ._fetch import Fetcher
 from ._kept import Kept
 from ._keylist import KeptKey, KeyList, ListedKey, fetch_key_list, parse_key_list
 from ._publickey import pinned_keys
 from ._refresh import Refresher
+from ._route import is_loopback
 
 _REFETCH_BURST = 3
 _REFETCH_EVERY = 10
