@@ -1,6 +1,6 @@
 // Node's fetch ignores the proxy variables that other clients obey, and takes no proxy without a dependency.
-import { request as httpRequest } from "node:http";
-import { request as httpsRequest } from "node:https";
+import { Agent as HttpAgent, request as httpRequest } from "node:http";
+import { Agent as HttpsAgent, request as httpsRequest } from "node:https";
 import { BlockList, isIP } from "node:net";
 import { unescape as percentDecode } from "node:querystring";
 import { connect as tlsConnect } from "node:tls";
@@ -14,33 +14,63 @@ import { decompress } from "./encoding.js";
 
 export const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
+// Gateways drop idle connections without a word after a minute or more, and a request on one would hang.
+const KEEP_OPEN = { keepAlive: true, timeout: 30_000 };
+
+const tunnels = Object.assign(new HttpsAgent(KEEP_OPEN), {
+  /**
+   * Lets a request that finds no idle connection open one itself.
+   * @param {{ open: () => Promise<Socket> }} options of the request
+   * @param {(error: Error | null, socket?: Socket) => void} done
+   */
+  createConnection({ open }, done) {
+    open().then((socket) => done(null, socket), done);
+  },
+});
+const plainProxies = new HttpAgent(KEEP_OPEN);
+const secureProxies = new HttpsAgent(KEEP_OPEN);
+
 /** @type {Fetch} */
 export async function fetchByEnvironment(text, init) {
   const url = new URL(text);
   const proxy = proxyFor(url, process.env);
   if (!proxy) return fetch(text, init);
 
-  const { method, body, signal } = init;
-  const headers = { ...init.headers, host: url.host, "user-agent": "voidkeys-receiver" };
-  const path = url.pathname + url.search;
-  let request;
-  if (url.protocol === "https:") {
-    const socket = await openTunnel(proxy, url, signal);
-    const createConnection = () => tlsConnect({ socket, ...tlsPeer(url) });
-    request = httpsRequest({ method, path, headers, signal, createConnection });
-  } else {
-    request = askProxy(proxy, { method, path: url.origin + path, headers, signal });
-  }
+  const request = requestThrough(proxy, url, init);
   /** @type {IncomingMessage} */
-  const response = await new Promise((resolve, reject) =>
-    request.on("response", resolve).on("error", reject).end(body),
-  );
+  let response;
+  try {
+    response = await new Promise((resolve, reject) =>
+      request.on("response", resolve).on("error", reject).end(init.body),
+    );
+  } catch (error) {
+    // The other end may have closed a connection while it was idle, and every request is safe to repeat.
+    if (request.reusedSocket && !init.signal.aborted) return fetchByEnvironment(text, init);
+    throw error;
+  }
   const get = (/** @type {string} */ name) => response.headers[name]?.toString() ?? null;
   return {
     status: response.statusCode ?? 0,
     headers: { get },
     body: decompress(response, get("content-encoding") ?? ""),
   };
+}
+
+/**
+ * @param {URL} proxy
+ * @param {URL} url
+ * @param {Parameters<Fetch>[1]} init
+ */
+function requestThrough(proxy, url, { method, headers: given, signal }) {
+  const headers = { ...given, host: url.host, "user-agent": "voidkeys-receiver" };
+  const path = url.pathname + url.search;
+  if (url.protocol === "http:") {
+    const agent = proxy.protocol === "https:" ? secureProxies : plainProxies;
+    return askProxy(proxy, { method, path: url.origin + path, headers, signal, agent });
+  }
+  const open = async () => tlsConnect({ socket: await openTunnel(proxy, url, signal), ...tlsPeer(url) });
+  const options = { ...tlsPeer(url), port: url.port, method, path, headers, signal, agent: tunnels, open };
+  return httpsRequest(options);
 }
 
 /**
@@ -105,7 +135,7 @@ function inRange(host, range) {
 function openTunnel(proxy, url, signal) {
   const path = authority(url);
   return new Promise((resolve, reject) => {
-    const request = askProxy(proxy, { method: "CONNECT", path, headers: { host: path }, signal });
+    const request = askProxy(proxy, { method: "CONNECT", path, headers: { host: path }, signal, agent: false });
     request.on("connect", ({ statusCode }, socket) => {
       if (statusCode === 200) return resolve(socket);
       socket.destroy();
@@ -122,7 +152,7 @@ function openTunnel(proxy, url, signal) {
  */
 function askProxy(proxy, options) {
   const send = proxy.protocol === "https:" ? httpsRequest : httpRequest;
-  const request = send({ ...options, ...tlsPeer(proxy), port: proxy.port, agent: false });
+  const request = send({ ...options, ...tlsPeer(proxy), port: proxy.port });
   if (proxy.username || proxy.password) {
     const credentials = Buffer.from(percentDecode(`${proxy.username}:${proxy.password}`));
     request.setHeader("proxy-authorization", `Basic ${credentials.toString("base64")}`);

@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
 import test from "node:test";
-import { proxyFor } from "../src/proxy.js";
+import { fetchByEnvironment, proxyFor } from "../src/proxy.js";
 
-// These hosts are only parsed. The tests in internal/e2e/receivers use a real proxy.
+// No connection goes to these hosts. The tests in internal/e2e/receivers use a real proxy.
 const choose = (url, env) => proxyFor(new URL(url), env)?.href ?? "direct";
 
 test("each scheme has its variable, in either case", () => {
@@ -33,4 +36,28 @@ test("an unusable proxy is named, and its password is not", () => {
   for (const HTTPS_PROXY of ["socks5://user:hunter2@proxy.invalid", "http://user:hunter2@proxy.invalid:port"]) {
     assert.throws(() => choose("https://keys.invalid/", { HTTPS_PROXY }), { message: /^HTTPS_PROXY (?!.*hunter2)/ });
   }
+});
+
+test("calls share a connection to the proxy, and one that it has closed fails no call", async (t) => {
+  const connections = [];
+  const proxy = createServer({ keepAliveTimeout: 0 }, (request, response) => response.end(request.url));
+  proxy.on("connection", (connection) => connections.push(connection));
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  t.after(() => {
+    proxy.closeAllConnections();
+    proxy.close();
+  });
+  Object.assign(process.env, { http_proxy: `127.0.0.1:${proxy.address().port}`, no_proxy: "other.invalid" });
+  const call = async (url) => {
+    const { body } = await fetchByEnvironment(url, { headers: {}, signal: new AbortController().signal });
+    assert.equal(await text(body), url);
+    await new Promise(setImmediate); // by when the connection is free
+  };
+
+  await call("http://keys.invalid/one");
+  await call("http://keys.invalid/two");
+  assert.equal(connections.length, 1);
+  connections[0].destroy();
+  await call("http://keys.invalid/three");
+  assert.equal(connections.length, 2);
 });
