@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 	"sync"
@@ -84,9 +83,6 @@ func (c *remoteFlags) publicClient() (*client.Client, error) {
 }
 
 func newClient(address string, options client.Options) (*client.Client, error) {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = transport.MaxIdleConns // there is only one host
-	options.Transport = transport
 	options.Timeout = requestTimeout
 	server, err := client.New(address, options)
 	if err != nil {

@@ -41,7 +41,7 @@ type Options struct {
 	Timeout time.Duration
 	// Attempts is how many times a request may be sent. The default is 5, and 1 turns retries off.
 	Attempts int
-	// Transport makes the connections. The default is [http.DefaultTransport].
+	// Transport makes the connections. The default is [http.DefaultTransport], with room for a hundred idle ones.
 	Transport http.RoundTripper
 }
 
@@ -74,6 +74,9 @@ func New(server string, options Options) (*Client, error) {
 	token := options.TokenFunc
 	if token == nil {
 		token = func(context.Context) (string, error) { return options.Token, nil }
+	}
+	if options.Transport == nil {
+		options.Transport = defaultTransport{}
 	}
 	root := url.URL{Scheme: base.Scheme, User: base.User, Host: base.Host, Path: strings.TrimRight(base.Path, "/")}
 	c := &Client{
