@@ -105,7 +105,7 @@ func newParser(grammar *cli, word string) *kong.Kong {
 // Reading them all would take longer than most commands do.
 func commandsOtherThan(word string) []string {
 	var others []string
-	named := false
+	named := word == "version" // which needs no command
 	for field := range reflect.TypeFor[cli]().Fields() {
 		if _, isCommand := field.Tag.Lookup("cmd"); !isCommand {
 			continue
