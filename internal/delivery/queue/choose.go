@@ -33,6 +33,7 @@ func (s *selection) missed() (count int) {
 
 // choose reads one page, which costs the same however little of it is wanted.
 func (r *replayer) choose(tx *store.Tx, e *endpoint.Endpoint, lock string) (*selection, error) {
+	tx.ByIndex() // or PostgreSQL may read all deliveries for each page
 	page, before := new(selection), firstID(r.began.Add(time.Millisecond))
 	if r.includes(MissedKind) {
 		return page, r.chooseByEvent(tx, page, e, before, lock)

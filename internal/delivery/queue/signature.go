@@ -131,6 +131,7 @@ func signaturesOf(tx *store.Tx, of []*Delivery) (map[string]wire.Signature, erro
 	if len(of) == 0 {
 		return nil, nil
 	}
+	tx.ByIndex()
 	byRef := map[string]wire.Signature{}
 	in, args := tx.In(eventRefs(of))
 	return byRef, tx.Each(func(rows *sql.Rows) error {

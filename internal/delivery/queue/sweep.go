@@ -82,12 +82,16 @@ func (q *Queue) deleteOld(ctx context.Context, table, id string, limit int, befo
 		}
 	}()
 	for {
-		ids, err := db.Strings(q.store.DB().Direct(ctx), `SELECT `+id+` FROM `+table+` WHERE `+condition+
-			` AND `+id+` > $2 AND `+id+` < $3 ORDER BY `+id+` LIMIT $4`, arg, db.Stored(after), before, limit)
+		ids, err := store.Get(ctx, q.store, func(tx *store.Tx) ([]string, error) {
+			tx.ByIndex() // or PostgreSQL, which believes that few rows are old, sorts them all for each chunk
+			return db.Strings(tx, `SELECT `+id+` FROM `+table+` WHERE `+condition+
+				` AND `+id+` > $2 AND `+id+` < $3 ORDER BY `+id+` LIMIT $4`, arg, db.Stored(after), before, limit)
+		})
 		if len(ids) == 0 || err != nil {
 			return err
 		}
 		err = q.store.Write(ctx, func(tx *store.Tx) error {
+			tx.ByIndex()
 			in, args := tx.In(ids, arg)
 			_, err := tx.Exec(`DELETE FROM `+table+` WHERE `+condition+` AND `+id+` `+in, args...)
 			return err
@@ -135,6 +139,7 @@ func (q *Queue) sweepPending(ctx context.Context, project string) error {
 // repair ends the deliveries that may wait no longer, and gives the others an outbox row if they lack one.
 // One that is damaged gets none, and so must end.
 func (q *Queue) repair(tx *store.Tx, suspects []*Delivery, horizon int64) error {
+	tx.ByIndex()
 	held, damaged, err := lockDeliveries(tx, suspects, tx.ForUpdate())
 	if err != nil {
 		return err
