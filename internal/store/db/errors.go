@@ -1,6 +1,8 @@
 package db
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"strings"
 	"syscall"
@@ -19,6 +21,8 @@ var (
 
 	errDenied = acl.Refuse(acl.StoreUnavailable, "the database refuses voidkeys; "+
 		"check the user and the password, and that the database exists and belongs to that user")
+	errUntrusted = acl.Refuse(acl.StoreUnavailable, "the database's certificate is not trusted; check that it is valid for the host in --database-url, "+
+		"and name the file of its authority there as sslrootcert")
 	errReadOnly = acl.Refuse(acl.StoreUnavailable, "the database is read-only, so nothing was changed; "+
 		"try again once a failover has ended, or check that --database-url names the primary, or that the data folder is writable")
 	errPooler = acl.Refuse(acl.StoreUnavailable, "the database session changed between two statements, as it does behind a pooler in transaction mode; "+
@@ -65,7 +69,17 @@ func causeOf(err error, otherwise *acl.Refusal) *acl.Refusal {
 	if errors.Is(err, syscall.ENOSPC) {
 		return errFull
 	}
+	if untrusted(err) {
+		return errUntrusted
+	}
 	return otherwise
+}
+
+// untrusted reports whether a certificate failed its check. With sslmode=verify-ca, pgx makes that check in place of package tls.
+func untrusted(err error) bool {
+	_, byTLS := errors.AsType[*tls.CertificateVerificationError](err)
+	_, byPgx := errors.AsType[x509.UnknownAuthorityError](err)
+	return byTLS || byPgx
 }
 
 // passwordRefused reports whether a connection was turned down in a way that another password may cure.

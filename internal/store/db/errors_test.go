@@ -2,7 +2,9 @@ package db_test
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -31,6 +33,19 @@ func TestBrokenConstraintIsNotCalledAnOutage(t *testing.T) {
 	Databases(t, func(t *testing.T, c instance.Config) {
 		Refused(t, exec(t.Context(), Must(open(t, c, true)), `INSERT INTO changes VALUES (1, 1)`), acl.StoreRejected, "is up")
 	})
+}
+
+func TestUntrustedCertificateIsNotCalledAnOutage(t *testing.T) {
+	t.Parallel()
+	// With direct negotiation a connection begins as one for HTTPS does, and this one gets no further.
+	server := httptest.NewUnstartedServer(nil)
+	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	server.TLS = &tls.Config{NextProtos: []string{"postgresql"}}
+	server.StartTLS()
+	defer server.Close()
+	address := "postgres://app@" + server.Listener.Addr().String() + "/keys?sslnegotiation=direct&connect_timeout=60&sslmode=verify-full"
+	_, err := db.OpenPostgres(t.Context(), address, nil, false)
+	Refused(t, err, acl.StoreUnavailable, "sslrootcert")
 }
 
 func TestFullSQLiteIsNotCalledAnOutage(t *testing.T) {

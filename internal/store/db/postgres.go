@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -23,14 +24,26 @@ const (
 // and compiling, which a scan that cannot be avoided would otherwise seem costly enough to deserve.
 const byIndex = `SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)`
 
-// OpenPostgres opens the database at a URL. Without create, one with no schema is ErrEmpty and is left untouched.
-// A password that is not nil replaces the one in the URL.
-func OpenPostgres(ctx context.Context, url string, password Password, create bool) (*DB, error) {
+// strayAt finds a password with a bare "@" or "/". Its rest would be taken for the host or the database, and so
+// go to a resolver and into errors.
+var strayAt = regexp.MustCompile(`^postgres(ql)?://[^@/]*[@/][^?]*@`)
+
+func parseURL(url string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(url)
-	if err != nil {
+	if err != nil || strayAt.MatchString(url) {
 		// pgx's error quotes the URL, and hides the password only where it can find it.
 		return nil, errors.New("--database-url cannot be used; write postgres://USER@HOST:PORT/DATABASE, with any password " +
 			"after USER and a colon, percent-encode special characters, and check its options and the files that they name")
+	}
+	return config, nil
+}
+
+// OpenPostgres opens the database at a URL. Without create, one with no schema is ErrEmpty and is left untouched.
+// A password that is not nil replaces the one in the URL.
+func OpenPostgres(ctx context.Context, url string, password Password, create bool) (*DB, error) {
+	config, err := parseURL(url)
+	if err != nil {
+		return nil, err
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 5 * time.Second
@@ -81,7 +94,7 @@ func rereadFiles(url string) func(context.Context, *pgx.ConnConfig) error {
 
 // NamePostgres names the database at a URL by its name, host and port alone.
 func NamePostgres(url string) string {
-	config, err := pgconn.ParseConfig(url)
+	config, err := parseURL(url)
 	if err != nil {
 		return "the database at --database-url"
 	}
