@@ -86,7 +86,7 @@ func (c *auditVerifyCmd) Run(ctx context.Context, con *console, in *instance.Ins
 	if err != nil {
 		return err
 	}
-	_, unusable, err := in.CheckPast(ctx, place)
+	unusable, err := in.CheckPast(ctx, place)
 	if err != nil {
 		return err
 	}

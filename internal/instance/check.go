@@ -15,13 +15,12 @@ import (
 
 // CheckPast refuses a store that has been rolled back, in part or, if it has a mirror, as a whole. A mirror
 // that shows nothing either way is no error, and unusable says why.
-func (in *Instance) CheckPast(ctx context.Context, place *mirror.Place) (guard *rollback.Guard, unusable, err error) {
+func (in *Instance) CheckPast(ctx context.Context, place *mirror.Place) (unusable, err error) {
 	unusable, err = in.checkMirror(ctx, place)
-	if err != nil {
-		return nil, nil, err
+	if err == nil {
+		_, err = rollback.Check(ctx, in.Store, in.Ledger)
 	}
-	guard, err = rollback.Check(ctx, in.Store, in.Ledger)
-	return guard, unusable, err
+	return unusable, err
 }
 
 func (in *Instance) checkMirror(ctx context.Context, place *mirror.Place) (unusable, err error) {
@@ -64,9 +63,6 @@ func (in *Instance) rowDamage(ctx context.Context) (found []error) {
 
 // keyDamage returns why the store's key lists cannot be trusted, or nil.
 func (in *Instance) keyDamage(ctx context.Context) error {
-	found, err := store.Get(ctx, in.Store, project.Damage)
-	if err == nil {
-		_, err = rollback.Check(ctx, in.Store, in.Ledger)
-	}
-	return errors.Join(append(found, err)...)
+	_, rolledBack := rollback.Check(ctx, in.Store, in.Ledger)
+	return errors.Join(in.ProjectDamage(ctx), rolledBack)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -85,14 +86,10 @@ func (c Config) saveToken(admin secret.Value) error {
 	if admin.Empty() {
 		return nil
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+	return newfile.Create(path, func(w io.Writer) error {
+		_, err := fmt.Fprintf(w, "%s\n", admin.Reveal())
 		return err
-	}
-	_, err = fmt.Fprintf(f, "%s\n", admin.Reveal())
-	err = errors.Join(err, f.Sync(), f.Close())
-	_ = newfile.SyncFolder(c.DataDir) // not every file system can
-	return err
+	})
 }
 
 func exists(path string) bool {

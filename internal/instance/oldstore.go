@@ -8,7 +8,6 @@ import (
 	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
 	"github.com/voidkeys/voidkeys/internal/recovery/rebuild"
 	"github.com/voidkeys/voidkeys/internal/store"
-	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
 // readOldStore shows a plan the store that its mirror has saved: first as of the trusted tree, and then the latest.
@@ -54,27 +53,8 @@ func (c Config) copySaved(ctx context.Context, place mirror.Place, auditSeq int6
 	if err != nil {
 		return nil, err
 	}
-	c, remove, err := c.scratch()
+	d, discard, err := temporaryDB(ctx, "the mirror", saved.Schema, saved.Rows(ctx))
 	if err != nil {
-		return nil, err
-	}
-	d, err := c.openDB(ctx, true)
-	if err != nil {
-		remove()
-		return nil, err
-	}
-	discard := func() {
-		_ = d.Close()
-		remove()
-	}
-	err = d.Write(ctx, func(tx *db.Tx) error {
-		if err := d.RequireKnown("the mirror", saved.Schema); err != nil {
-			return err
-		}
-		return d.LoadOver(tx, saved.Rows(ctx))
-	})
-	if err != nil {
-		discard()
 		return nil, err
 	}
 	return &savedCopy{c.assemble(d, key, wrappers, header).Store, saved.Missing, discard}, nil

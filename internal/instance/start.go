@@ -3,7 +3,6 @@ package instance
 import (
 	"context"
 	"net/netip"
-	"sync"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -90,18 +89,19 @@ func (in *Instance) Start(ctx context.Context, opts RunOptions) (backend api.Bac
 	stopRecording := recorder.Start()
 	keeper, stopMirroring := in.startMirror(opts.Mirror, view, comparison)
 
-	// Requests that are draining still need a current view, so ctx does not end this work.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	running.Go(func() { sign.Run(ctx) })
-	running.Go(func() { warnOfEndingKeys(ctx, view, in.Store.Log(), warnEvery) })
-	if opts.AutoRotate {
-		running.Go(func() { in.rotateWhenDue(ctx, view) })
+	witnesses := in.witnesses(opts, view)
+	jobs := []job{
+		sign.Run, deliveries.Run, guard.Watch, comparison.Run,
+		func(ctx context.Context) { warnOfEndingKeys(ctx, view, in.Store.Log(), warnEvery) },
 	}
-	running.Go(func() { deliveries.Run(ctx) })
-	running.Go(func() { guard.Watch(ctx) })
-	running.Go(func() { comparison.Run(ctx) })
-	witnesses := in.askWitnesses(ctx, &running, opts, view, comparison)
+	if opts.AutoRotate {
+		jobs = append(jobs, func(ctx context.Context) { in.rotateWhenDue(ctx, view) })
+	}
+	for _, w := range witnesses {
+		jobs = append(jobs, onceTrusted(comparison, w.Run))
+	}
+	// Requests that are draining still need a current view, so ctx does not end this work.
+	stopJobs := wait.Start(ctx, jobs...)
 	if in.metrics != nil {
 		in.metrics.Attach(metrics.Replica{
 			View: view, Signer: sign, Ledger: recorder, Mirror: keeper, Witnesses: witnesses, Queue: deliveries, Store: in.Store, MaxStale: opts.MaxStale,
@@ -113,8 +113,7 @@ func (in *Instance) Start(ctx context.Context, opts RunOptions) (backend api.Bac
 		PortalLink: portal.LinksAt(""),
 	}
 	return backend, func() {
-		cancel()
-		running.Wait()
+		stopJobs()
 		stopRecording()
 		stopMirroring()
 		stopWatching()
@@ -157,16 +156,20 @@ func (in *Instance) startMirror(place *mirror.Place, view *live.View, comparison
 		return nil, func() {}
 	}
 	keeper = mirror.NewKeeper(*place, in.Store, in.Ledger, view)
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
+	return keeper, wait.Start(context.Background(), onceTrusted(comparison, func(ctx context.Context) {
+		defer keeper.Start()()
+		<-ctx.Done()
+	}))
+}
+
+// job is work that goes on until its context ends.
+type job = func(context.Context)
+
+// onceTrusted holds a job back until the store is known not to be behind its mirror.
+func onceTrusted(comparison *rollback.Comparison, run job) job {
+	return func(ctx context.Context) {
 		if comparison.AwaitTrust(ctx) {
-			defer keeper.Start()()
-			<-ctx.Done()
+			run(ctx)
 		}
-	})
-	return keeper, func() {
-		cancel()
-		running.Wait()
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/store/backup"
@@ -34,25 +32,10 @@ func UnverifiedInBackup(ctx context.Context, from io.Reader, name string) (p pro
 	if err != nil {
 		return p, err
 	}
-	folder, err := os.MkdirTemp("", "voidkeys-")
-	if err != nil {
-		return p, fmt.Errorf("reading a backup needs a temporary folder; set TMPDIR to one that can be written: %w", err)
-	}
-	defer func() { _ = os.RemoveAll(folder) }()
-	d, err := db.OpenSQLite(ctx, filepath.Join(folder, databaseFile), true)
+	d, discard, err := temporaryDB(ctx, "the backup", r.Header.Schema, r.Unverified("projects", "keys", "kept"))
 	if err != nil {
 		return p, err
 	}
-	defer func() { _ = d.Close() }()
-	if err := d.RequireKnown("the backup", r.Header.Schema); err != nil {
-		return p, err
-	}
-	err = d.Write(ctx, func(tx *db.Tx) (err error) {
-		if err := d.Load(tx, r.Unverified("projects", "keys", "kept")); err != nil {
-			return err
-		}
-		p, err = project.Unverified(tx, name)
-		return err
-	})
-	return p, err
+	defer discard()
+	return db.Get(ctx, d, func(tx *db.Tx) (project.Project, error) { return project.Unverified(tx, name) })
 }

@@ -229,7 +229,7 @@ func noRequests(*tip) ([]Request, error) { return nil, nil }
 // A command calls it after its changes. If it fails, the next append by any process makes up for it.
 func (l *Ledger) CatchUp(ctx context.Context) error {
 	var due bool
-	err := l.read(ctx, func(v *view, _ *checkpointKey) error {
+	err := l.read(ctx, func(v *view) error {
 		lacking, err := store.AuditHeads(v.tx, v.head.auditSeq, math.MaxInt64, 1)
 		if due = len(lacking) > 0; due || err != nil {
 			return err

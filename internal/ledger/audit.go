@@ -31,7 +31,7 @@ func (l *Ledger) FindCut(ctx context.Context, from int64, first HeadCheck) (lost
 		return err
 	}}
 	err = w.run(func(step func(*view) error) error {
-		return l.reader(ctx)(func(v *view) error {
+		return l.read(ctx, func(v *view) error {
 			w.from = max(w.from, v.head.namedAt)
 			return step(v)
 		})

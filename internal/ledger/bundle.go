@@ -93,22 +93,15 @@ func (v *view) leaves(number int64) ([]leaf, error) {
 
 // entries returns those of a type, or of any for "", from one index up to another, and parses no others.
 func (v *view) entries(ofType string, from, to int64) (found []Listed, err error) {
-	var lines [][]byte
-	for index := from; index < to; index++ {
-		if index == from || index%tileWidth == 0 {
-			if lines, err = v.bundle(index / tileWidth); err != nil {
-				return nil, err
-			}
+	err = bundles(v.bundle).each(from, to, func(index int64, line []byte) error {
+		if ofType != "" && !hasType(line, ofType) {
+			return nil
 		}
-		if line := lines[index%tileWidth]; ofType == "" || hasType(line, ofType) {
-			l, err := parseLeaf(line)
-			if err != nil {
-				return nil, err
-			}
-			found = append(found, Listed{Index: index, Entry: l.Entry})
-		}
-	}
-	return found, nil
+		l, err := parseLeaf(line)
+		found = append(found, Listed{Index: index, Entry: l.Entry})
+		return err
+	})
+	return found, err
 }
 
 // leaf returns one entry of the tree, and hashes no other.

@@ -65,10 +65,19 @@ func (k *checkpointKey) checkpoint(tree Tree) ([]byte, error) {
 }
 
 func (k *checkpointKey) noteOf(tree Tree) *note.Note {
-	return &note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n", k.Name(), tree.N, tree.Hash)}
+	return &note.Note{Text: checkpointText(k.Name(), tree)}
 }
 
-func formatReceipt(line []byte, index int64, proof tlog.RecordProof, checkpoint []byte) string {
+func checkpointText(name string, tree Tree) string {
+	return fmt.Sprintf("%s\n%d\n%s\n", name, tree.N, tree.Hash)
+}
+
+// proveEntry returns the receipt of an entry in the tree of a size.
+func proveEntry(hashes tlog.HashReader, size, index int64, line, checkpoint []byte) (string, error) {
+	proof, err := tlog.ProveRecord(size, index, hashes)
+	if err != nil {
+		return "", err
+	}
 	const lineLength = 48 // enough for a hash, the index or the header
 	text := make([]byte, 0, base64.StdEncoding.EncodedLen(len(line))+(len(proof)+2)*lineLength+len(checkpoint))
 	text = base64.StdEncoding.AppendEncode(append(text, receiptHeader+"\nextra "...), line)
@@ -76,7 +85,7 @@ func formatReceipt(line []byte, index int64, proof tlog.RecordProof, checkpoint 
 	for _, hash := range proof {
 		text = append(base64.StdEncoding.AppendEncode(text, hash[:]), '\n')
 	}
-	return string(append(append(text, '\n'), checkpoint...))
+	return string(append(append(text, '\n'), checkpoint...)), nil
 }
 
 var errNoCheckpoint = acl.Refuse(acl.InvalidRequest, "this is neither a checkpoint nor a receipt; give the whole text that "+

@@ -26,7 +26,7 @@ func (a *Adoption) Contents() (c Contents, err error) {
 		return c, err
 	}
 	var lastAudit Entry
-	err = a.Source.scan(c.Tree, func(_ int64, line []byte) error {
+	err = a.Source.bundles(c.Tree.N).scan(c.Tree, func(_ int64, line []byte) error {
 		e, err := parseLeaf(line)
 		c.LastAt = e.Time()
 		switch e.Type {

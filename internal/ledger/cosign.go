@@ -56,7 +56,7 @@ func witnessNames(tx *store.Tx) (names []string, err error) {
 // LastCosigned returns the ledger's size, and the latest checkpoint that a witness has cosigned under the
 // ledger's present name, for any replica. That is zero if there is none.
 func (l *Ledger) LastCosigned(ctx context.Context, witness string) (last Cosigned, size int64, err error) {
-	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
+	err = l.read(ctx, func(v *view) error {
 		size = v.head.size
 		rows, err := cosignatures.Select(v.tx, `WHERE witness = $1 AND size <= $2 ORDER BY size DESC LIMIT $3`, witness, size, cosignedTries)
 		if good := seal.Good(rows); len(good) > 0 && strings.HasPrefix(good[0].Checkpoint, v.head.name+"\n") {
@@ -76,9 +76,9 @@ type Growth struct {
 
 // GrowthSince proves the growth from a size that the ledger has had.
 func (l *Ledger) GrowthSince(ctx context.Context, old int64) (g Growth, err error) {
-	err = l.read(ctx, func(v *view, key *checkpointKey) (err error) {
+	err = l.read(ctx, func(v *view) (err error) {
 		g.Size = v.head.size
-		g.Checkpoint, err = key.checkpoint(v.head.tree())
+		g.Checkpoint, err = v.key.checkpoint(v.head.tree())
 		if err == nil && old > 0 { // every tree extends the empty one
 			g.Proof, err = tlog.ProveTree(g.Size, old, v)
 		}
@@ -92,10 +92,16 @@ func (l *Ledger) SaveCosigned(ctx context.Context, c Cosigned) error {
 	return l.store.Write(ctx, func(tx *store.Tx) error { return cosignatures.InsertAll(tx, []*Cosigned{&c}) })
 }
 
+// dropCosignedBeyond is for a ledger that has been cut back. A cosigned tree that is gone would be in the way of the next one of its size.
+func dropCosignedBeyond(tx *store.Tx, size int64) error {
+	_, err := tx.Exec(`DELETE FROM cosignatures WHERE size > $1`, size)
+	return err
+}
+
 // WitnessedReceipt is Receipt for the earliest checkpoint that holds the entry and that a witness has
 // cosigned. That may be one from before the ledger took its present name.
 func (l *Ledger) WitnessedReceipt(ctx context.Context, project, sig, witness string) (receipt string, err error) {
-	err = l.readWithin(ctx, l.anonymous, func(v *view, _ *checkpointKey) error {
+	err = l.readWithin(ctx, l.anonymous, func(v *view) error {
 		found, err := v.firstEntries(project, []string{sig})
 		if err != nil || len(found) == 0 {
 			return cmp.Or(err, error(errNotRecorded))
@@ -115,8 +121,7 @@ func (l *Ledger) WitnessedReceipt(ctx context.Context, project, sig, witness str
 				return err
 			}
 			if extends {
-				proof, err := tlog.ProveRecord(tree.N, entry.index, v)
-				receipt = formatReceipt(entry.line, entry.index, proof, []byte(c.Checkpoint))
+				receipt, err = proveEntry(v, tree.N, entry.index, entry.line, []byte(c.Checkpoint))
 				return err
 			}
 		}

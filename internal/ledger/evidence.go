@@ -51,8 +51,11 @@ func readEvidence(tx *store.Tx) (e evidence, err error) {
 	return e, err
 }
 
-// openMirror checks that this store signed a mirror's checkpoint.
+// openMirror checks that this store signed a mirror's checkpoint, if there is a mirror.
 func (e *evidence) openMirror(storeKey *seal.Key, s *Source) error {
+	if s == nil {
+		return nil
+	}
 	if s.noTree != nil {
 		return s.noTree
 	}

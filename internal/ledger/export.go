@@ -6,12 +6,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"strings"
 
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/ledger/proof"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
@@ -67,7 +67,7 @@ type Batch struct {
 
 // After returns the batch that follows a tree, which the ledger must extend. A batch is a few megabytes at most.
 func (l *Ledger) After(ctx context.Context, from Tree) (b Batch, err error) {
-	err = l.read(ctx, func(v *view, key *checkpointKey) (err error) {
+	err = l.read(ctx, func(v *view) (err error) {
 		if extends, err := v.extends(from); from.N > 0 && !extends {
 			return cmp.Or(err, errors.New("the ledger does not extend the mirror's tree"))
 		}
@@ -83,7 +83,7 @@ func (l *Ledger) After(ctx context.Context, from Tree) (b Batch, err error) {
 		}
 		tree, err := v.prefix(b.Size)
 		if err == nil {
-			b.Checkpoint, err = key.fullCheckpoint(tree)
+			b.Checkpoint, err = v.key.fullCheckpoint(tree)
 		}
 		return err
 	})
@@ -120,9 +120,8 @@ var ErrForeign = errors.New("it is not this ledger's")
 
 // openOwn returns the tree and the signer of a checkpoint that was signed under this store key and one of some salts, and that salt.
 func openOwn(storeKey *seal.Key, checkpoint []byte, salts ...[]byte) (_ Tree, signer Identity, salt []byte, _ error) {
-	origin, _, _ := strings.Cut(string(checkpoint), "\n")
 	for _, salt := range salts {
-		key, err := newCheckpointKey(storeKey, origin, salt)
+		key, err := newCheckpointKey(storeKey, proof.Origin(checkpoint), salt)
 		if err == nil {
 			_, err = note.Open(checkpoint, note.VerifierList(key))
 		}
@@ -170,7 +169,7 @@ func (l *Ledger) CheckMirror(ctx context.Context, checkpoint []byte, theirs Labe
 	}
 	var size int64
 	var extends bool
-	err = l.read(ctx, func(v *view, _ *checkpointKey) (err error) {
+	err = l.read(ctx, func(v *view) (err error) {
 		size = v.head.size
 		extends, err = v.extends(tree)
 		return err

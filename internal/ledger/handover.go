@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"encoding/base64"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/note"
@@ -44,14 +45,8 @@ func (h *head) handOver(storeKey *seal.Key, previous []Identity) error {
 	return err
 }
 
-// publishedNames is earlierNames without the salts, which are of no use to others.
-func (h *head) publishedNames() ([]Identity, error) {
-	previous, err := h.earlierNames()
-	for i := range previous {
-		previous[i].Salt = ""
-	}
-	return previous, err
-}
+// names returns all that a ledger has had, as they are kept once it has left the last behind.
+func (l *Label) names() []Identity { return append(slices.Clone(l.Previous), l.withSalt(l.Salt)) }
 
 // Handovers returns those of some earlier names.
 func Handovers(previous []Identity) (notes []string) {

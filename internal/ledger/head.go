@@ -124,7 +124,7 @@ func (h *head) rename(storeKey *seal.Key, name string) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(previous, func(earlier Identity) bool { return earlier.Name == name }) {
+	if slices.ContainsFunc(previous, Identity{Name: name}.sameName) {
 		return acl.Refuse(acl.InvalidRequest, "the ledger has had the name %q, and others may have seen entries under it that it now lacks; "+
 			"give --ledger-name a new one, or leave it out", name)
 	}

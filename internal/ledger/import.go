@@ -181,16 +181,12 @@ func (h *head) saveAs(tx *store.Tx, name string, progress Progress) (Info, error
 	if err := h.rename(tx.Key, name); err != nil {
 		return Info{}, err
 	}
-	key, err := newCheckpointKey(tx.Key, h.name, h.salt)
-	if err != nil {
-		return Info{}, err
-	}
-	previous, err := h.publishedNames()
+	label, err := h.label(tx.Key)
 	if err != nil {
 		return Info{}, err
 	}
 	if err := heads.Save(tx, h); err != nil {
 		return Info{}, err
 	}
-	return Info{Identity: key.identity, Size: h.size, Previous: previous}, indexAll(tx, *h, progress)
+	return newInfo(label.Identity, label.Previous, h.size), indexAll(tx, *h, progress)
 }

@@ -158,7 +158,7 @@ func (w *indexWork) save(tx *store.Tx) error {
 func (l *Ledger) Index(ctx context.Context) error {
 	for {
 		var w *indexWork
-		err := l.read(ctx, func(v *view, _ *checkpointKey) (err error) {
+		err := l.read(ctx, func(v *view) (err error) {
 			w, err = v.nextIndexWork()
 			if w == nil && err == nil {
 				l.upkeep.indexed.Store(v.head.size / tileWidth * tileWidth)

@@ -14,7 +14,7 @@ import (
 
 // TreeUntil returns the tree of the entries that were recorded up to and including a time.
 func (l *Ledger) TreeUntil(ctx context.Context, until time.Time) (tree Tree, err error) {
-	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
+	err = l.read(ctx, func(v *view) error {
 		size, err := v.sizeAt(until)
 		if err == nil {
 			tree, err = v.prefix(size)
@@ -29,7 +29,7 @@ func (l *Ledger) TimeOf(ctx context.Context, tree Tree) (at time.Time, err error
 	if tree.N == 0 {
 		return at, acl.Refuse(acl.InvalidRequest, "the checkpoint is of an empty ledger, so it would keep nothing; give a later one")
 	}
-	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
+	err = l.read(ctx, func(v *view) error {
 		extends, err := v.extends(tree)
 		if err != nil {
 			return err
@@ -96,7 +96,7 @@ func keptAt(read reader, size int64) (kept *wire.Kept, err error) {
 
 // IndexAt returns the index of the first entry that was recorded at a time or later, to the millisecond.
 func (l *Ledger) IndexAt(ctx context.Context, since time.Time) (index int64, err error) {
-	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
+	err = l.read(ctx, func(v *view) error {
 		index, _, err = v.between(since, time.Time{})
 		return err
 	})
@@ -105,7 +105,7 @@ func (l *Ledger) IndexAt(ctx context.Context, since time.Time) (index int64, err
 
 // Began returns the time of the first entry, or the present if there is none.
 func (l *Ledger) Began(ctx context.Context) (at time.Time, err error) {
-	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
+	err = l.read(ctx, func(v *view) error {
 		if at = l.store.Now(); v.head.size == 0 {
 			return nil
 		}
@@ -114,4 +114,28 @@ func (l *Ledger) Began(ctx context.Context) (at time.Time, err error) {
 		return err
 	})
 	return at, err
+}
+
+// Uncommitted answers as a Ledger does, about one that a transaction has yet to commit. It vouches for nothing.
+type Uncommitted struct{ Tx *store.Tx }
+
+func (u Uncommitted) read(fn func(*view) error) error {
+	h, err := readHead(u.Tx)
+	if err != nil {
+		return err
+	}
+	return viewsOf(u.Tx, h)(fn)
+}
+
+// Extends is Ledger.Extends.
+func (u Uncommitted) Extends(_ context.Context, tree Tree) (bool, error) { return Extends(u.Tx, tree) }
+
+// KeptAt is Ledger.KeptAt.
+func (u Uncommitted) KeptAt(_ context.Context, size int64) (*wire.Kept, error) {
+	return keptAt(u.read, size)
+}
+
+// Matches is Ledger.Matches.
+func (u Uncommitted) Matches(_ context.Context, except []wire.Exception) (map[Match]int64, error) {
+	return matches(u.read, except)
 }

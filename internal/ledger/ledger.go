@@ -220,8 +220,8 @@ func (l *Ledger) noteDamage(err error) {
 	}
 }
 
-// read runs fn on the latest tree. The key may vouch for that tree and its prefixes.
-func (l *Ledger) read(ctx context.Context, fn func(*view, *checkpointKey) error) error {
+// read runs fn on the latest tree, in a view that has the key.
+func (l *Ledger) read(ctx context.Context, fn func(*view) error) error {
 	return l.transact(ctx, func() error {
 		return l.store.Read(ctx, func(tx *store.Tx) error {
 			o := l.askView(tx, "")
@@ -229,11 +229,11 @@ func (l *Ledger) read(ctx context.Context, fn func(*view, *checkpointKey) error)
 			if err != nil {
 				return err
 			}
-			key, err := o.vouch(v)
+			v.key, err = o.vouch(v)
 			if err != nil {
 				return err
 			}
-			return fn(v, key)
+			return fn(v)
 		})
 	})
 }
@@ -247,7 +247,7 @@ const boundWait = 2 * time.Second
 var errBusy = acl.Refuse(acl.Busy, "too many requests are reading the ledger; retry shortly")
 
 // readWithin is read for a request, which takes its turn with the others under a bound.
-func (l *Ledger) readWithin(ctx context.Context, b bound, fn func(*view, *checkpointKey) error) error {
+func (l *Ledger) readWithin(ctx context.Context, b bound, fn func(*view) error) error {
 	return b.within(ctx, func() error { return l.read(ctx, fn) })
 }
 

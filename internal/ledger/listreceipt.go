@@ -23,11 +23,11 @@ func (l *Ledger) RecordedKeys(ctx context.Context, project string) (RecordedList
 	var found RecordedList
 	var serial int64
 	var day string
-	err := l.readWithin(ctx, l.anonymous, func(v *view, key *checkpointKey) (err error) {
+	err := l.readWithin(ctx, l.anonymous, func(v *view) (err error) {
 		day = dayOf(v.head.nextAt(l.store.Now()))
 		serial, err = l.checkListable(v, project)
 		if err == nil {
-			found, err = v.recordedList(key, project, serial, day)
+			found, err = v.recordedList(project, serial, day)
 		}
 		return err
 	})
@@ -50,8 +50,8 @@ func (l *Ledger) RecordedKeys(ctx context.Context, project string) (RecordedList
 	if err != nil {
 		return found, err
 	}
-	err = l.readWithin(ctx, l.anonymous, func(v *view, key *checkpointKey) (err error) {
-		found, err = v.recordedList(key, project, serial, day)
+	err = l.readWithin(ctx, l.anonymous, func(v *view) (err error) {
+		found, err = v.recordedList(project, serial, day)
 		return err
 	})
 	if found.Receipt == "" {
@@ -83,7 +83,7 @@ func (l *Ledger) checkListable(v *view, project string) (int64, error) {
 }
 
 // recordedList returns a project's last list, or nothing if that is from before a change or a day.
-func (v *view) recordedList(key *checkpointKey, project string, serial int64, day string) (RecordedList, error) {
+func (v *view) recordedList(project string, serial int64, day string) (RecordedList, error) {
 	last, err := v.listing(project)
 	if err != nil || serial == 0 || last.Serial < serial || dayOf(last.at) < day {
 		return RecordedList{}, err
@@ -96,6 +96,6 @@ func (v *view) recordedList(key *checkpointKey, project string, serial int64, da
 	if err != nil || entry.Type != typeKeys || entry.Project != project || entry.SHA256 != last.sha256 {
 		return RecordedList{}, err
 	}
-	receipts, err := v.prove(key, []placed{{entry, last.index}}, v.head.size)
+	receipts, err := v.prove([]placed{{entry, last.index}}, v.head.size)
 	return RecordedList{string(held.list), receipts[entry.Sig]}, err
 }

@@ -1,13 +1,10 @@
 package ledger
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"time"
-
-	"golang.org/x/mod/sumdb/tlog"
 )
 
 // KeyList is a project's key list, as an entry names it.
@@ -85,7 +82,7 @@ type lastEntries struct {
 // lastListings hashes every entry, since a proof of one would not show that there is no later one.
 func (s *Source) lastListings(tree Tree) (last lastEntries, err error) {
 	last.of = map[string]placed{}
-	err = s.scan(tree, func(index int64, line []byte) error {
+	err = s.bundles(tree.N).scan(tree, func(index int64, line []byte) error {
 		if hasType(line, typeLost) {
 			last.lostBelow = index + 1
 		}
@@ -97,27 +94,4 @@ func (s *Source) lastListings(tree Tree) (last lastEntries, err error) {
 		return err
 	})
 	return last, err
-}
-
-// scan visits every entry of a tree. What it has shown counts only if it returns nil, having checked the root.
-func (s *Source) scan(tree Tree, visit func(index int64, line []byte) error) error {
-	seen := &view{tiles: map[tileID]*tile{}}
-	for number := range bundleCount(tree.N) {
-		lines, err := s.bundle(number, tree.N)
-		if err != nil {
-			return err
-		}
-		for _, line := range lines {
-			if err := visit(seen.head.size, line); err != nil {
-				return fmt.Errorf("the mirror is damaged: %w", err)
-			}
-			seen.addHash(tlog.RecordHash(line))
-		}
-		seen.forgetFullTiles()
-	}
-	same, err := seen.extends(tree)
-	if tree.N > 0 && !same {
-		return cmp.Or(err, errOtherTree)
-	}
-	return nil
 }

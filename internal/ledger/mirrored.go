@@ -103,7 +103,7 @@ func (l *Ledger) Files(ctx context.Context, path string) (files []File, err erro
 	if !ok {
 		return nil, errNoTile
 	}
-	err = l.read(ctx, func(v *view, _ *checkpointKey) (err error) {
+	err = l.read(ctx, func(v *view) (err error) {
 		files = []File{{Path: path}}
 		if width > id.width(v.head.size) {
 			return nil
@@ -145,7 +145,7 @@ func (l *Ledger) FindTree(ctx context.Context, fetch func(path string) ([]byte, 
 	if id.number == 0 {
 		return Tree{}, true, nil
 	}
-	err = l.read(ctx, func(v *view, _ *checkpointKey) (err error) {
+	err = l.read(ctx, func(v *view) (err error) {
 		tree, err = v.prefix(id.number * tileWidth)
 		return err
 	})

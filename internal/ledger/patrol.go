@@ -78,7 +78,7 @@ func (l *Ledger) patrol(ctx context.Context) {
 // round costs the same however large the ledger is.
 func (l *Ledger) checkOneMore(ctx context.Context, round int64) error {
 	var lacking []span
-	err := l.read(ctx, func(v *view, _ *checkpointKey) error {
+	err := l.read(ctx, func(v *view) error {
 		bundles := bundleCount(v.head.size)
 		if err := v.checkEnd(); err != nil || bundles == 0 {
 			return err

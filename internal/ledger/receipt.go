@@ -7,8 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"golang.org/x/mod/sumdb/tlog"
-
 	"github.com/voidkeys/voidkeys/internal/acl"
 )
 
@@ -59,7 +57,7 @@ func (l *Ledger) Lookup(ctx context.Context, project string, sigs []string, size
 
 func (l *Ledger) lookup(ctx context.Context, b bound, project string, sigs []string, size int64) ([]string, error) {
 	var bySig map[string]string
-	err := l.readWithin(ctx, b, func(v *view, key *checkpointKey) error {
+	err := l.readWithin(ctx, b, func(v *view) error {
 		if size != Latest && (size <= 0 || size > v.head.size) {
 			return nil
 		}
@@ -70,7 +68,7 @@ func (l *Ledger) lookup(ctx context.Context, b bound, project string, sigs []str
 		if size == Latest {
 			size = v.head.size
 		}
-		bySig, err = v.prove(key, found, size)
+		bySig, err = v.prove(found, size)
 		return err
 	})
 	receipts := make([]string, len(sigs))
@@ -81,7 +79,7 @@ func (l *Ledger) lookup(ctx context.Context, b bound, project string, sigs []str
 }
 
 // prove returns the receipts of some entries in the tree of a size, by their signatures.
-func (v *view) prove(key *checkpointKey, entries []placed, size int64) (map[string]string, error) {
+func (v *view) prove(entries []placed, size int64) (map[string]string, error) {
 	if len(entries) == 0 {
 		return nil, nil
 	}
@@ -89,17 +87,16 @@ func (v *view) prove(key *checkpointKey, entries []placed, size int64) (map[stri
 	if err != nil {
 		return nil, err
 	}
-	checkpoint, err := key.checkpoint(tree)
+	checkpoint, err := v.key.checkpoint(tree)
 	if err != nil {
 		return nil, err
 	}
 	receipts := make(map[string]string, len(entries))
 	for _, e := range entries {
-		proof, err := tlog.ProveRecord(size, e.index, v)
+		receipts[e.Sig], err = proveEntry(v, size, e.index, e.line, checkpoint)
 		if err != nil {
 			return nil, err
 		}
-		receipts[e.Sig] = formatReceipt(e.line, e.index, proof, checkpoint)
 	}
 	return receipts, nil
 }
@@ -130,7 +127,7 @@ func (v *view) firstEntries(project string, sigs []string) (found []placed, _ er
 	if v.head.size-indexed > maxUnindexed {
 		return nil, errIndexing
 	}
-	rest, err := v.findByReading(indexed/tileWidth, project, wanted)
+	rest, err := v.findByReading(indexed, project, wanted)
 	return append(found, rest...), err
 }
 
@@ -159,28 +156,23 @@ func (v *view) findIndexed(t *trie, project string, wanted map[string]bool) (fou
 	return found, nil
 }
 
-// findByReading is findIndexed for the bundles from a number on.
+// findByReading is findIndexed for the entries from an index on.
 func (v *view) findByReading(from int64, project string, wanted map[string]bool) (found []placed, err error) {
-	for number := from; number < bundleCount(v.head.size) && len(wanted) > 0; number++ {
-		lines, err := v.bundle(number)
-		if err != nil {
-			return nil, err
+	err = bundles(v.bundle).each(from, v.head.size, func(index int64, line []byte) error {
+		if !wanted[string(sigIn(line))] {
+			return nil
 		}
-		for i, line := range lines {
-			if !wanted[string(sigIn(line))] {
-				continue
-			}
-			l, err := parseLeaf(line)
-			if err != nil {
-				return nil, err
-			}
-			if l.Type == typeSnapshot && l.Project == project {
-				found = append(found, placed{l, number*tileWidth + int64(i)})
-				delete(wanted, l.Sig)
-			}
+		l, err := parseLeaf(line)
+		if err == nil && l.Type == typeSnapshot && l.Project == project {
+			found = append(found, placed{l, index})
+			delete(wanted, l.Sig)
 		}
-	}
-	return found, nil
+		if len(wanted) == 0 {
+			return errEnough
+		}
+		return err
+	})
+	return found, err
 }
 
 // sigIn returns an entry's signature without parsing the rest, or nothing if it has none.

@@ -5,13 +5,11 @@ import (
 	"context"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/mod/sumdb/tlog"
-
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/store"
 )
 
@@ -71,16 +69,7 @@ func NewRecorder(l *Ledger) *Recorder {
 
 // Start records signatures, follows the audit chain, and indexes and patrols the ledger, until stop is called.
 // The store must be following its database.
-func (r *Recorder) Start() (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { r.run(ctx) })
-	running.Go(func() { r.patrol(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
-}
+func (r *Recorder) Start() (stop func()) { return wait.Start(context.Background(), r.run, r.patrol) }
 
 // Failing reports whether the last append failed.
 func (r *Recorder) Failing() bool { return r.failing.Load() }
@@ -300,11 +289,11 @@ func (r *Recorder) answer(batch []*waiter, leaves []leaf) {
 // prove returns receipts that lack their checkpoint, for leaves that have just been appended from an index on.
 func (t *tip) prove(leaves []leaf, first int64) (got answer) {
 	for i, l := range leaves {
-		proof, err := tlog.ProveRecord(t.head.size, first+int64(i), t.view)
+		receipt, err := proveEntry(t.view, t.head.size, first+int64(i), l.line, nil)
 		if err != nil {
 			return answer{err: err}
 		}
-		got.receipts = append(got.receipts, formatReceipt(l.line, first+int64(i), proof, nil))
+		got.receipts = append(got.receipts, receipt)
 	}
 	return got
 }

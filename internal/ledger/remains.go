@@ -105,7 +105,7 @@ func (r *remains) useMirror(s Source) {
 
 func (r *remains) tileRow(id tileID) (data []byte) {
 	r.read(func(tx *store.Tx) (err error) {
-		data, err = db.Value[[]byte](tx, `SELECT hashes FROM ledger_tiles WHERE level = $1 AND number = $2`, id.level, id.number)
+		data, err = db.Value[[]byte](tx, tileQuery, id.level, id.number)
 		return err
 	})
 	return data

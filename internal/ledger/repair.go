@@ -119,21 +119,15 @@ func (r *Repair) nextHead(c *store.Change, detail store.Detail) (head, error) {
 // rename retires every name that anyone has seen, since the database may have lost a renaming too.
 func (r *Repair) rename(tx *store.Tx, h *head) error {
 	for _, other := range r.outside() {
-		retired := *other
-		if err := retired.retireName(tx.Key, nil); err != nil {
-			return err
-		}
-		names, err := retired.earlierNames()
+		label, err := other.label(tx.Key)
 		if err != nil {
 			return err
 		}
-		if err := h.retireName(tx.Key, names); err != nil {
+		if err := h.retireName(tx.Key, label.names()); err != nil {
 			return err
 		}
 	}
-	// A cosigned tree that is gone would be in the way of the next one of its size.
-	_, err := tx.Exec(`DELETE FROM cosignatures WHERE size > $1`, r.Cut)
-	return cmp.Or(err, h.rename(tx.Key, ""))
+	return cmp.Or(dropCosignedBeyond(tx, r.Cut), h.rename(tx.Key, ""))
 }
 
 // saveUpperTiles writes those above the lowest level, of which there is one for each 65,536 entries.

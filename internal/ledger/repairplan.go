@@ -69,10 +69,10 @@ func (l *Ledger) PlanRepair(ctx context.Context, opts RepairOptions) (_ *Repair,
 	if err != nil {
 		return nil, err
 	}
+	if err := r.openMirror(l.store.Key(), opts.Mirror); err != nil {
+		return nil, err
+	}
 	if opts.Mirror != nil {
-		if err := r.openMirror(l.store.Key(), opts.Mirror); err != nil {
-			return nil, err
-		}
 		r.remains.useMirror(*opts.Mirror)
 	}
 	if err := r.findDamage(ctx); acl.CodeOf(err) == acl.IntegrityFailure {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -62,8 +61,8 @@ func Restore(tx *store.Tx, opts RestoreOptions) (result Restored, err error) {
 			return result, err
 		}
 	}
-	if l := opts.Label; l != nil {
-		if err := h.retireName(tx.Key, append(slices.Clone(l.Previous), l.withSalt(l.Salt))); err != nil {
+	if opts.Label != nil {
+		if err := h.retireName(tx.Key, opts.Label.names()); err != nil {
 			return result, err
 		}
 	}
@@ -77,23 +76,12 @@ func Restore(tx *store.Tx, opts RestoreOptions) (result Restored, err error) {
 		return result, err
 	}
 	h.auditSeq = min(h.auditSeq, last)
-	// A cosigned tree that is gone would be in the way of the next one of its size.
-	if _, err := tx.Exec(`DELETE FROM cosignatures WHERE size > $1`, h.size); err != nil {
+	if err := dropCosignedBeyond(tx, h.size); err != nil {
 		return result, err
 	}
 	result.LastAt = h.lastAt
 	result.Info, err = h.saveAs(tx, opts.Name, opts.Progress)
 	return result, err
-}
-
-// HadName reports whether the ledger has left a name behind. One whose head is damaged or gone has left none.
-func HadName(tx *store.Tx, name string) (bool, error) {
-	h, err := soundHead(tx)
-	if h == nil {
-		return false, err
-	}
-	previous, err := h.earlierNames()
-	return slices.ContainsFunc(previous, Identity{Name: name}.sameName), err
 }
 
 // checkSaved returns the head of as much of the backup's ledger as is whole.
@@ -112,8 +100,23 @@ func (r *Restored) checkSaved(tx *store.Tx, progress Progress) (head, error) {
 	if acl.CodeOf(err) != acl.IntegrityFailure {
 		return h, err
 	}
+	if r.saved == h.size && entriesAreWhole(tx, h.tree()) {
+		return rebuild(tx, h, h.size)
+	}
 	r.Damage = fmt.Errorf("the ledger was already damaged when the backup was made (%w)", err)
 	return rebuild(tx, h, proved)
+}
+
+// entriesAreWhole reports whether the stored entries give a tree's root. Then no damage to other rows can cost one.
+func entriesAreWhole(tx *store.Tx, tree Tree) bool {
+	stored := bundles(func(number int64) ([][]byte, error) {
+		b, err := (&view{tx: tx}).readBundle(number)
+		if err == nil && len(b.lines) < (tileID{0, number}).width(tree.N) {
+			err = errOtherTree
+		}
+		return b.lines, err
+	})
+	return stored.scan(tree, func(int64, []byte) error { return nil }) == nil
 }
 
 // checkAll is Verify that mends nothing. It returns how many entries from the start can be proved, from which all else can be made again.

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -18,14 +19,24 @@ type Info struct {
 	Witnesses []string `json:"witnesses,omitzero"`
 }
 
+// newInfo leaves out the salts of the earlier names, which are of no use to others.
+func newInfo(present Identity, previous []Identity, size int64) Info {
+	info := Info{Identity: present, Size: size, Previous: slices.Clone(previous)}
+	for i := range info.Previous {
+		info.Previous[i].Salt = ""
+	}
+	return info
+}
+
 // Info needs no permission.
 func (l *Ledger) Info(ctx context.Context) (info Info, err error) {
-	err = l.readWithin(ctx, l.anonymous, func(v *view, key *checkpointKey) (err error) {
-		info.Identity, info.Size = key.identity, v.head.size
-		info.Previous, err = v.head.publishedNames()
-		if err == nil {
-			info.Witnesses, err = witnessNames(v.tx)
+	err = l.readWithin(ctx, l.anonymous, func(v *view) error {
+		previous, err := v.head.earlierNames()
+		if err != nil {
+			return err
 		}
+		info = newInfo(v.key.identity, previous, v.head.size)
+		info.Witnesses, err = witnessNames(v.tx)
 		return err
 	})
 	return info, err
@@ -33,8 +44,8 @@ func (l *Ledger) Info(ctx context.Context) (info Info, err error) {
 
 // Checkpoint signs the latest tree with both keys. It needs no permission.
 func (l *Ledger) Checkpoint(ctx context.Context) (checkpoint []byte, err error) {
-	err = l.readWithin(ctx, l.anonymous, func(v *view, key *checkpointKey) (err error) {
-		checkpoint, err = key.fullCheckpoint(v.head.tree())
+	err = l.readWithin(ctx, l.anonymous, func(v *view) (err error) {
+		checkpoint, err = v.key.fullCheckpoint(v.head.tree())
 		return err
 	})
 	return checkpoint, err
@@ -42,11 +53,11 @@ func (l *Ledger) Checkpoint(ctx context.Context) (checkpoint []byte, err error) 
 
 // checkpointOf signs a tree that this process has just committed.
 func (l *Ledger) checkpointOf(ctx context.Context, tree Tree) (checkpoint []byte, err error) {
-	err = l.readWithin(ctx, l.receipts, func(v *view, key *checkpointKey) error {
+	err = l.readWithin(ctx, l.receipts, func(v *view) error {
 		if err := v.follows(v.head.name, string(v.head.salt), tree); err != nil {
 			return err
 		}
-		checkpoint, err = key.checkpoint(tree)
+		checkpoint, err = v.key.checkpoint(tree)
 		return err
 	})
 	return checkpoint, err
@@ -70,7 +81,7 @@ func (l *Ledger) Tile(ctx context.Context, caller acl.Caller, path string) (data
 	if !ok {
 		return nil, errNoTile
 	}
-	err = l.readWithin(ctx, b, func(v *view, _ *checkpointKey) (err error) {
+	err = l.readWithin(ctx, b, func(v *view) (err error) {
 		data, err = v.tileData(id, width)
 		return err
 	})

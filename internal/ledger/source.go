@@ -12,6 +12,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/voidkeys/voidkeys/internal/host/memo"
+	"github.com/voidkeys/voidkeys/internal/ledger/proof"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
@@ -76,6 +77,10 @@ func (s *Source) bundle(number, size int64) ([][]byte, error) {
 	return lines[:id.width(size)], nil
 }
 
+func (s *Source) bundles(size int64) bundles {
+	return func(number int64) ([][]byte, error) { return s.bundle(number, size) }
+}
+
 // hashes reads the tiles of the tree of a size, each once.
 func (s *Source) hashes(size int64) tlog.HashReader {
 	tiles := map[tileID][]byte{}
@@ -126,45 +131,40 @@ func (s *Source) Receipt(sig string, size int64, except ...wire.Exception) (stri
 		if err != nil {
 			return "", err
 		}
-		origin, _, _ := bytes.Cut(checkpoint, []byte("\n"))
-		checkpoint = fmt.Appendf(nil, "%s\n%d\n%s\n", origin, size, root)
+		checkpoint = []byte(checkpointText(proof.Origin(checkpoint), Tree{N: size, Hash: root}))
 	}
-	proof, err := tlog.ProveRecord(size, index, hashes)
-	return formatReceipt(line, index, proof, checkpoint), err
+	return proveEntry(hashes, size, index, line, checkpoint)
 }
 
 // ErrNotInMirror is wrapped by the error for a signature that has no entry in the tree that was asked for.
 var ErrNotInMirror = errors.New("the mirror has no entry for this signature")
 
 // find reads the bundles in turn, since a mirror has no index.
-func (s *Source) find(sig string, tree wire.KeptTree) (firstIndex int64, first []byte, err error) {
+func (s *Source) find(sig string, tree wire.KeptTree) (index int64, best []byte, err error) {
 	member := []byte(`"sig":"` + sig + `"`)
 	from, to := s.placesOf(sig, tree.Size)
-	for number := from / tileWidth; number < bundleCount(to); number++ {
-		lines, err := s.bundle(number, tree.Size)
-		if err != nil {
-			return 0, nil, err
+	err = s.bundles(tree.Size).each(from, to, func(at int64, line []byte) error {
+		if !bytes.Contains(line, member) {
+			return nil
 		}
-		for i, line := range lines {
-			index := number*tileWidth + int64(i)
-			if index < from || index >= to || !bytes.Contains(line, member) {
-				continue
-			}
-			if len(tree.Except) == 0 {
-				return index, line, nil
-			}
-			if e, err := parseLeaf(line); err == nil && tree.Holds(index, e.Actor, e.SHA256) {
-				return index, line, nil
-			}
-			if first == nil {
-				firstIndex, first = index, line
-			}
+		if len(tree.Except) == 0 || holds(tree, at, line) {
+			index, best = at, line
+			return errEnough
 		}
+		if best == nil {
+			index, best = at, line
+		}
+		return nil
+	})
+	if err == nil && best == nil {
+		err = fmt.Errorf("%w among its first %d", ErrNotInMirror, tree.Size)
 	}
-	if first == nil {
-		return 0, nil, fmt.Errorf("%w among its first %d", ErrNotInMirror, tree.Size)
-	}
-	return firstIndex, first, nil
+	return index, best, err
+}
+
+func holds(tree wire.KeptTree, index int64, line []byte) bool {
+	e, err := parseLeaf(line)
+	return err == nil && tree.Holds(index, e.Actor, e.SHA256)
 }
 
 // placesOf returns the indexes at which a signature's entries may be in the tree of a size.
@@ -193,25 +193,23 @@ func (s *Source) Expect(sigs iter.Seq[string]) {
 	for sig := range sigs {
 		s.firstIndex[startOf([]byte(sig))] = notFound
 	}
-	var number int64
-	for ; number < bundleCount(s.tree.N); number++ {
-		lines, err := s.bundle(number, s.tree.N)
-		if err != nil {
-			s.lastIndex = nil
-			break // A search that gets this far meets the error itself.
+	var read int64
+	err := s.bundles(s.tree.N).each(0, s.tree.N, func(index int64, line []byte) error {
+		start := startOf(sigIn(line))
+		if first, expected := s.firstIndex[start]; first == notFound {
+			s.firstIndex[start] = index
+		} else if expected {
+			s.lastIndex[start] = index
 		}
-		for i, line := range lines {
-			start, index := startOf(sigIn(line)), number*tileWidth+int64(i)
-			if first, expected := s.firstIndex[start]; first == notFound {
-				s.firstIndex[start] = index
-			} else if expected {
-				s.lastIndex[start] = index
-			}
-		}
+		read++
+		return nil
+	})
+	if err != nil { // a search that gets this far meets the error itself
+		s.lastIndex = nil
 	}
 	for start, first := range s.firstIndex {
 		if first == notFound {
-			s.firstIndex[start] = number * tileWidth
+			s.firstIndex[start] = read
 		}
 	}
 	s.fetch = remembering(s.fetch)

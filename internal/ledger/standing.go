@@ -124,7 +124,7 @@ func (l *Ledger) setStandingsIn(v *view, project string, entries []*Listed) erro
 
 // Find returns the entry by which a signature stands, or else its first. The signature is in padded standard base64.
 func (l *Ledger) Find(ctx context.Context, project, sig string) (found Listed, err error) {
-	err = l.readWithin(ctx, l.authenticated, func(v *view, _ *checkpointKey) error {
+	err = l.readWithin(ctx, l.authenticated, func(v *view) error {
 		keys, err := l.keys(v.tx, project)
 		if err != nil {
 			return err

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -27,7 +26,7 @@ func (l *Ledger) Verify(ctx context.Context, caller acl.Caller, progress func(do
 	}
 	ctx, cancel := db.WithLongTimeout(ctx)
 	defer cancel()
-	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
+	err = l.read(ctx, func(v *view) error {
 		result = Verified{Name: v.head.name, Size: v.head.size, Root: v.head.tree().Hash.String()}
 		return nil
 	})
@@ -40,7 +39,10 @@ func (l *Ledger) Verify(ctx context.Context, caller acl.Caller, progress func(do
 		return result, err
 	}
 	progress(result.Size, result.Size)
-	if err := l.read(ctx, func(v *view, _ *checkpointKey) error { return cmp.Or(v.checkRest(), v.checkSightings()) }); err != nil {
+	if err := l.read(ctx, (*view).checkRest); err != nil {
+		return result, err
+	}
+	if _, err := l.Compare(ctx, nil); err != nil {
 		return result, err
 	}
 	return result, l.verifyIndex(ctx)
@@ -48,7 +50,7 @@ func (l *Ledger) Verify(ctx context.Context, caller acl.Caller, progress func(do
 
 func (l *Ledger) verifyBundles(ctx context.Context, from, to int64) error {
 	var lacking []span
-	err := l.read(ctx, func(v *view, _ *checkpointKey) error {
+	err := l.read(ctx, func(v *view) error {
 		index, err := v.readIndex()
 		for number := from; number < to && err == nil; number++ {
 			var more []span
@@ -65,7 +67,7 @@ func (l *Ledger) verifyBundles(ctx context.Context, from, to int64) error {
 
 func (l *Ledger) verifyIndex(ctx context.Context) error {
 	var unusable bool
-	found := l.read(ctx, func(v *view, _ *checkpointKey) error {
+	found := l.read(ctx, func(v *view) error {
 		index, err := v.readIndex()
 		if err != nil {
 			return err
@@ -82,10 +84,10 @@ func (l *Ledger) verifyIndex(ctx context.Context) error {
 	return l.Index(ctx)
 }
 
-// Compare returns an IntegrityFailure unless the ledger has grown from its mirror. A mirror that is not current has a name
-// which the ledger has left behind, and shows nothing.
+// Compare returns an IntegrityFailure unless the ledger has grown from what servers have seen, and from its mirror, which
+// may be nil. A mirror that is not current has a name which the ledger has left behind, and shows nothing.
 func (l *Ledger) Compare(ctx context.Context, mirror *Source) (current bool, err error) {
-	err = l.read(ctx, func(v *view, _ *checkpointKey) error {
+	err = l.read(ctx, func(v *view) error {
 		e, err := readEvidence(v.tx)
 		if err != nil {
 			return err
@@ -97,15 +99,6 @@ func (l *Ledger) Compare(ctx context.Context, mirror *Source) (current bool, err
 		return e.check(v)
 	})
 	return current, err
-}
-
-// checkSightings refuses a ledger that lacks what a server has seen.
-func (v *view) checkSightings() error {
-	e, err := readEvidence(v.tx)
-	if err != nil {
-		return err
-	}
-	return e.check(v)
 }
 
 // checkRest looks for rows that are no part of the ledger. It comes after the check of the bundles, which has

@@ -18,6 +18,8 @@ type view struct {
 	tx    *store.Tx
 	head  head
 	tiles map[tileID]*tile
+	// key may vouch for the tree and its prefixes. Only Ledger.read sets it.
+	key *checkpointKey
 
 	edge      edge
 	last      storedBundle      // the one that was read last
@@ -99,11 +101,13 @@ func (v *view) addUntiled() error {
 	return nil
 }
 
+const tileQuery = `SELECT hashes FROM ledger_tiles WHERE level = $1 AND number = $2`
+
 // readTile checks only the tile's length.
 func (v *view) readTile(id tileID) (_ *tile, err error) {
 	data, read := v.edge[id]
 	if !read {
-		data, err = db.Value[[]byte](v.tx, `SELECT hashes FROM ledger_tiles WHERE level = $1 AND number = $2`, id.level, id.number)
+		data, err = db.Value[[]byte](v.tx, tileQuery, id.level, id.number)
 		if err != nil {
 			return nil, err
 		}

@@ -17,16 +17,12 @@ const readStep = 256
 
 // reader waits for no lock and no other request.
 func (l *Ledger) reader(ctx context.Context) reader {
-	return func(fn func(*view) error) error {
-		return l.read(ctx, func(v *view, _ *checkpointKey) error { return fn(v) })
-	}
+	return func(fn func(*view) error) error { return l.read(ctx, fn) }
 }
 
 // callersReader takes its turn with the other requests that have a token.
 func (l *Ledger) callersReader(ctx context.Context) reader {
-	return func(fn func(*view) error) error {
-		return l.authenticated.within(ctx, func() error { return l.reader(ctx)(fn) })
-	}
+	return func(fn func(*view) error) error { return l.readWithin(ctx, l.authenticated, fn) }
 }
 
 // viewsOf reads the ledger with a head within one transaction.

@@ -26,7 +26,7 @@ type Record struct {
 	Action    string    `json:"action"`
 	Subject   string    `json:"subject"`
 	Detail    Detail    `json:"detail"`
-	MAC       []byte    `json:"-"` // not set by ListAudit
+	MAC       []byte    `json:"-"`
 }
 
 // Detail says more about an action. It never holds a secret.
@@ -119,14 +119,7 @@ func (s *Store) ListAudit(ctx context.Context, caller acl.Caller, project string
 				ORDER BY seq DESC LIMIT $8`,
 				before, project, caller.Home(acl.Read), db.Millis(f.Since), f.Actor, f.Action, f.Subject, limit, f.ActorOrName, until)
 		})
-		records := make([]Record, len(rows))
-		for i, r := range rows {
-			records[i] = r.Value.Record
-			if r.Err != nil || json.Unmarshal([]byte(r.Value.detail), &records[i].Detail) != nil {
-				records[i] = Record{Seq: r.Value.Seq, Action: Unverified}
-			}
-		}
-		return records, err
+		return listed(rows), err
 	})
 }
 
@@ -134,15 +127,20 @@ func (s *Store) ListAudit(ctx context.Context, caller acl.Caller, project string
 // One that fails authentication has only its Seq.
 func RecordsBetween(tx *Tx, after, last int64, limit int) ([]Record, error) {
 	rows, err := auditTable.Select(tx, `WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3`, after, last, limit)
+	return listed(rows), err
+}
+
+// listed returns a record for each row, whether or not that is authentic.
+func listed(rows []seal.Row[auditRow]) []Record {
 	records := make([]Record, len(rows))
 	for i, r := range rows {
-		records[i] = r.Value.Record
-		records[i].MAC = r.MAC
-		if r.Err != nil || json.Unmarshal([]byte(r.Value.detail), &records[i].Detail) != nil {
-			records[i] = Record{Seq: r.Value.Seq, Action: Unverified}
+		record, ok := authentic(r)
+		if !ok {
+			record = Record{Seq: r.Value.Seq, Action: Unverified}
 		}
+		records[i] = record
 	}
-	return records, err
+	return records
 }
 
 // Chain describes an intact chain. Head is also in the log line of the last change.
@@ -165,7 +163,7 @@ func (s *Store) VerifyAudit(ctx context.Context, caller acl.Caller) (Chain, erro
 	accepted := w.seq
 	for after := cmp.Or(accepted, math.MinInt64); ; after = w.seq {
 		rows, err := Get(ctx, s, func(tx *Tx) ([]seal.Row[auditRow], error) {
-			return auditTable.Select(tx, `WHERE seq > $1 ORDER BY seq LIMIT 1000`, after)
+			return auditTable.Select(tx, `WHERE seq > $1 ORDER BY seq LIMIT $2`, after, auditStep)
 		})
 		switch {
 		case err != nil:
@@ -194,22 +192,10 @@ func AuditDamage(tx *Tx) ([]error, error) {
 
 // EachRecordOf calls fn for each authentic record of an action, oldest first. fn may use the transaction.
 func EachRecordOf(tx *Tx, action string, fn func(Record) error) error {
-	for after := int64(0); ; {
-		rows, err := auditTable.Select(tx, `WHERE seq > $1 AND seq <= `+maxNumber+` AND action = $2 ORDER BY seq LIMIT $3`, after, action, carryStep)
-		if err != nil {
-			return err
+	return eachAuditRow(tx, `action = $2`, action, func(r seal.Row[auditRow]) error {
+		if record, ok := authentic(r); ok {
+			return fn(record)
 		}
-		for _, row := range seal.Good(rows) {
-			if err := json.Unmarshal([]byte(row.detail), &row.Detail); err != nil {
-				return err
-			}
-			if err := fn(row.Record); err != nil {
-				return err
-			}
-		}
-		if len(rows) < carryStep || rows[len(rows)-1].Value.Seq <= after {
-			return nil
-		}
-		after = rows[len(rows)-1].Value.Seq
-	}
+		return nil
+	})
 }

@@ -3,10 +3,9 @@ package store
 import (
 	"bytes"
 	"errors"
-)
 
-// carryStep is how many records are copied at once.
-const carryStep = 1000
+	"github.com/voidkeys/voidkeys/internal/store/seal"
+)
 
 // ErrOtherChain means that an audit log does not have the head that it should.
 var ErrOtherChain = errors.New("the audit log is not the one that the ledger vouches for")
@@ -15,23 +14,19 @@ var ErrOtherChain = errors.New("the audit log is not the one that the ledger vou
 // a thief's reach vouches for those records even if the thief has the store key, since each MAC covers the one before.
 func TrustedStart(tx *Tx, head AuditHead) (first int64, err error) {
 	var w chainWalk
-	for first = 1; w.seq < head.Seq; {
-		rows, err := auditTable.Select(tx, `WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3`, w.seq, head.Seq, carryStep)
-		if err != nil {
-			return 0, err
+	first = 1
+	err = eachAuditRow(tx, `seq <= $2`, head.Seq, func(r seal.Row[auditRow]) error {
+		if broken := w.pass(tx.Key, r); r.Err != nil {
+			first = r.Value.Seq + 1
+		} else if broken != nil {
+			first = r.Value.Seq
 		}
-		if len(rows) == 0 {
-			return 0, ErrOtherChain
-		}
-		for _, r := range rows {
-			if broken := w.pass(tx.Key, r); r.Err != nil {
-				first = r.Value.Seq + 1
-			} else if broken != nil {
-				first = r.Value.Seq
-			}
-		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
 	}
-	if first > head.Seq || !bytes.Equal(w.head, head.MAC) {
+	if first > head.Seq || w.seq != head.Seq || !bytes.Equal(w.head, head.MAC) {
 		return 0, ErrOtherChain
 	}
 	return first, nil
@@ -39,8 +34,8 @@ func TrustedStart(tx *Tx, head AuditHead) (first int64, err error) {
 
 // EachRecords calls fn for the records from one number to another, some at a time.
 func EachRecords(tx *Tx, first, last int64, fn func([]Record) error) error {
-	for after := first - 1; after < last; after += carryStep {
-		records, err := RecordsBetween(tx, after, last, carryStep)
+	for after := first - 1; after < last; after += auditStep {
+		records, err := RecordsBetween(tx, after, last, auditStep)
 		if err == nil {
 			err = fn(records)
 		}

@@ -61,26 +61,38 @@ func authentic(r seal.Row[auditRow]) (record Record, ok bool) {
 func WalkAudit(tx *Tx, fn func(Record)) (broken, err error) {
 	var w chainWalk
 	var passed int64
-	for after := int64(0); ; {
-		rows, err := auditTable.Select(tx, `WHERE seq > $1 AND seq = CAST(seq AS BIGINT) ORDER BY seq LIMIT 1000`, after)
-		if err != nil || len(rows) == 0 {
-			return broken, err
+	err = eachAuditRow(tx, `seq <= $2`, int64(math.MaxInt64), func(r seal.Row[auditRow]) error {
+		record, ok := authentic(r)
+		if !ok {
+			return nil
 		}
-		for _, r := range rows {
-			after = r.Value.Seq
-			record, ok := authentic(r)
-			if !ok {
-				continue
+		broken = cmp.Or(broken, w.pass(tx.Key, r))
+		if record.Action == ActionRestored && record.Detail[detailAuditIntact] != "true" {
+			found, _ := strconv.ParseInt(record.Detail[detailAuditRecords], 10, 64) // format 1 has no count
+			if passed >= found {
+				broken = nil
 			}
-			broken = cmp.Or(broken, w.pass(tx.Key, r))
-			if record.Action == ActionRestored && record.Detail[detailAuditIntact] != "true" {
-				found, _ := strconv.ParseInt(record.Detail[detailAuditRecords], 10, 64) // release 0.1 did not count
-				if passed >= found {
-					broken = nil
-				}
-			}
-			passed++
-			fn(record)
+		}
+		passed++
+		fn(record)
+		return nil
+	})
+	return broken, err
+}
+
+// auditStep is how many records are read at once.
+const auditStep = 1000
+
+// eachAuditRow calls fn for the rows that meet a condition with the parameter $2, in order. fn may use the transaction.
+// It passes over a row whose number is not a whole one, which SQLite allows and from which it could not go on.
+func eachAuditRow(tx *Tx, condition string, arg any, fn func(seal.Row[auditRow]) error) error {
+	for after := int64(0); ; {
+		rows, err := auditTable.Select(tx, `WHERE seq > $1 AND seq = CAST(seq AS BIGINT) AND `+condition+` ORDER BY seq LIMIT $3`, after, arg, auditStep)
+		for i := 0; i < len(rows) && err == nil; i++ {
+			after, err = rows[i].Value.Seq, fn(rows[i])
+		}
+		if err != nil || len(rows) < auditStep {
+			return err
 		}
 	}
 }

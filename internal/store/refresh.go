@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
@@ -52,13 +53,10 @@ func (s *Store) Follow(ctx context.Context) (stop func(), err error) {
 		return nil, err
 	}
 	s.refresher.following.Store(true)
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	running.Go(func() { s.keepCurrent(ctx) })
+	stopPolling := wait.Start(ctx, s.keepCurrent)
 	return func() {
 		s.refresher.following.Store(false)
-		cancel()
-		running.Wait()
+		stopPolling()
 	}, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/host/wait"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 )
 
@@ -101,9 +102,7 @@ func (s *Store) WatchRoom(ctx context.Context, maxSize int64) (stop func()) {
 	}
 	s.room.remeasure = make(chan struct{}, 1)
 	delay := s.measure(ctx, maxSize)
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	running.Go(func() {
+	return wait.Start(ctx, func(ctx context.Context) {
 		for {
 			select {
 			case <-ctx.Done():
@@ -114,10 +113,6 @@ func (s *Store) WatchRoom(ctx context.Context, maxSize int64) (stop func()) {
 			delay = s.measure(ctx, maxSize)
 		}
 	})
-	return func() {
-		cancel()
-		running.Wait()
-	}
 }
 
 // measure returns how long its result is good for. If it fails, the last result stands.

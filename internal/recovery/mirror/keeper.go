@@ -103,14 +103,9 @@ func (k *Keeper) Mended() int64 { return k.mended.Load() }
 
 // Start keeps the mirror until stop is called, which makes one more pass. The store must be following its database.
 func (k *Keeper) Start() (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { k.run(ctx) })
-	running.Go(func() { k.patrol(ctx) })
-	running.Go(func() { k.compact(ctx) })
+	stopWork := wait.Start(context.Background(), k.run, k.patrol, k.compact)
 	return func() {
-		cancel()
-		running.Wait()
+		stopWork()
 		last, cancel := context.WithTimeout(context.Background(), stopTimeout)
 		defer cancel()
 		// This is no alarm: the mirror may only be slower than a stop can wait for.

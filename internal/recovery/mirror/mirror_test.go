@@ -189,7 +189,7 @@ func TestRacingWritersAndStartsNeverGoBackOrRaiseAnAlarm(t *testing.T) {
 		}
 		starting := r.Open()
 		repeat(func() error {
-			_, unusable, err := starting.CheckPast(t.Context(), &r.place)
+			unusable, err := starting.CheckPast(t.Context(), &r.place)
 			return cmp.Or(err, unusable)
 		})
 		var size int64

@@ -41,7 +41,7 @@ func ApplyMirror(ctx context.Context, c *store.Change, d *db.DB, place mirror.Pl
 	if a.Saved == nil {
 		return a, nil
 	}
-	if leftBehind, err := ledger.HadName(c.Tx, a.Saved.Label.Name); leftBehind || err != nil {
+	if ours, err := ledger.ReadLabel(c.Tx); ours.Had(a.Saved.Label.Name) || err != nil {
 		return a, err
 	}
 	a.cut = a.Saved.LastAuditSeq > max(lastSeq, a.Saved.AuditSeq)
