@@ -69,7 +69,7 @@ func Rebuild(ctx context.Context, c Config, opts RebuildOptions) (made NewStore,
 		adminToken: opts.AdminToken,
 		prepare: func(wrapper wrap.Wrapper, now time.Time) error {
 			// A drill runs with the service's own key.
-			if old, err := plan.Mirror.StoreHeader(ctx); err == nil && plan.Theft() && !opts.DryRun && old.WrappedBy == wrapper.Name() {
+			if old, err := plan.Mirror.StoreHeader(ctx); err == nil && plan.Theft() && !opts.DryRun && wrap.Same(old.WrappedBy, wrapper.Name()) {
 				return errors.New("the stolen store had this wrapping key too, so the thief may have the use of it; set --kms-key to a new one")
 			}
 			return plan.Prepare(ctx, wrapper, now)
