@@ -27,6 +27,7 @@ import (
 
 const (
 	lookEvery  = time.Second
+	thinEvery  = time.Hour
 	askTimeout = 10 * time.Second
 	maxReply   = 64 << 10
 	// maxLead is how far ahead of ours a witness's clock may be.
@@ -87,9 +88,10 @@ type Witness struct {
 	cosigned atomic.Int64
 
 	// These belong to the goroutine that asks.
-	turn    turn   // as this replica last saw it
-	claimed *int64 // the size that the witness said it has, if it has cosigned nothing since
-	thinned int64  // the size up to which old cosignatures have been thinned
+	turn      turn   // as this replica last saw it
+	claimed   *int64 // the size that the witness said it has, if it has cosigned nothing since
+	thinned   int64  // the size up to which old cosignatures have been thinned
+	thinnedAt time.Time
 }
 
 // New returns a witness that has yet to be asked.
@@ -164,13 +166,22 @@ func (w *Witness) Step(ctx context.Context) {
 	}
 }
 
-// thin removes a few old cosignatures. Each new one brings a call, so it keeps ahead of them.
+// thin removes the cosignatures that have grown old. It does so only now and then, since the landmarks come from every key.
 func (w *Witness) thin(ctx context.Context) {
+	now := w.Store.Now()
+	if now.Sub(w.thinnedAt).Abs() < thinEvery {
+		return
+	}
+	w.thinnedAt = now
 	landmarks, known := w.Landmarks()
 	if !known {
 		return
 	}
-	if reached, err := w.Ledger.ThinCosigned(ctx, w.Name(), w.thinned, landmarks); err == nil {
+	for {
+		reached, err := w.Ledger.ThinCosigned(ctx, w.Name(), w.thinned, landmarks)
+		if err != nil || reached == w.thinned {
+			return
+		}
 		w.thinned = reached
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/ledger/witness"
 	"github.com/voidkeys/voidkeys/internal/server/api"
+	"github.com/voidkeys/voidkeys/internal/store/db"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/ledgertest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -176,6 +178,35 @@ func TestWitnessThatHangsHoldsUpNoSignatureOrRevocation(t *testing.T) {
 		Must(backend.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: key, Reason: "stolen"}))
 		if released.Load() {
 			t.Fatal("signing and revoking took until the request was given up")
+		}
+	})
+}
+
+func TestOldCosignaturesAreThinnedOnceAnHourHoweverMany(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		r.Freeze()
+		w, passes := r.asker(), 0
+		w.Landmarks = func() (ledger.Landmarks, bool) {
+			passes++
+			return instance.Landmarks(r.backend.View)
+		}
+		const many = 300 // more than one step of thinning takes
+		Must(r.backend.Signer.Batch(t.Context(), acl.Operator, "void", slices.Repeat([]wire.Snapshot{wire.SnapshotOf([]byte("again"))}, many)))
+		for range 3 {
+			r.sign()
+			r.round(w)
+		}
+		old, _, err := r.Ledger.LastCosigned(t.Context(), w.Name())
+		Must(0, err)
+		old.ReceivedAt = old.ReceivedAt.Add(-31 * 24 * time.Hour)
+		for old.Size = 1; old.Size <= many; old.Size++ {
+			Must(0, r.Ledger.SaveCosigned(t.Context(), old))
+		}
+		r.sign()
+		r.after(time.Hour, w)
+		left := Must(db.Value[int](r.Store.DB().Direct(t.Context()), `SELECT count(*) FROM cosignatures WHERE size <= $1`, many))
+		if passes != 2 || left > 2 {
+			t.Errorf("%d passes left %d old cosignatures", passes, left)
 		}
 	})
 }
