@@ -55,11 +55,10 @@ func TestDamagedLedgerIsRestoredOnlyOnRequestAndUpToTheDamage(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s *storetest.Fixture) {
 		ctx := t.Context()
 		signatures, _ := signMany(t, s, 600)
-		size := storetest.Must(s.Ledger.Info(ctx)).Size
 		putBack := s.Keep("ledger", "ledger_entries", "ledger_index")
 		for damage, kept := range map[string]int64{
-			`INSERT INTO ledger_entries SELECT 9000, entries FROM ledger_entries WHERE first_index = 256`: size,
-			`DELETE FROM ledger_entries WHERE first_index = 256`:                                          256, `UPDATE ledger SET size = 1`: 0,
+			`DELETE FROM ledger_entries WHERE first_index = 256`: 256,
+			`UPDATE ledger SET size = 1`:                         0,
 		} {
 			s.SQL(damage)
 			saved, c := backupOf(t, s.Instance), emptyLike(t, s)
@@ -71,6 +70,21 @@ func TestDamagedLedgerIsRestoredOnlyOnRequestAndUpToTheDamage(t *testing.T) {
 				t.Errorf("after %s: restored %+v with damage %v; the receipt gives %v", damage, result.Ledger, left, err)
 			}
 			putBack()
+		}
+	})
+}
+
+func TestRestoreLosesNoEntryToDamageThatLeftThemAllWhole(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, s *storetest.Fixture) {
+		ctx := t.Context()
+		signatures, _ := signMany(t, s, 600)
+		s.SQL(`DELETE FROM ledger_tiles`, `INSERT INTO ledger_entries SELECT 9000, entries FROM ledger_entries WHERE first_index = 256`)
+		c := emptyLike(t, s)
+		result := storetest.Must(instance.Restore(ctx, c, strings.NewReader(backupOf(t, s.Instance)), acceptLoss))
+		in := opened(t, c)
+		_, err := in.Ledger.Receipt(ctx, "void", signatures[len(signatures)-1].Sig, ledger.Latest)
+		if left := in.Damage(ctx); err != nil || result.Ledger.Damage != nil || len(left) > 0 {
+			t.Errorf("restored %+v with damage %v; the last receipt gives %v", result.Ledger, left, err)
 		}
 	})
 }
