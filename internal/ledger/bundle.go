@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"database/sql"
 	"slices"
 
@@ -60,6 +61,8 @@ type storedBundle struct {
 	ragged bool // a row does not begin where the one before ends, or holds something but entries
 }
 
+const bundleQuery = `SELECT first_index, entries FROM ledger_entries WHERE first_index >= $1 AND first_index < $2 ORDER BY first_index`
+
 func (v *view) readBundle(number int64) (storedBundle, error) {
 	if v.last.number == number && v.last.rows > 0 {
 		return v.last, nil
@@ -74,8 +77,7 @@ func (v *view) readBundle(number int64) (storedBundle, error) {
 		b.lines = append(b.lines, more...)
 		b.rows++
 		return nil
-	}, `SELECT first_index, entries FROM ledger_entries WHERE first_index >= $1 AND first_index < $2 ORDER BY first_index`,
-		number*tileWidth, (number+1)*tileWidth)
+	}, bundleQuery, number*tileWidth, (number+1)*tileWidth)
 	if err == nil {
 		v.last = b
 	}
@@ -106,16 +108,60 @@ func (v *view) entries(ofType string, from, to int64) (found []Listed, err error
 
 // leaf returns one entry of the tree, and hashes no other.
 func (v *view) leaf(index int64) (leaf, error) {
-	number, i := index/tileWidth, int(index%tileWidth)
+	stored, err := v.readBundle(index / tileWidth)
+	if err != nil {
+		return leaf{}, err
+	}
+	var line []byte
+	if i := int(index % tileWidth); i < len(stored.lines) {
+		line = stored.lines[i]
+	}
+	return v.checkLeaf(index, line)
+}
+
+// leavesAt is leaf for some rising indexes. It reads their tiles and bundles in one round trip, and keeps no other entries.
+func (v *view) leavesAt(indexes []int64) ([]placed, error) {
+	lines := make(map[int64][]byte, len(indexes))
+	keep := func(row db.Scanner) error {
+		var first int64
+		var run sql.RawBytes
+		if row.Scan(&first, &run) != nil {
+			return nil
+		}
+		stored, _ := splitBundle(run)
+		from, _ := slices.BinarySearch(indexes, first)
+		to, _ := slices.BinarySearch(indexes, first+int64(len(stored)))
+		for _, index := range indexes[from:to] {
+			lines[index] = bytes.Clone(stored[index-first])
+		}
+		return nil
+	}
+	for i, index := range indexes {
+		if number := index / tileWidth; i == 0 || number != indexes[i-1]/tileWidth {
+			v.askTile(tileID{0, number})
+			v.tx.Ask(keep, bundleQuery, number*tileWidth, (number+1)*tileWidth)
+		}
+	}
+	err := v.tx.Flush()
+	found := make([]placed, len(indexes))
+	for i := 0; i < len(indexes) && err == nil; i++ {
+		found[i].index = indexes[i]
+		found[i].leaf, err = v.checkLeaf(indexes[i], lines[indexes[i]])
+	}
+	return found, err
+}
+
+// checkLeaf parses what was found at an index, if that is the tree's entry.
+func (v *view) checkLeaf(index int64, line []byte) (leaf, error) {
+	number, i := index/tileWidth, index%tileWidth
 	t, err := v.tile(tileID{0, number})
 	if err != nil {
 		return leaf{}, err
 	}
-	stored, err := v.readBundle(number)
-	lines := stored.lines
-	if err == nil && (i >= len(lines) || tlog.RecordHash(lines[i]) != t.hashes()[i]) {
-		lines, err = v.bundle(number) // which names the damage
+	if tlog.RecordHash(line) == t.hashes()[i] {
+		return parseLeaf(line)
 	}
+	lines, err := v.bundle(number) // which names the damage
 	if err != nil {
 		return leaf{}, err
 	}

@@ -66,6 +66,9 @@ func snapshotStart(digest string) string {
 // snapshot is snapshotStart as a number.
 func (it item) snapshot() uint64 { return binary.BigEndian.Uint64(it[:]) >> (64 - 4*digestStart) }
 
+// path is the tag in hex.
+func (it item) path() string { return hex.EncodeToString(it[:tagSize]) }
+
 // begins reports whether the tag begins with some hex digits.
 func (it item) begins(start string) bool {
 	for depth := range len(start) {
@@ -105,7 +108,7 @@ const hexDigits = "0123456789abcdef"
 type trie struct {
 	tx    *store.Tx
 	root  []byte
-	nodes map[[sha256.Size]byte]node // that have been checked, by their hashes
+	nodes map[[sha256.Size]byte]node // that have been read, by their hashes
 }
 
 func newTrie(tx *store.Tx, root []byte) *trie { return &trie{tx, root, map[[sha256.Size]byte]node{}} }
@@ -137,21 +140,49 @@ func (t *trie) node(prefix string, hash []byte) (node, error) {
 	return data, nil
 }
 
-// readChildren reads the children of a node in one round trip.
-func (t *trie) readChildren(prefix string, n node) error {
-	for digit := range fanOut {
-		if absent(n.child(digit)) {
-			continue
-		}
+// readNodes reads the nodes that have some prefixes in one round trip. Each is held under its own hash, so only
+// one that its parent vouches for is ever used.
+func (t *trie) readNodes(prefixes []string) error {
+	for _, prefix := range prefixes {
 		t.tx.Ask(func(row db.Scanner) error {
 			var data []byte
 			if row.Scan(&data) == nil {
 				t.nodes[sha256.Sum256(data)] = data
 			}
 			return nil
-		}, nodeQuery, childPrefix(prefix, digit))
+		}, nodeQuery, prefix)
 	}
 	return t.tx.Flush()
+}
+
+func (t *trie) readChildren(prefix string, n node) error {
+	var prefixes []string
+	for digit := range fanOut {
+		if !absent(n.child(digit)) {
+			prefixes = append(prefixes, childPrefix(prefix, digit))
+		}
+	}
+	return t.readNodes(prefixes)
+}
+
+// readPaths reads the nodes that find will want for some signatures, in one round trip for each depth.
+func (t *trie) readPaths(project string, sigs []string) error {
+	paths := make([]string, len(sigs))
+	for i, sig := range sigs {
+		paths[i] = signatureItem(project, sig, 0).path()
+	}
+	slices.Sort(paths)
+	for depth := range 2 * tagSize {
+		var prefixes []string
+		for _, path := range paths {
+			prefixes = append(prefixes, path[:depth])
+		}
+		held := len(t.nodes)
+		if err := t.readNodes(slices.Compact(prefixes)); err != nil || len(t.nodes) == held {
+			return err
+		}
+	}
+	return nil
 }
 
 func childPrefix(prefix string, digit int) string { return prefix + hexDigits[digit:digit+1] }
@@ -200,7 +231,7 @@ func (t *trie) itemsUnder(starts []string) (found []item, err error) {
 // find returns the index of a signature's first entry.
 func (t *trie) find(project, sig string) (index int64, found bool, err error) {
 	wanted := signatureItem(project, sig, 0)
-	err = t.descend(hex.EncodeToString(wanted[:tagSize]), func(n node) {
+	err = t.descend(wanted.path(), func(n node) {
 		// Items only ever move down, so a deeper one is older.
 		if at := bytes.Index(n[childrenSize:], wanted[:tagSize]); at%itemSize == 0 {
 			index, found = item(n[childrenSize+at:]).index(), true

@@ -133,6 +133,11 @@ func (v *view) firstEntries(project string, sigs []string) (found []placed, _ er
 
 // findIndexed takes the signatures that it finds out of wanted.
 func (v *view) findIndexed(t *trie, project string, wanted map[string]bool) (found []placed, err error) {
+	if len(wanted) > 1 {
+		if err := t.readPaths(project, slices.Collect(maps.Keys(wanted))); err != nil {
+			return nil, err
+		}
+	}
 	places := map[int64]string{}
 	for sig := range wanted {
 		index, has, err := t.find(project, sig)
@@ -143,17 +148,14 @@ func (v *view) findIndexed(t *trie, project string, wanted map[string]bool) (fou
 			places[index] = sig
 		}
 	}
-	for _, index := range slices.Sorted(maps.Keys(places)) { // so that each bundle is read once
-		l, err := v.leaf(index)
-		if err != nil {
-			return nil, err
-		}
-		if l.Project == project && l.Sig == places[index] {
-			found = append(found, placed{l, index})
-			delete(wanted, l.Sig)
+	entries, err := v.leavesAt(slices.Sorted(maps.Keys(places)))
+	for _, e := range entries {
+		if e.Project == project && e.Sig == places[e.index] {
+			found = append(found, e)
+			delete(wanted, e.Sig)
 		}
 	}
-	return found, nil
+	return found, err
 }
 
 // findByReading is findIndexed for the entries from an index on.

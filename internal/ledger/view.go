@@ -27,7 +27,7 @@ type view struct {
 	upkeep    *upkeep           // hears of damage to the index and the summaries
 }
 
-// edge holds tiles from the right of the tree, as they are stored and unchecked.
+// edge holds tiles that were read ahead, mostly from the right of the tree, as they are stored and unchecked.
 type edge map[tileID][]byte
 
 // askEdge has the tiles that most views need read along with the head: the partial ones of a tree of up to 16 million
@@ -102,6 +102,20 @@ func (v *view) addUntiled() error {
 }
 
 const tileQuery = `SELECT hashes FROM ledger_tiles WHERE level = $1 AND number = $2`
+
+// askTile has a tile that the view lacks read by the next Flush, for readTile.
+func (v *view) askTile(id tileID) {
+	if v.tiles[id] != nil || v.edge == nil {
+		return
+	}
+	v.tx.Ask(func(row db.Scanner) error {
+		var hashes []byte
+		if row.Scan(&hashes) == nil {
+			v.edge[id] = hashes
+		}
+		return nil
+	}, tileQuery, id.level, id.number)
+}
 
 // readTile checks only the tile's length.
 func (v *view) readTile(id tileID) (_ *tile, err error) {
