@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -258,4 +259,21 @@ func TestBackupIsOneSnapshotAndBlocksNoWriter(t *testing.T) {
 			t.Fatalf("got %d lines (%v), want the %d from before the writes", len(got), err, len(want))
 		}
 	})
+}
+
+func TestPublicKeysAreReadFromABackupOfEachFormatWithoutItsWrappingKey(t *testing.T) {
+	t.Parallel()
+	for _, format := range []string{"v1", "v2", "v3"} {
+		saved := string(storetest.Must(os.ReadFile(filepath.Join("testdata", format, "backup.jsonl"))))
+		p := storetest.Must(instance.UnverifiedInBackup(t.Context(), strings.NewReader(saved), "void"))
+		want := 0
+		for line := range strings.Lines(saved) {
+			if strings.HasPrefix(line, `{"table":"keys"`) && strings.Contains(line, `"project":"void"`) {
+				want++
+			}
+		}
+		if got := len(p.Ring.Keys); got != want || want == 0 {
+			t.Errorf("%s: read %d keys of %d", format, got, want)
+		}
+	}
 }
