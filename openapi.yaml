@@ -2897,7 +2897,7 @@ components:
             type: object
             required: [kind, keyId, validFrom, validUntil]
             properties:
-              kind: {type: string, enum: [created, rescheduled, revoked, erased, kept]}
+              kind: {type: string, enum: [created, rescheduled, revoked, ended, erased, kept]}
               keyId: {type: string}
               validFrom: {type: string, format: date-time}
               validUntil: {type: string, format: date-time}
@@ -3370,6 +3370,7 @@ components:
 
             - `store.created`, `store.restored`, `store.rewrapped`, `store.upgraded`, `project.created`, `project.updated`.
             - `key.created`, `key.revoked`; `key.rescheduled` if its window moved; `key.rotated` for the successor.
+            - `key.ended`: the due check found that its window had passed. `key.erased`: its private half was deleted.
             - `key.adopted` and `key.imported`: a key was taken from a list, with its private half or without.
             - `key.kept`: what a revoked key keeps was changed. `keeps` says it in words; `until`, `size` and `root` give `kept`,
               `laterSize` and `laterRoot` give `keptLater`, `exceptDigest` covers the exceptions, and `unfinished` marks a tree that will grow.

@@ -124,7 +124,14 @@ func (c *revokeCmd) lookUp(ctx context.Context, con *console, on *target) (proje
 	ctx, cancel := context.WithTimeout(ctx, lookupWait)
 	defer cancel()
 	result, err := ops.GetKeyReport.Do(ctx, on.In(c.Project), ops.None{})
-	before, code := result.Report, acl.CodeOf(err)
+	before := result.Report
+	if before.States[c.Key] == "" && (err == nil || acl.CodeOf(err) == acl.ProjectNotFound) {
+		// A preview tells what the store has lost from what it never had.
+		if _, lost := c.preview(ctx, on, project.Keep{}); acl.CodeOf(lost) == acl.IntegrityFailure {
+			err = lost
+		}
+	}
+	code := acl.CodeOf(err)
 	switch {
 	case err == nil && before.States[c.Key] == "":
 		return before, fmt.Errorf(`project %s has no key %q; "voidkeys keys" lists the ids, and --project picks another project`, c.Project, c.Key)

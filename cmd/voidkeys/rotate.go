@@ -106,6 +106,8 @@ func describe(c project.KeyChange) string {
 		return fmt.Sprintf("Revoked %s.", c.KeyID)
 	case keyring.KeptChanged:
 		return fmt.Sprintf("Of what the ledger has, %s keeps %s.", c.KeyID, c.Keeps)
+	case keyring.Ended:
+		return fmt.Sprintf("%s has retired. A later due check deletes its private half.", c.KeyID)
 	case keyring.Erased:
 		return fmt.Sprintf("Deleted the private half of %s, which is retired and still verifies.", c.KeyID)
 	}

@@ -41,12 +41,25 @@ func TestUpgradeLeavesNoEventInPlainText(t *testing.T) {
 			}
 			check(t, json.Unmarshal(f.file("recorded.json"), &r))
 			secrets := f.plainText(t)
-			f.eachCopy(t, r.At, r.AuditHead, func(t *testing.T, c instance.Config, _ bool) {
+			f.eachCopy(t, r.At, r.AuditHead, func(t *testing.T, c instance.Config, restored bool) {
+				if !restored { // the command that upgraded that copy has yet to end, so this takes another
+					c.DataDir = t.TempDir()
+					c = f.place(t, c, r.At, "wrap.key", "voidkeys.db")
+					check(t, opened(t, c).Close())
+				}
 				in := opened(t, c)
 				if files := storetest.FilesHolding(t, c, secrets...); len(files) > 0 || storetest.BackupHolds(t.Context(), in, secrets...) {
 					t.Errorf("the files %v, or a new backup, hold plain text", files)
 				}
 			})
 		})
+	}
+}
+
+func TestFirstCommandAfterAnUpgradeEncryptsNoEventBeforeItsOwnWork(t *testing.T) {
+	t.Parallel()
+	in := opened(t, v2.place(t, instance.Config{DataDir: t.TempDir(), Log: slog.New(slog.DiscardHandler)}, time.Now(), "wrap.key", "voidkeys.db"))
+	if storetest.Must(db.Value[int](in.Store.DB().Direct(t.Context()), `SELECT count(*) FROM events WHERE length(plain_digest) > 0`)) == 0 {
+		t.Error("a revocation would have waited for the events to be encrypted")
 	}
 }

@@ -110,7 +110,8 @@ type Instance struct {
 	// WrappedBy names the wrapping key, as it was when the store was opened.
 	WrappedBy string
 
-	metrics *metrics.Metrics // may be nil
+	metrics  *metrics.Metrics // may be nil
+	upgraded bool             // by this process, which has yet to encrypt the older events
 }
 
 // Open opens a store that exists. Where there is none, the error is db.ErrEmpty.
@@ -190,6 +191,7 @@ func (in *Instance) Backend() *ops.Backend {
 // Close closes the database, once the changes that were made have their entries in the ledger.
 func (in *Instance) Close() error {
 	in.catchUpLedger()
+	in.finishUpgrade()
 	return in.Store.DB().Close()
 }
 

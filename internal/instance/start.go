@@ -81,6 +81,7 @@ func (in *Instance) Start(ctx context.Context, opts RunOptions) (backend api.Bac
 	})
 	opts.Delivery.Tracer = opts.Tracer
 	deliveries := queue.New(in.Store, view, sign, in.Ledger, opts.Delivery)
+	in.upgraded = false // the queue encrypts older events in the background
 	stopFollowing, err := in.Store.Follow(ctx)
 	if err != nil {
 		return api.Backend{}, nil, err

@@ -44,17 +44,23 @@ func (in *Instance) upgradeIfDue(ctx context.Context) error {
 		}
 		return upgrade(c)
 	})
-	if err != nil {
-		return err
-	}
-	ctx, cancel = context.WithTimeout(ctx, encryptionWait)
-	defer cancel()
-	in.clearEvents(ctx)
-	return nil
+	in.upgraded = err == nil
+	return err
 }
 
-// encryptionWait is how long an upgrade spends on encrypting events, since its command may have come to revoke a key.
+// encryptionWait is how long a command that has upgraded the store spends on encrypting events.
 const encryptionWait = 2 * time.Second
+
+// finishUpgrade comes after a command's work, which may be a revocation.
+func (in *Instance) finishUpgrade() {
+	if !in.upgraded {
+		return
+	}
+	in.upgraded = false
+	ctx, cancel := context.WithTimeout(context.Background(), encryptionWait)
+	defer cancel()
+	in.clearEvents(ctx)
+}
 
 // clearEvents encrypts the events of older formats, and wipes their plain text and all erased events from SQLite's files.
 func (in *Instance) clearEvents(ctx context.Context) {

@@ -165,7 +165,7 @@ func TestStolenKeyIsRevokedAlthoughItsProjectWasDamagedWhileNoServerRan(t *testi
 	s.Stop()
 	o.Run("ledger", "export", "mirror").OK()
 	ofNews := o.firstKeyOf("news")
-	o.sql("UPDATE projects SET created_by = 'x'", "UPDATE keys SET reason = 'x'")
+	o.sql("UPDATE projects SET created_by = 'x'", "UPDATE keys SET reason = 'x'", "DELETE FROM projects WHERE name = 'void'")
 	o.Run("revoke", s.first.KeyID, "--reason", "stolen", "--keep-until", "now", "--yes").OK()
 
 	server := o.serve()

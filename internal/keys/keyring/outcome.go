@@ -15,6 +15,7 @@ const (
 	Imported    Kind = "imported"    // taken from a published list, without it
 	Rescheduled Kind = "rescheduled" // either end of its window moved
 	Withdrawn   Kind = "revoked"     // which also deletes its private half
+	Ended       Kind = "ended"       // the due check found that its window had passed
 	Erased      Kind = "erased"      // its private half was deleted
 	KeptChanged Kind = "kept"        // what is kept of its past was set, moved or cleared
 )

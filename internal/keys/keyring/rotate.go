@@ -9,15 +9,18 @@ func New(project string, p Policy, now time.Time) Outcome {
 
 // RotateIfDue is the scheduled check. It gives a successor to an active key that ends within
 // renew-before, extending that key if less than a lead is left, and starts a key at once if none is
-// active. It also deletes the private half of keys that ended more than a lead ago.
+// active. It also deletes the private half of keys that an earlier change has found ended.
 //
 // Running it again changes nothing, and it does not allocate when nothing is due.
 func (r Ring) RotateIfDue(now time.Time) Outcome {
+	if r.leftFarAhead(now) {
+		r = r.Rewound(now)
+	}
 	d := r.begin(now)
-	if r.due(d.at) {
+	if r.lapsesWithin(time.Duration(r.Policy.RenewBefore), d.at) {
 		d.handOver(r.plannedStart(d.at))
 	}
-	d.eraseRetired(now)
+	d.eraseRetired(r, now)
 	return d.outcome()
 }
 
@@ -41,41 +44,20 @@ func (r Ring) RotateNow(now time.Time) Outcome {
 	return d.outcome()
 }
 
-// due reports whether signing has stopped at t, or would stop within renew-before.
-func (r Ring) due(t time.Time) bool {
+// lapsesWithin reports whether signing has stopped at t, or would stop within a span.
+func (r Ring) lapsesWithin(span time.Duration, t time.Time) bool {
 	active, ok := r.Active(t)
 	if !ok {
 		return true
 	}
-	if active.ValidUntil.After(t.Add(time.Duration(r.Policy.RenewBefore))) {
+	if active.ValidUntil.After(t.Add(span)) {
 		return false
 	}
 	next, ok := r.Pending(t)
 	return !ok || next.ValidFrom.After(active.ValidUntil)
 }
 
-// eraseRetired waits a lead, so that a replica with a slow clock can finish a key's window. It goes by
-// the clock, not ring time: one operation run with a fast clock must not make others erase a key in use.
-func (d *draft) eraseRetired(now time.Time) {
-	if now.Before(d.NoticeUntil) {
-		return
-	}
-	cutoff := now.Add(-time.Duration(d.Policy.PublishLead))
-	for i := range d.Keys {
-		if len(d.Keys[i].Wrapped) > 0 && d.Keys[i].ValidUntil.Before(cutoff) {
-			k := d.Keys[i]
-			k.Wrapped = nil
-			d.put(Erased, i, k)
-		}
-	}
-}
-
 // Overdue reports whether no key is active, or half of renew-before has passed with no successor.
 func (r Ring) Overdue(now time.Time) bool {
-	active, ok := r.Active(now)
-	if !ok {
-		return true
-	}
-	_, pending := r.Pending(now)
-	return !pending && active.ValidUntil.Sub(now) <= time.Duration(r.Policy.RenewBefore)/2
+	return r.lapsesWithin(time.Duration(r.Policy.RenewBefore)/2, now)
 }

@@ -41,9 +41,15 @@ func TestDueCheck(t *testing.T) {
 		{"with exactly a lead left extends nothing", lone, "364d21h if-due", "A 0s 365d; void-2027-05 365d 730d"},
 		{"late still gives a full lead", lone, "364d23h if-due", "A 0s 365d2h; void-2027-05 365d2h 730d2h"},
 		{"never revives an expired key", lone, "365d if-due", "A 0s 365d; void-2027-05 365d 730d unannounced"},
-		{"recovers from years of silence", withPending, "900d if-due", "A 0s 365d keyless; B 365d 730d keyless; void-2028-11 900d 1265d unannounced"},
-		{"keeps a private half for one lead", withPending, "365d3h if-due", withPending},
-		{"then deletes it", withPending, "365d3h1s if-due", "A 0s 365d keyless; B 365d 730d"},
+		{"recovers from years of silence", withPending, "900d if-due", withPending + "; void-2028-11 900d 1265d unannounced"},
+		{"keeps a private half for one lead", withPending, "365d if-due; 365d3h if-due", withPending},
+		{"then deletes it", withPending, "365d if-due; 365d3h1s if-due", "A 0s 365d keyless; B 365d 730d"},
+		{"keeps it as much longer as its end was seen late", withPending, "366d if-due; 367d3h if-due", withPending},
+		{"and then deletes it", withPending, "366d if-due; 367d3h1s if-due", "A 0s 365d keyless; B 365d 730d"},
+		{"deletes it within renew-before", lone, "900d if-due; 930d3h1s if-due", "A 0s 365d keyless; void-2028-11 900d 1265d unannounced"},
+		{"deletes at one go a key that a change saw end", lone, "0s rotate-now; 3h2s if-due", "A 0s 1s keyless; void-2026-05 1s 365d1s unannounced"},
+		{"deletes it however often the ring changes", lone, "1d rotate-now; 1d2h rotate-now; 1d4h if-due",
+			"A 0s 1d keyless; void-2026-05 1d 1d2h unannounced; void-2026-05-2 1d2h 366d2h unannounced"},
 		{"closes a gap before a pending key", "A 0s 365d; B 400d 765d", "335d if-due", withPending},
 		{"closes it from both sides when late", "A 0s 365d; B 400d 765d", "364d23h if-due", "A 0s 365d2h; B 365d2h 730d2h"},
 	})
@@ -86,8 +92,25 @@ func TestRingTime(t *testing.T) {
 		{"leaves no tie with a revoked key", lone, "0s revoke A; 0s if-due; 0s rotate", "A 0s 365d revoked; void-2026-05 1s 365d1s unannounced"},
 		{"ignores a clock that steps back", lone, "2d rotate-now; 1d rotate", "A 0s 2d; void-2026-05 2d 2d3h unannounced; void-2026-05-2 2d3h 367d3h"},
 		{"keeps a key expired under a slow clock", "Z 0s 1s; A 1s 365d", "365d revoke Z; 364d if-due", "Z 0s 1s revoked; A 1s 365d; void-2027-05 365d 730d unannounced"},
+		{"that is years ahead leaves no gap after the active key", lone, "900d if-due; 335d if-due", "A 0s 365d; void-2028-11 365d 730d"},
+		{"that is years ahead keeps no retired key", withPending, "900d if-due; 365d if-due; 365d4h if-due",
+			"A 0s 365d keyless; B 365d 730d; void-2028-11 900d 1265d unannounced"},
 		{"ahead of the clock erases no key in use", lone, "9d rotate-now; 1d if-due", "A 0s 9d; void-2026-06 9d 374d unannounced"},
 	})
+}
+
+func TestClockThatIsFarAheadForWeeksErasesNoKey(t *testing.T) {
+	for _, keys := range []string{lone, withPending} {
+		for _, jump := range []string{"395d", "700d", "3650d"} {
+			r := ring(strings.Split(keys, "; ")...)
+			for hours := range 30 * 24 {
+				r = filled(r.RotateIfDue(at(jump).Add(time.Duration(hours) * time.Hour))).Ring
+			}
+			if active, _ := r.Active(at("340d")); active.ID != "A" {
+				t.Errorf("after a jump to %s, the ring is %q", jump, describe(r))
+			}
+		}
+	}
 }
 
 func TestPolicyChanges(t *testing.T) {
@@ -137,7 +160,8 @@ func TestChangesSayWhatHappened(t *testing.T) {
 		"340d rotate":      {"rescheduled A", "rescheduled B"},
 		"340d revoke A":    {"revoked A", "revoked B", "created void-2027-05"},
 		"364d23h revoke B": {"revoked B", "rescheduled A", "created void-2027-05"},
-		"700d if-due":      {"created void-2028-05", "erased A"},
+		"365d if-due":      {"ended A"},
+		"700d if-due":      {"created void-2028-05"},
 	} {
 		var got []string
 		for _, c := range run(ring("A 0s 365d", "B 365d 730d"), step).Changes {

@@ -70,6 +70,25 @@ func TestThereIsAWayBackToSigningAfterAFastClock(t *testing.T) {
 	})
 }
 
+func TestActiveKeyOutlivesAClockThatWasYearsAhead(t *testing.T) {
+	Each(t, func(t *testing.T, s *Fixture) {
+		ctx, first := t.Context(), activeID(t, s)
+		s.Advance(3650 * day)
+		for range 7 {
+			Must(s.Projects.RotateAllDue(ctx, acl.System))
+			s.Advance(day)
+		}
+		s.Advance(-3657 * day)
+		if signer := activeID(t, s); signer != first {
+			t.Fatalf("%q signs in place of %s", signer, first)
+		}
+		Must(s.Projects.Rotate(ctx, acl.Operator, "void", project.Now))
+		if after := ring(t, s, "void"); activeID(t, s) != after.Keys[1].ID || after.Ahead(s.Now()) {
+			t.Errorf("the ring is not back on schedule: %+v", after)
+		}
+	})
+}
+
 func TestSlowHostThatRevokesARetiredKeyLeavesTheLiveOneAlone(t *testing.T) {
 	t.Parallel()
 	ctx, s := t.Context(), New(t, instance.Config{DataDir: t.TempDir(), DatabaseURL: pgtest.URL(t)})

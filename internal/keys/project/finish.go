@@ -59,7 +59,7 @@ func (ps *Projects) finishKeeping(ctx context.Context, caller acl.Caller, reques
 
 // withdrawCopies withdraws what the queue signed in place of signatures that are void now, and the copies of those in turn.
 func (ps *Projects) withdrawCopies(ctx context.Context, caller acl.Caller, result *Result) error {
-	for range len(result.Project.Ring.Keys) { // a copy has a later key than its original
+	for range 2*len(result.Project.Ring.Keys) + maxRaces { // a copy has a later key than its original, and a key may take two rounds
 		// The queue looked at each original before this change, so its copy is either recorded by now or never will be.
 		if err := ps.AwaitAppends(ctx); err != nil {
 			return err
@@ -78,7 +78,7 @@ func (ps *Projects) withdrawCopies(ctx context.Context, caller acl.Caller, resul
 			}
 		}
 	}
-	return nil
+	return errKeepingMoved
 }
 
 // countCopies returns how many signatures withdrawCopies would withdraw if a project had these keys, which it changes.
@@ -105,6 +105,8 @@ func (ps *Projects) countCopies(ctx context.Context, p Project, keys ledger.Keys
 	return len(counted), nil
 }
 
+// withdrawCopiesBy only stops a key whose entries may still be coming, and leaves its copies to the next round. A caller
+// may be having the same bytes signed just now, and that honest signature is the same as the copy.
 func (ps *Projects) withdrawCopiesBy(ctx context.Context, caller acl.Caller, keyID string, except []wire.Exception, result *Result) error {
 	name := result.Project.Name()
 	key, _ := result.Project.Ring.Find(keyID)
@@ -117,12 +119,16 @@ func (ps *Projects) withdrawCopiesBy(ctx context.Context, caller acl.Caller, key
 			`signatures that the ledger lacks; to void both, run "voidkeys withdraw --accept-loss --sha256 %s"`, len(except), keyID, except[0].SHA256)
 	}
 	request := Revocation{KeyID: keyID, Reason: "copies of void signatures were withdrawn", Keep: Keep{Except: except}}
+	if key.RevokedAt.IsZero() || key.Unfinished {
+		request.Keep = Keep{exceptLater: true}
+	}
 	withdrawn, err := ps.revoke(ctx, caller, name, request)
 	if err != nil {
 		return err
 	}
+	err = cmp.Or(ps.finishKeeping(ctx, caller, request, &withdrawn), ps.keepSuccessors(ctx, caller, request, &withdrawn))
 	result.add(withdrawn)
-	return ps.finishKeeping(ctx, caller, request, result)
+	return err
 }
 
 // add takes in a later step of one operation. Of what a key keeps, only the last word is reported.

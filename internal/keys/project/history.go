@@ -26,8 +26,16 @@ const replaced keyring.Kind = "replaced"
 // policySet is a change to the project's policy. It has no key.
 const policySet keyring.Kind = "policy"
 
+// historyActions are those of the records that Add heeds.
+var historyActions = []string{
+	store.ActionRestored, "project.created", "project.updated", "key.created", "key.adopted", "key.imported", "key.revoked", "key.kept",
+}
+
 // Add takes the chain's next record.
 func (h History) Add(r store.Record) {
+	if !slices.Contains(historyActions, r.Action) {
+		return
+	}
 	if r.Action == store.ActionRestored {
 		for _, facts := range h {
 			maps.DeleteFunc(facts, func(f fact, _ store.Record) bool { return f.kind == replaced })
@@ -40,18 +48,26 @@ func (h History) Add(r store.Record) {
 		h[r.Project][fact{kind: policySet}] = r
 	}
 	action, ofKey := strings.CutPrefix(r.Action, "key.")
-	kind := keyring.Kind(action)
-	if !ofKey || !slices.Contains([]keyring.Kind{keyring.Created, keyring.Adopted, keyring.Imported, keyring.Withdrawn, keyring.KeptChanged}, kind) {
+	if !ofKey {
 		return
 	}
 	if h[r.Project] == nil {
 		h[r.Project] = map[fact]store.Record{}
 	}
-	facts, f := h[r.Project], fact{r.Subject, kind}
+	facts, f := h[r.Project], fact{r.Subject, keyring.Kind(action)}
 	if earlier, found := facts[f]; found && earlier.Detail["publicKeyRaw"] != r.Detail["publicKeyRaw"] {
 		facts[fact{r.Subject, replaced}] = earlier
 	}
 	facts[f] = r
+}
+
+// historyOf takes some records, which may begin after a project was made.
+func historyOf(name string, records []store.Record) History {
+	h := History{name: {}}
+	for _, r := range records {
+		h.Add(r)
+	}
+	return h
 }
 
 // Check refuses a store with a project that is gone, or older than its records. It passes over rows that fail

@@ -24,11 +24,16 @@ type Keep struct {
 	Except []wire.Exception
 	// Undo takes back the exceptions for some snapshots or actors. Only someone who holds the store may ask for it.
 	Undo []wire.Exception
+
+	// exceptLater begins a withdrawal whose exceptions can be known only once the key has stopped signing.
+	exceptLater bool
 }
+
+func (k Keep) withdraws() bool { return len(k.Except) > 0 || k.exceptLater }
 
 // IsZero reports whether nothing is asked for.
 func (k Keep) IsZero() bool {
-	return k.Until == nil && !k.All && k.Checkpoint == nil && !k.Nothing && len(k.Except)+len(k.Undo) == 0
+	return k.Until == nil && !k.All && k.Checkpoint == nil && !k.Nothing && !k.withdraws() && len(k.Undo) == 0
 }
 
 // keeping works out what a key is to keep. A request that can never be met is an InvalidRequest.
@@ -36,7 +41,7 @@ func (ps *Projects) keeping(ctx context.Context, ring keyring.Ring, key keyring.
 	if keep.IsZero() {
 		return key.Keeping, nil
 	}
-	k.Unfinished = keep.All || len(keep.Except) > 0 && (key.RevokedAt.IsZero() || key.Unfinished)
+	k.Unfinished = keep.All || keep.withdraws() && (key.RevokedAt.IsZero() || key.Unfinished)
 	k.Except = slices.DeleteFunc(keyring.Union(key.Except, keep.Except), func(e wire.Exception) bool {
 		return slices.ContainsFunc(keep.Undo, func(undone wire.Exception) bool { return keyring.SameTarget(e, undone) })
 	})

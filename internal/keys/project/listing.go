@@ -10,6 +10,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
+	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 // listForLedger is a ledger.ListReader.
@@ -26,11 +27,7 @@ func (ps *Projects) listForLedger(tx *store.Tx, name string, at time.Time, earli
 	if err != nil {
 		return list, err
 	}
-	history := History{name: {}}
-	for _, r := range records {
-		history.Add(r)
-	}
-	if err := history.vetRing(tx, &p); err != nil {
+	if err := historyOf(name, records).vetRing(tx, &p); err != nil {
 		return list, err
 	}
 	list.JSON, list.Serial = p.KeyList(at).JSON(), p.changed
@@ -51,6 +48,15 @@ func (p Project) hiddenWithdrawals() ([]byte, error) {
 		return nil, nil
 	}
 	return json.Marshal(hidden, json.Deterministic(true))
+}
+
+// ParseRecorded reads what an entry of the ledger vouches for.
+func ParseRecorded(recorded ledger.KeyList) (p Published, err error) {
+	p.List, err = wire.ParseKeyList(recorded.JSON)
+	if err == nil && recorded.Hidden != nil {
+		err = json.Unmarshal(recorded.Hidden, &p.Hidden)
+	}
+	return p, err
 }
 
 // loadBesideChanges is load for a transaction that has neither a snapshot nor the write lock. A change between

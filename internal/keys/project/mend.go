@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -14,15 +15,61 @@ import (
 // actionMended is the record of damaged rows that were written again from an authenticated copy.
 const actionMended = "project.mended"
 
+// checkWait is how long a revocation reads the audit chain to learn whether its project was rolled back.
+const checkWait = 2 * time.Second
+
 var errNotMended = errors.New("the project needs no mending, or may have changed since it was read")
 
-// mend clears the way for the revocation of a key in a project whose rows are damaged. It writes back the last good
-// version that this server has seen, or else what the audit chain says, so it vouches for nothing that was altered.
+// revokePastDamage is revoke for a project that may have to be mended first.
+func (ps *Projects) revokePastDamage(ctx context.Context, caller acl.Caller, name string, request Revocation) (Result, error) {
+	if err := caller.May(acl.Admin, name); err != nil {
+		return Result{}, err
+	}
+	// Older rows pass authentication, so a process that has seen no newer ones would build on them.
+	known := ps.cache.Get(name)
+	if unseen := known == nil || known.Value == nil; unseen && ps.damageTo(ctx, name) != nil {
+		ps.mend(ctx, caller, name, request.KeyID) // if that fails, the rows may still do
+		return ps.revoke(ctx, caller, name, request)
+	}
+	result, err := ps.revoke(ctx, caller, name, request)
+	if acl.CodeOf(err) == acl.IntegrityFailure && ps.mend(ctx, caller, name, request.KeyID) {
+		return ps.revoke(ctx, caller, name, request)
+	}
+	return result, err
+}
+
+// damageTo returns the IntegrityFailure of check, if that comes within checkWait.
+func (ps *Projects) damageTo(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, checkWait)
+	defer cancel()
+	err := ps.store.Read(ctx, func(tx *store.Tx) error { return ps.check(tx, name) })
+	if acl.CodeOf(err) != acl.IntegrityFailure {
+		return nil
+	}
+	return err
+}
+
+// check returns an IntegrityFailure for a project that is damaged, gone, or older than this process or the audit chain knows it.
+func (ps *Projects) check(tx *store.Tx, name string) error {
+	p, err := load(tx, name)
+	if err != nil && acl.CodeOf(err) != acl.ProjectNotFound {
+		return err
+	}
+	p.Ring.Project = name // one that is gone is older than any version of it
+	if err := ps.cache.Vet(&p); err != nil {
+		return err
+	}
+	records, err := store.RecordsOf(tx, 0, historyActions...)
+	if err != nil {
+		return err
+	}
+	return historyOf(name, records).vetRing(tx, &p)
+}
+
+// mend clears the way for the revocation of a key in a project that fails its check. It writes back the last good
+// version that this server has seen, or else what it can recall, so it vouches for nothing that was altered.
 // It reports whether it has.
 func (ps *Projects) mend(ctx context.Context, caller acl.Caller, name, keyID string) bool {
-	if caller.May(acl.Admin, name) != nil {
-		return false
-	}
 	ps.store.DB().FreeSpare()
 	if known := ps.cache.Get(name); known != nil && known.Value != nil && ps.writeBack(ctx, caller, known, "memory") == nil {
 		return true
@@ -41,7 +88,7 @@ func (ps *Projects) mend(ctx context.Context, caller acl.Caller, name, keyID str
 func (ps *Projects) writeBack(ctx context.Context, caller acl.Caller, good *store.Entry[Project], from string) error {
 	name := good.Value.Name()
 	return ps.store.Change(ctx, caller, func(c *store.Change) error {
-		if _, err := ps.loadVetted(c.Tx, name); acl.CodeOf(err) != acl.IntegrityFailure {
+		if acl.CodeOf(ps.check(c.Tx, name)) != acl.IntegrityFailure {
 			return errNotMended
 		}
 		if err := requireUnchanged(c.Tx, name, good.AuditSeq); err != nil {

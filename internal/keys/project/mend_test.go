@@ -12,7 +12,7 @@ import (
 func TestServerRevokesPastDamagedRowsAndVouchesForNone(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s *storetest.Fixture) {
 		ctx, replica := t.Context(), s.Replica()
-		for _, damage := range []string{`UPDATE projects SET created_by = 'x'`, `UPDATE keys SET reason = 'x'`, `DELETE FROM keys`} {
+		for _, damage := range []string{`UPDATE projects SET created_by = 'x'`, `UPDATE keys SET reason = 'x'`, `DELETE FROM keys`, `DELETE FROM projects`} {
 			s.Advance(2 * time.Second)
 			before := storetest.Must(s.Projects.Get(ctx, acl.Operator, "void"))
 			key := before.KeyList(s.Now()).Active

@@ -54,13 +54,16 @@ func TestRacingJobsMakeOneSuccessor(t *testing.T) {
 func TestDueCheckDeletesARetiredSeedAndRecordsNoRotation(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		Must(s.Projects.Rotate(t.Context(), acl.Operator, "void", project.WithNotice))
-		s.Advance(7 * time.Hour)
-		Must(s.Projects.RotateAllDue(t.Context(), acl.System))
+		for range 2 {
+			s.Advance(5 * time.Hour)
+			Must(s.Projects.RotateAllDue(t.Context(), acl.System))
+			s.Advance(time.Hour)
+		}
 		keys := ring(t, s, "void").Keys
 		if len(keys) != 2 || len(keys[0].Wrapped) != 0 || len(keys[1].Wrapped) == 0 {
 			t.Fatalf("%+v", keys)
 		}
-		if got := actions(t, s, 1)[0]; got != "key.erased "+keys[0].ID {
+		if got := actions(t, s, 2); !slices.Equal(got, []string{"key.ended " + keys[0].ID, "key.erased " + keys[0].ID}) {
 			t.Errorf("recorded %s", got)
 		}
 	})

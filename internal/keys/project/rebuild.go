@@ -36,13 +36,33 @@ func SalvagedKeys(list wire.KeyList, hidden map[string]keyring.Keeping) (keys []
 		if keeping, has := hidden[k.ID]; has && k.Later == nil && k.Kept.Equal(keeping.Kept) {
 			k.Keeping, k.Unfinished = keeping, false
 		}
-		key := SalvagedKey{Was: k, Except: k.Except}
-		if tree := k.Tree(); tree != nil {
-			key.Size = tree.Size
-		}
-		keys = append(keys, key)
+		keys = append(keys, salvaged(k))
 	}
 	return keys
+}
+
+// Revocation returns a listed key as the audit chain has it, if that revokes it or sets what it keeps. Its exceptions come from
+// one of some versions of the project's keys. If none has them, it is not whole, and keeps only what came before the first.
+func (h History) Revocation(name string, listed keyring.Key, versions []SalvagedKey) (key SalvagedKey, found, whole bool) {
+	id := listed.ID
+	revocation, kept := h[name][fact{id, keyring.Withdrawn}], h[name][fact{id, keyring.KeptChanged}]
+	var keepings []keyring.Keeping
+	for _, k := range versions {
+		if k.Was.ID == id {
+			keepings = append(keepings, k.Was.Keeping)
+		}
+	}
+	keeping, whole := keepingIn(kept.Detail, keepings...)
+	key = salvaged(keyring.Key{ID: id, Reason: revocation.Detail["reason"], Keeping: keeping})
+	return key, kept.Seq != 0 || revocation.Seq != 0 && listed.RevokedAt.IsZero(), whole
+}
+
+func salvaged(k keyring.Key) SalvagedKey {
+	key := SalvagedKey{Was: k, Except: k.Except}
+	if tree := k.Tree(); tree != nil {
+		key.Size = tree.Size
+	}
+	return key
 }
 
 // Revoked reports whether the key is revoked, or is to be.

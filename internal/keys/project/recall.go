@@ -3,14 +3,11 @@ package project
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store"
@@ -18,187 +15,182 @@ import (
 	"github.com/voidkeys/voidkeys/internal/store/seal"
 )
 
-var errChainNotWhole = errors.New("the audit chain is not whole, and a lost record may have been a revocation")
+var errLostRecord = errors.New("a lost audit record may have been a revocation, and the ledger has no key list from after it")
 
-// lostSeed stands in for the private half of a key that is about to be revoked. With none, an active key would count
-// as retired, and its revocation would neither take the pending key with it nor start a fresh one.
-var lostSeed = []byte("lost")
-
-// recall makes a good version of a damaged project, for the revocation of one of its keys. A key whose row passes
-// authentication stays as it is. All else is as the audit chain records it, which is without private halves.
+// recall makes a good version of a damaged project, for the revocation of one of its keys. The audit chain says what
+// became of each key. The ledger's last key list stands in for lost records, and has the exceptions, of which a record
+// has only a digest. Private halves come from the rows that pass authentication.
+//
 // It takes no lock, so that a long chain holds up no other revocation.
 func (ps *Projects) recall(ctx context.Context, name, revoking string) (*store.Entry[Project], error) {
 	ctx, cancel := db.WithLongTimeout(ctx)
 	defer cancel()
-	lost, _, err := ps.ledger.FindCut(ctx, 0, store.FirstLacking)
-	if err != nil || lost != 0 {
-		return nil, cmp.Or(err, errChainNotWhole)
+	replaced, _, err := ps.ledger.FindCut(ctx, 0, store.FirstReplaced)
+	if err != nil && acl.CodeOf(err) != acl.IntegrityFailure { // a damaged ledger is used as far as it can be read
+		return nil, err
 	}
+	listed := ps.lastListed(ctx, name)
 	return store.Get(ctx, ps.store, func(tx *store.Tx) (*store.Entry[Project], error) {
 		header, err := seal.ReadHeader(tx)
 		if err != nil {
 			return nil, err
 		}
-		records, last, err := recordsOfWholeChain(tx, name)
+		c, err := readChain(tx, name, replaced != 0)
 		if err != nil {
 			return nil, err
 		}
-		p, err := fromRecords(tx, records, name, revoking)
-		p.Revision = max(p.Revision, last) // each revision has had a record, so no replica has seen a higher one
-		return &store.Entry[Project]{Value: &p, WrappedBy: header.WrappedBy, AuditSeq: last}, err
+		past, err := replayOf(name, c, listed)
+		if err != nil {
+			return nil, err
+		}
+		p, err := past.withRows(tx, revoking)
+		p.Revision = max(p.Revision, c.end, c.gap) // each revision has had a record, so no replica has seen a higher one
+		return &store.Entry[Project]{Value: &p, WrappedBy: header.WrappedBy, AuditSeq: c.end}, err
 	})
 }
 
-// recordsOfWholeChain returns those of a project and its keys since it was made, and the number of the chain's last.
-func recordsOfWholeChain(tx *store.Tx, name string) (records []store.Record, count int64, err error) {
+// lastListed returns no keys if the ledger cannot say. Whatever needs them is then refused.
+func (ps *Projects) lastListed(ctx context.Context, name string) keyring.Ring {
+	lists, _ := ps.ledger.LastLists(ctx)
+	recorded, err := ParseRecorded(lists[name])
+	if err != nil {
+		return keyring.Ring{}
+	}
+	return keyring.Ring{Keys: recorded.Keys().Keys}
+}
+
+// chain is what is left of a project's past in the audit chain.
+type chain struct {
+	records []store.Record // of the project and its keys, since it was made
+	gap     int64          // no record after this one is lost; 0 if the chain is whole
+	end     int64          // the number of its last row
+}
+
+// readChain refuses a chain that has lost a record which the ledger never saw.
+func readChain(tx *store.Tx, name string, replaced bool) (c chain, err error) {
+	var last int64
 	broken, err := store.WalkAudit(tx, func(r store.Record) {
-		count++
+		if r.Seq > last+1 {
+			c.gap = r.Seq - 1
+		}
+		last = r.Seq
 		if r.Project == name && r.Action == "project.created" {
-			records = nil
+			c.records = nil
 		}
 		if changesProject(r, name) {
-			records = append(records, r)
+			c.records = append(c.records, r)
 		}
 	})
 	if err != nil {
-		return nil, 0, err
+		return c, err
 	}
-	last, err := store.LastAuditSeq(tx)
+	c.end, err = store.LastAuditSeq(tx)
 	if err != nil {
-		return nil, 0, err
+		return c, err
 	}
 	recorded, err := ledger.AuditSeq(tx)
 	if err != nil {
-		return nil, 0, err
+		return c, err
 	}
-	if broken != nil || count != last || last < recorded || len(records) == 0 {
-		return nil, 0, errChainNotWhole
+	cutShort, forked := last < max(c.end, recorded), replaced || broken != nil && c.gap == 0
+	if cutShort || forked {
+		c.gap = max(c.end, recorded)
 	}
-	return records, count, nil
+	if c.gap > recorded {
+		return c, errLostRecord
+	}
+	return c, nil
 }
 
-func fromRecords(tx *store.Tx, records []store.Record, name, revoking string) (p Project, err error) {
-	past, history := replay{Ring: keyring.Ring{Project: name}, imported: map[string]bool{}}, History{}
-	for _, r := range records {
-		history.Add(r)
-		if err := past.add(r); err != nil {
-			return p, fmt.Errorf("audit record %d: %w", r.Seq, err)
+// withRows returns the project, with what only its authentic rows have.
+func (p *replay) withRows(tx *store.Tx, revoking string) (Project, error) {
+	if _, found := p.Find(revoking); !found {
+		return Project{}, fmt.Errorf("the audit chain records no key %.100q", revoking)
+	}
+	made, err := p.ownRow(tx)
+	if err != nil {
+		return Project{}, err
+	}
+	rows, err := keys.Select(tx, `WHERE project = $1`, p.Project)
+	if err != nil {
+		return Project{}, err
+	}
+	sound := map[string]*keyring.Key{}
+	for _, row := range seal.Good(rows) {
+		if k, _ := p.Find(row.ID); !k.Public.Equal(row.Public) {
+			return Project{}, fmt.Errorf("the row of key %s is not one that the audit chain records", row.ID)
 		}
+		sound[row.ID] = &row.Key
 	}
-	if _, found := past.Find(revoking); !found {
-		return p, fmt.Errorf("the audit chain records no key %.100q", revoking)
+	for i := range p.Keys {
+		k := &p.Keys[i]
+		if err := cmp.Or(p.settleTrust(k, sound[k.ID]), p.settleKeeping(k, sound[k.ID])); err != nil {
+			return Project{}, err
+		}
+		settlePrivateHalf(k, sound[k.ID], revoking)
 	}
-	p = Project{CreatedAt: records[0].At.Truncate(time.Second), CreatedBy: records[0].Actor}
-	own, err := projects.Select(tx, `WHERE name = $1`, name)
-	if err != nil {
-		return p, err
-	}
-	if good := seal.Good(own); len(good) > 0 {
-		p = *good[0]
-	}
-	rows, err := keys.Select(tx, `WHERE project = $1`, name)
-	if err != nil {
-		return p, err
-	}
-	p.Ring, err = past.withRows(seal.Good(rows), revoking)
-	if err != nil {
-		return p, err
-	}
-	return p, history.vetRing(tx, &p) // which refuses a row that was put back, and a key whose exceptions are lost
+	made.Ring = p.Ring
+	return made, nil
 }
 
-// replay is a ring as its records have it. A key that should have a private half has lostSeed.
-type replay struct {
-	keyring.Ring
-	imported map[string]bool // the ids of keys that came from a list, whose record does not say if they were revoked
+// ownRow returns the project's row, or what the records say in its place. A policy whose record may be lost is the row's.
+func (p *replay) ownRow(tx *store.Tx) (Project, error) {
+	rows, err := projects.Select(tx, `WHERE name = $1`, p.Project)
+	good := seal.Good(rows)
+	if len(good) == 0 {
+		return Project{CreatedAt: cmp.Or(p.creation.At, p.Keys[0].ValidFrom).Truncate(time.Second), CreatedBy: p.creation.Actor}, err
+	}
+	own := *good[0]
+	if p.gap > 0 && !own.Ring.Time.Before(p.Time) {
+		p.Policy = own.Ring.Policy
+		p.Policy.Ledger = modeOf(own.mode)
+	}
+	return own, nil
 }
 
-func (p *replay) add(r store.Record) error {
-	p.Time = r.At.UTC().Truncate(time.Second)
-	if kind, ofKey := strings.CutPrefix(r.Action, "key."); ofKey {
-		return p.addOfKey(keyring.Kind(kind), r)
+// settleTrust takes a revocation from wherever it is found. The row is nil if it is damaged or gone.
+func (p *replay) settleTrust(k, row *keyring.Key) error {
+	listed, isListed := p.listed.Find(k.ID)
+	if !listed.RevokedAt.IsZero() {
+		k.RevokedAt, k.Reason = listed.RevokedAt, listed.Reason
 	}
-	if r.Action == actionMended {
-		return nil
+	if row != nil && !row.RevokedAt.IsZero() {
+		k.RevokedAt, k.Reason = row.RevokedAt, row.Reason
 	}
-	policy, err := PolicyIn(r.Detail)
-	if err != nil {
-		return err
+	if p.imported[k.ID] && k.RevokedAt.IsZero() && row == nil && !isListed {
+		return fmt.Errorf("the row of key %s is lost, and nothing says whether it was revoked before it was adopted", k.ID)
 	}
-	p.Ring, err = p.SetPolicy(policy, r.At)
-	return err
+	return nil
 }
 
-func (p *replay) addOfKey(kind keyring.Kind, r store.Record) (err error) {
-	i := p.indexOf(r.Subject)
-	isNew := kind == keyring.Created || kind == keyring.Adopted || kind == keyring.Imported
-	if isNew != (i < 0) {
-		return fmt.Errorf("key %s is made twice, or never", r.Subject)
+// settleKeeping finds in full what the key keeps by its last record, or by the list if a lost record may have been later.
+func (p *replay) settleKeeping(k, row *keyring.Key) error {
+	listed, _ := p.listed.Find(k.ID)
+	own := cmp.Or(row, &listed).Keeping
+	last := keptDetail(own)
+	if record := p.kept[k.ID]; record.Seq > p.gap {
+		last = record.Detail
+	} else if p.gap > 0 {
+		last = keptDetail(listed.Keeping)
 	}
-	if isNew {
-		i, p.Keys = len(p.Keys), append(p.Keys, keyring.Key{ID: r.Subject, CreatedAt: p.Time})
+	var whole bool
+	k.Keeping, whole = keepingIn(last, own, listed.Keeping)
+	if !whole {
+		return fmt.Errorf("neither the row of key %s nor the ledger's key list has all that was withdrawn from it", k.ID)
 	}
-	k := &p.Keys[i]
-	switch kind {
-	case keyring.Created, keyring.Adopted:
+	return nil
+}
+
+// settlePrivateHalf takes none from a row that is older than the record of its deletion.
+func settlePrivateHalf(k, row *keyring.Key, revoking string) {
+	held := k.Wrapped != nil && k.RevokedAt.IsZero()
+	k.Wrapped = nil
+	if row != nil {
+		k.CreatedAt, k.Unannounced = row.CreatedAt, row.Unannounced
+	}
+	if held && row != nil {
+		k.Wrapped = row.Wrapped
+	} else if held && k.ID == revoking {
 		k.Wrapped = lostSeed
-	case keyring.Imported:
-		p.imported[k.ID] = true
-	case keyring.Rescheduled: // only its window moves
-	case keyring.Withdrawn:
-		k.RevokedAt, k.Reason, k.Wrapped = p.Time, r.Detail["reason"], nil
-	case keyring.Erased:
-		k.Wrapped = nil
-	case keyring.KeptChanged:
-		k.Keeping = keyring.Keeping{Kept: keptIn(r.Detail), Unfinished: r.Detail["unfinished"] == "true"}
-		return nil
-	default:
-		return nil
 	}
-	// The record is authentic, so these are as voidkeys wrote them.
-	k.ValidFrom, _ = time.Parse(time.RFC3339, r.Detail["validFrom"])
-	k.ValidUntil, _ = time.Parse(time.RFC3339, r.Detail["validUntil"])
-	if isNew {
-		k.Public, err = base64.RawURLEncoding.DecodeString(r.Detail["publicKeyRaw"])
-	}
-	return err
-}
-
-func (p *replay) indexOf(id string) int {
-	return slices.IndexFunc(p.Keys, func(k keyring.Key) bool { return k.ID == id })
-}
-
-// keptIn returns the tree in the detail of an authentic key.kept record, or nil.
-func keptIn(detail store.Detail) *keyring.Kept {
-	if detail["root"] == "" {
-		return nil
-	}
-	var kept keyring.Kept
-	kept.Until, _ = time.Parse(time.RFC3339Nano, detail["until"])
-	kept.Size, _ = strconv.ParseInt(detail["size"], 10, 64)
-	root, _ := base64.StdEncoding.DecodeString(detail["root"])
-	copy(kept.Root[:], root)
-	return &kept
-}
-
-// withRows returns the ring with the authentic rows in place of what the records say of their keys.
-func (p *replay) withRows(rows []*keyRow, revoking string) (keyring.Ring, error) {
-	sound := map[string]bool{}
-	for _, row := range rows {
-		i := p.indexOf(row.ID)
-		if i < 0 || !row.ValidFrom.Equal(p.Keys[i].ValidFrom) || !row.ValidUntil.Equal(p.Keys[i].ValidUntil) {
-			return p.Ring, fmt.Errorf("the row of key %s is not the one that the audit chain records", row.ID)
-		}
-		p.Keys[i], sound[row.ID] = row.Key, true
-	}
-	for i, k := range p.Keys {
-		switch {
-		case sound[k.ID]:
-		case p.imported[k.ID] && k.RevokedAt.IsZero():
-			return p.Ring, fmt.Errorf("the row of key %s is lost, and nothing says whether it was revoked before it was adopted", k.ID)
-		case k.ID != revoking:
-			p.Keys[i].Wrapped = nil
-		}
-	}
-	return p.Ring, nil
 }

@@ -3,6 +3,7 @@ package project_test
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,9 +11,6 @@ import (
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
-	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/store"
-	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
@@ -86,27 +84,67 @@ func withdrawal() project.Keep {
 	return project.Keep{Except: []wire.Exception{{SHA256: strings.Repeat("a", 64)}}}
 }
 
-func TestMendingBringsBackNothingThatTheAuditLogCannotRuleOut(t *testing.T) {
+func TestKeyIsRevokedPastLostAndOlderRowsAndRecords(t *testing.T) {
+	const damage = `UPDATE keys SET reason = 'x'`
+	for name, harm := range map[string]func(s *Fixture, oldProject, oldKeys func()){
+		"the project is deleted":  func(s *Fixture, _, _ func()) { s.SQL(`DELETE FROM keys`, `DELETE FROM projects`) },
+		"its own row is deleted":  func(s *Fixture, _, _ func()) { s.SQL(`DELETE FROM projects`) },
+		"its own row is put back": func(_ *Fixture, oldProject, _ func()) { oldProject() },
+		"its keys are put back":   func(_ *Fixture, _, oldKeys func()) { oldKeys() },
+		"both are put back":       func(_ *Fixture, oldProject, oldKeys func()) { oldProject(); oldKeys() },
+		"the exceptions are lost": func(s *Fixture, _, _ func()) { s.SQL(damage) },
+		"some records are gone too": func(s *Fixture, _, _ func()) {
+			s.SQL(damage, `DELETE FROM audit WHERE action IN ('key.revoked', 'key.kept')`)
+		},
+		"every record is altered": func(s *Fixture, _, _ func()) { s.SQL(damage, `UPDATE audit SET actor = 'x'`) },
+		"the log is cut short": func(s *Fixture, _, _ func()) {
+			s.SQL(damage, `DELETE FROM audit WHERE seq >= (SELECT min(seq) FROM audit WHERE action = 'key.revoked')`)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			Each(t, func(t *testing.T, s *Fixture) {
+				ctx, oldProject, oldKeys := t.Context(), s.Keep("projects"), s.Keep("keys")
+				s.Advance(time.Minute)
+				revokeActive(t, s, withdrawal())
+				hidden := revokeActive(t, s, withdrawal())
+				hidden.Keep = project.Keep{Nothing: true} // so that the key list does not show its exceptions
+				Must(s.Projects.Revoke(ctx, acl.Operator, "void", hidden))
+				Must(0, s.Ledger.CatchUp(ctx))
+				before, stolen := ring(t, s, "void"), activeID(t, s)
+				harm(s, oldProject, oldKeys)
+
+				Must(s.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: stolen, Reason: "stolen"}))
+				after := ring(t, s, "void")
+				Must(0, after.Follows(before))
+				for _, was := range before.Keys {
+					is, _ := after.Find(was.ID)
+					if is.RevokedAt.IsZero() || !slices.Equal(is.Except, was.Except) || !was.RevokedAt.IsZero() && !bytes.Equal(listOf([]keyring.Key{is}), listOf([]keyring.Key{was})) {
+						t.Errorf("the key was\n%+v\nand is\n%+v", was, is)
+					}
+				}
+				if activeID(t, s) == "" {
+					t.Error("no key has taken over")
+				}
+			})
+		})
+	}
+}
+
+func TestMendingBringsBackNothingThatNeitherTheAuditLogNorTheLedgerRulesOut(t *testing.T) {
 	const damage = `UPDATE keys SET reason = 'x' WHERE ordinal = 0`
 	for name, harm := range map[string]func(*testing.T, *Fixture){
-		"a revocation's record is gone": func(t *testing.T, s *Fixture) {
+		"a revocation's record is gone before the ledger saw it": func(t *testing.T, s *Fixture) {
 			revokeActive(t, s, project.Keep{})
 			s.SQL(damage, `DELETE FROM audit WHERE action = 'key.revoked'`)
 		},
-		"the log is cut short": func(t *testing.T, s *Fixture) {
+		"the ledger has gone on without a list from after it": func(t *testing.T, s *Fixture) {
 			revokeActive(t, s, project.Keep{})
-			s.Replica()
-			bintest.Eventually(t, "the record's entry", func() bool { return auditIsInLedger(t, s) })
-			s.SQL(`DELETE FROM keys`, `DELETE FROM audit WHERE seq >= (SELECT seq FROM audit WHERE action = 'key.revoked')`)
+			s.SQL(damage, `DELETE FROM audit WHERE action = 'key.revoked'`)
+			Must(0, s.Ledger.CatchUp(t.Context()))
 		},
-		"a row is from before its revocation": func(t *testing.T, s *Fixture) {
-			putBack := s.Keep("keys")
-			revokeActive(t, s, project.Keep{})
-			putBack()
-		},
-		"the exceptions are lost": func(t *testing.T, s *Fixture) {
+		"the exceptions are lost from the lists too": func(t *testing.T, s *Fixture) {
 			revokeActive(t, s, withdrawal())
-			s.SQL(damage)
+			s.SQL(damage, `DELETE FROM key_lists`)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -121,17 +159,21 @@ func TestMendingBringsBackNothingThatTheAuditLogCannotRuleOut(t *testing.T) {
 	}
 }
 
-func auditIsInLedger(t *testing.T, s *Fixture) bool {
-	return Must(store.Get(t.Context(), s.Store, ledger.AuditSeq)) == Must(store.Get(t.Context(), s.Store, store.LastAuditSeq))
-}
-
 func TestMendingDoesNotTrustAKeyThatWasAdoptedAsRevoked(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
 		ctx, old := t.Context(), s.Now().Truncate(time.Second).Add(-day)
 		list := wire.KeyList{Revoked: []wire.Key{{ID: "old", Public: bytes.Repeat([]byte{7}, 32), ValidFrom: old, RevokedAt: old.Add(time.Hour)}}}
 		adopted := Must(s.Projects.Create(ctx, acl.Operator, project.Spec{Name: "news", Adopt: &project.Adoption{List: list}}))
-		s.SQL(`DELETE FROM keys WHERE id = 'old'`)
-		_, err := s.Projects.Revoke(ctx, acl.Operator, "news", project.Revocation{KeyID: adopted.Ring.Keys[1].ID, Reason: "stolen"})
+		request := project.Revocation{KeyID: adopted.Ring.Keys[1].ID, Reason: "stolen"}
+		s.Advance(time.Minute)
+		Must(0, s.Ledger.CatchUp(ctx))
+		putListsBack := s.Keep("key_lists")
+		s.SQL(`DELETE FROM keys WHERE id = 'old'`, `DELETE FROM key_lists`)
+		_, err := s.Projects.Revoke(ctx, acl.Operator, "news", request)
 		Refused(t, err, acl.IntegrityFailure)
+
+		putListsBack()
+		after := Must(s.Projects.Revoke(ctx, acl.Operator, "news", request)).Project.Ring
+		Must(0, after.Follows(adopted.Ring))
 	})
 }

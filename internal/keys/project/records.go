@@ -74,6 +74,32 @@ func keeps(k keyring.Keeping, recorded store.Detail) bool {
 	return !slices.ContainsFunc(exact, func(name string) bool { return stored[name] != recorded[name] })
 }
 
+// keepingIn returns what the detail of an authentic key.kept record says. That has only a digest of the exceptions,
+// so they come from one of some versions. If none fits, the result is not whole, and ends before the first withdrawn entry.
+func keepingIn(detail store.Detail, versions ...keyring.Keeping) (k keyring.Keeping, whole bool) {
+	plain := keyring.Keeping{Kept: keptIn(detail)}
+	for _, k := range append(versions, plain) {
+		k.Unfinished = detail["unfinished"] == "true" // which no list shows
+		if keeps(k, detail) {
+			return k, true
+		}
+	}
+	return plain, false
+}
+
+// keptIn returns the tree in the detail of an authentic key.kept record, or nil.
+func keptIn(detail store.Detail) *keyring.Kept {
+	if detail["root"] == "" {
+		return nil
+	}
+	var kept keyring.Kept
+	kept.Until, _ = time.Parse(time.RFC3339Nano, detail["until"])
+	kept.Size, _ = strconv.ParseInt(detail["size"], 10, 64)
+	root, _ := base64.StdEncoding.DecodeString(detail["root"])
+	copy(kept.Root[:], root)
+	return &kept
+}
+
 // DescribeKeeping completes the sentence "The key keeps".
 func DescribeKeeping(k keyring.Keeping) string {
 	text := "nothing"

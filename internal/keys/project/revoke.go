@@ -45,10 +45,7 @@ type Revocation struct {
 // nor the ledger. Without them the key is revoked all the same, and the result says what is left to do.
 func (ps *Projects) Revoke(ctx context.Context, caller acl.Caller, name string, request Revocation) (Result, error) {
 	ctx = store.ForRevocation(ctx) // each step has its own time limit
-	result, err := ps.revoke(ctx, caller, name, request)
-	if acl.CodeOf(err) == acl.IntegrityFailure && ps.mend(ctx, caller, name, request.KeyID) {
-		result, err = ps.revoke(ctx, caller, name, request)
-	}
+	result, err := ps.revokePastDamage(ctx, caller, name, request)
 	if err != nil || result.Unkept != nil || request.Keep.IsZero() {
 		return result, err
 	}
@@ -104,12 +101,12 @@ type revocation struct {
 func (r *revocation) wasRevoked() bool { return !r.key.RevokedAt.IsZero() }
 
 // urgent reports whether the key itself may be in a thief's hands. In a withdrawal it is not.
-func (r *revocation) urgent() bool { return !r.wasRevoked() && len(r.Keep.Except) == 0 }
+func (r *revocation) urgent() bool { return !r.wasRevoked() && !r.Keep.withdraws() }
 
 func (ps *Projects) checkRevocation(ctx context.Context, caller acl.Caller, name string, request Revocation) (r *revocation, err error) {
 	badReason := CheckReason(request.Reason)
 	if badReason != nil && request.Keep.IsZero() {
-		return nil, cmp.Or(caller.May(acl.Admin, name), badReason)
+		return nil, badReason
 	}
 	p, key, err := ps.findKey(ctx, caller, name, request.KeyID)
 	if err != nil {
@@ -137,7 +134,7 @@ func (ps *Projects) findKept(ctx context.Context, r *revocation) error {
 		defer cancel()
 	}
 	keeping, err := ps.keeping(ctx, r.ring, r.key, r.Keep, ps.store.Now().Add(-r.clockError))
-	withdrawnAlready := len(r.Keep.Except) > 0 && keeping.Equal(r.key.Keeping)
+	withdrawnAlready := r.Keep.withdraws() && keeping.Equal(r.key.Keeping)
 	if err == nil && !withdrawnAlready {
 		r.keeping = &keeping
 	}
@@ -178,14 +175,15 @@ func (r *revocation) plan(ring keyring.Ring, now time.Time, replace bool) (keyri
 	return outcome, nil
 }
 
+// findKey tells a project or a key that is lost from one that never was.
 func (ps *Projects) findKey(ctx context.Context, caller acl.Caller, name, keyID string) (Project, keyring.Key, error) {
 	p, err := ps.Get(ctx, caller, name)
-	if err != nil {
-		return p, keyring.Key{}, err
-	}
 	key, found := p.Ring.Find(keyID)
-	if !found {
+	if err == nil && !found {
 		err = acl.Refuse(acl.KeyNotFound, "project %q has no key %.100q; its key list has the ids", name, keyID)
+	}
+	if code := acl.CodeOf(err); code == acl.ProjectNotFound || code == acl.KeyNotFound {
+		err = cmp.Or(ps.damageTo(ctx, name), err)
 	}
 	return p, key, err
 }

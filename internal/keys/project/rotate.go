@@ -59,13 +59,8 @@ func (ps *Projects) Rotate(ctx context.Context, caller acl.Caller, name string, 
 	return ps.apply(ctx, caller, name, op)
 }
 
-// rotateNow is also the way back to signing, when a host with a fast clock has left no key active.
-func rotateNow(r keyring.Ring, now time.Time) keyring.Outcome {
-	if _, signing := r.Active(now); !signing {
-		r = r.Rewound(now)
-	}
-	return r.RotateNow(now)
-}
+// rotateNow is also the way back to the schedule, when a host with a fast clock has dated the ring ahead.
+func rotateNow(r keyring.Ring, now time.Time) keyring.Outcome { return r.Rewound(now).RotateNow(now) }
 
 // RotateAllDue runs the due check on every project within the caller's reach. One project's failure does not keep
 // the others from their rotation, so there may be results beside an error.

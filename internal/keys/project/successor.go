@@ -14,7 +14,7 @@ import (
 func (ps *Projects) keepSuccessors(ctx context.Context, caller acl.Caller, request Revocation, result *Result) error {
 	name, ring := result.Project.Name(), result.Project.Ring
 	revoked, _ := ring.Find(request.KeyID)
-	keep := Keep{Until: request.Keep.Until, All: request.Keep.All || len(request.Keep.Except) > 0, Except: request.Keep.Except}
+	keep := Keep{Until: request.Keep.Until, All: request.Keep.All || request.Keep.withdraws(), Except: request.Keep.Except}
 	for _, change := range slices.Clone(result.Changes) {
 		if keep.IsZero() || change.Kind != keyring.Withdrawn || change.Key.Public.Equal(revoked.Public) {
 			continue

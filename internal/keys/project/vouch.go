@@ -6,18 +6,19 @@ import (
 	"slices"
 
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
+	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 // Bridge lets the ledger's last list of each project stand in for audit records that are lost, of which the last had
 // the number gap. It refuses a project that is older than its list, and forgets what a lost record may have outdated.
-func (h History) Bridge(tx *store.Tx, gap int64, lists map[string][]byte) error {
+func (h History) Bridge(tx *store.Tx, gap int64, lists map[string]ledger.KeyList) error {
 	for _, facts := range h {
 		maps.DeleteFunc(facts, func(f fact, r store.Record) bool { return f.kind == policySet && r.Seq < gap })
 	}
-	for name, text := range lists {
-		list, err := wire.ParseKeyList(text)
+	for name, recorded := range lists {
+		list, err := wire.ParseKeyList(recorded.JSON)
 		if err != nil {
 			return err
 		}

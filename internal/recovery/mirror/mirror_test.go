@@ -268,8 +268,8 @@ func TestListThatIsAheadOfTheStoreIsLeftAndJunkIsReplaced(t *testing.T) {
 		good := r.read("keys/void.json")
 		r.write("keys/void.json", []byte("junk"))
 		Must(r.export())
-		// The second time, the key's replacement has the id of the one that was lost.
-		for _, change := range []func(){putBack, func() { r.revokeActiveKey() }} {
+		takeLostID := func() { Must(r.Projects.Rotate(t.Context(), acl.Operator, "void", project.Now)) }
+		for _, change := range []func(){putBack, takeLostID} {
 			change()
 			if _, err := r.export(); err == nil || !bytes.Equal(r.read("keys/void.json"), good) {
 				t.Fatalf("got %v and the list %s", err, r.read("keys/void.json"))

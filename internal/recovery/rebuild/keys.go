@@ -1,6 +1,7 @@
 package rebuild
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/wire"
+	"github.com/voidkeys/voidkeys/internal/wire/times"
 )
 
 // The reasons that the key list gives. None is the mirror's text, which may be the thief's.
@@ -17,9 +19,8 @@ const (
 	laterRevocation = "revoked after the checkpoint from which the store was rebuilt"
 )
 
-// leastErasure is how long the private half of a key that has ended is assumed to have stayed in the store. It
-// is erased a publish lead after that end, by a server that is running.
-const leastErasure = 24 * time.Hour
+// erasureDelay is how much later than planned a private half may have been erased, if the due check ran only daily.
+const erasureDelay = 3 * 24 * time.Hour
 
 // DeclineAll, in place of a key's id, declines every later change.
 const DeclineAll = "all"
@@ -46,17 +47,27 @@ func (l Later) String() string {
 
 // revokeReached revokes the keys whose private halves the store may still have had when the checkpoint was saved.
 func (p *Plan) revokeReached(s *project.Salvage) {
-	erasedIfEndedBy := p.LastAt.Add(-max(leastErasure, time.Duration(s.Policy.PublishLead)))
 	for i := range s.Keys {
 		key := &s.Keys[i]
 		reached := slices.ContainsFunc(s.Keys, func(twin project.SalvagedKey) bool {
-			ended := !twin.Was.ValidUntil.IsZero() && twin.Was.ValidUntil.Before(erasedIfEndedBy)
-			return twin.Was.Public.Equal(key.Was.Public) && !ended
+			return twin.Was.Public.Equal(key.Was.Public) && p.mayHaveHeld(s, twin.Was)
 		})
 		if reached && !key.Revoked() {
 			key.Reason, key.Size = stolenReason, p.Tree.N
 		}
 	}
+}
+
+// mayHaveHeld takes the start of the next key for the time at which a key was seen to have ended.
+func (p *Plan) mayHaveHeld(s *project.Salvage, key keyring.Key) bool {
+	var seen time.Time
+	for _, next := range s.Keys {
+		if start := next.Was.ValidFrom; !start.Before(key.ValidUntil) {
+			seen = times.Earlier(seen, start)
+		}
+	}
+	erased := s.Policy.ErasureTime(key.ValidUntil, cmp.Or(seen, key.ValidUntil))
+	return key.ValidUntil.IsZero() || p.LastAt.Before(erased.Add(erasureDelay))
 }
 
 // revoke is for a key that nothing vouches for. It keeps the trusted tree only if it signed there. That can make
@@ -81,6 +92,24 @@ func (p *Plan) addLaterKeys(s *project.Salvage, claimed []project.SalvagedKey, o
 			key := project.SalvagedKey{Was: keyring.Key{ID: was.ID, Public: was.Public, ValidFrom: was.ValidFrom, ValidUntil: was.ValidUntil}}
 			p.revoke(&key, s.Name, laterKeyReason)
 			s.Keys, owned[string(was.Public)] = append(s.Keys, key), true
+		}
+	}
+}
+
+// applyAudited applies the revocations and withdrawals in the trusted audit log. The trusted list lacks those that
+// were made while the store was suspended, and a thief can take them out of the mirror's.
+func (p *Plan) applyAudited(s *project.Salvage, versions []project.SalvagedKey) {
+	for i, key := range s.Keys {
+		audited, found, whole := p.old.keys.Revocation(s.Name, key.Was, versions)
+		if !found {
+			continue
+		}
+		s.Keys[i] = p.narrowed(key, audited)
+		if key.Was.RevokedAt.IsZero() {
+			s.Keys[i].Reason = cmp.Or(audited.Was.Reason, s.Keys[i].Reason)
+		}
+		if !whole {
+			p.Warn("No list has all that was withdrawn from key %s, so it keeps only what came before. Withdraw again before you keep more.", key.Was.ID)
 		}
 	}
 }

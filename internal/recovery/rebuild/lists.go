@@ -7,12 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 // known is all that is said of one project's keys.
@@ -94,29 +91,14 @@ func (p *Plan) claims(ctx context.Context, name string, latest map[string]ledger
 		add(keysIn(named))
 	}
 	published, err := p.Mirror.PublishedList(ctx, name)
-	if err != nil {
-		add(nil, err)
-	} else {
-		add(keysBeside(published, latest[name]))
-	}
+	recorded, _ := project.ParseRecorded(latest[name]) // for the exceptions that neither shows; a failure has been reported
+	add(project.SalvagedKeys(published, recorded.Hidden), err)
 	return claims
 }
 
 func keysIn(named ledger.KeyList) ([]project.SalvagedKey, error) {
-	list, err := wire.ParseKeyList(named.JSON)
-	if err != nil {
-		return nil, err
-	}
-	return keysBeside(list, named)
-}
-
-// keysBeside returns the keys of a list, with the exceptions that are hidden from a named one.
-func keysBeside(list wire.KeyList, named ledger.KeyList) (_ []project.SalvagedKey, err error) {
-	var hidden map[string]keyring.Keeping
-	if named.Hidden != nil {
-		err = json.Unmarshal(named.Hidden, &hidden)
-	}
-	return project.SalvagedKeys(list, hidden), err
+	recorded, err := project.ParseRecorded(named)
+	return project.SalvagedKeys(recorded.List, recorded.Hidden), err
 }
 
 // unnamedList returns the keys of a project for which the trusted tree names no list: the tree is from before

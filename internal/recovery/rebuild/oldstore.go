@@ -23,6 +23,7 @@ type oldStore struct {
 	firstRecord int64 // from which the trusted tree vouches for the audit log
 	whole       bool  // that is all of the ledger's past
 
+	keys      project.History
 	policies  map[string]keyring.Policy
 	settings  map[string]store.Record // the last record of each endpoint that was not deleted
 	endpoints []*endpoint.Endpoint
@@ -32,7 +33,7 @@ type oldStore struct {
 // ReadOldStore takes the audit log, the policies and the endpoints from a copy of the lost store, as it was at the
 // trusted tree's last audit entry. The copy must stay open until Apply has returned.
 func (p *Plan) ReadOldStore(ctx context.Context, s *store.Store) error {
-	old := &oldStore{Store: s, policies: map[string]keyring.Policy{}, settings: map[string]store.Record{}}
+	old := &oldStore{Store: s, keys: project.History{}, policies: map[string]keyring.Policy{}, settings: map[string]store.Record{}}
 	p.old = old
 	return s.Read(ctx, func(tx *store.Tx) (err error) {
 		old.firstRecord, err = store.TrustedStart(tx, p.Audit)
@@ -60,6 +61,7 @@ func (p *Plan) ReadOldStore(ctx context.Context, s *store.Store) error {
 
 func (old *oldStore) learn(records []store.Record) error {
 	for _, r := range records {
+		old.keys.Add(r)
 		switch r.Action {
 		case "project.created", "project.updated":
 			policy, err := project.PolicyIn(r.Detail)

@@ -5,7 +5,7 @@
 //
 //	entries      give its root
 //	key lists    are named by its keys entries, as are the exceptions that they do not show
-//	audit log    ends in the head of its last audit entry, and gives the policies
+//	audit log    ends in the head of its last audit entry, and gives the policies, and revocations that no list has yet
 //	endpoints    must agree with that audit log, and are paused all the same
 //
 // All else in the mirror is only a claim, and can only take trust away.
@@ -16,6 +16,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
@@ -93,6 +94,11 @@ func (p *Plan) Decide(ctx context.Context) error {
 		}
 		for _, claimed := range k.claims {
 			p.addLaterKeys(&s, claimed, owned)
+		}
+		if p.old != nil {
+			p.applyAudited(&s, slices.Concat(k.trusted, slices.Concat(k.claims...)))
+		}
+		for _, claimed := range k.claims {
 			p.narrow(&s, claimed)
 		}
 		p.projects = append(p.projects, s)

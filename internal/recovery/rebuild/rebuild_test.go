@@ -22,6 +22,7 @@ import (
 	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/recovery/mirror"
 	"github.com/voidkeys/voidkeys/internal/recovery/rebuild"
+	"github.com/voidkeys/voidkeys/internal/store"
 	"github.com/voidkeys/voidkeys/internal/store/db"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 	"github.com/voidkeys/voidkeys/internal/wire"
@@ -67,10 +68,10 @@ func snapshot(text string) wire.Exception {
 }
 
 // afterTheft rebuilds into a new store, and returns it with what the operator was asked.
-func afterTheft(t *testing.T, now func() time.Time, saved ledger.Tree, r rebuild.Request) (in *instance.Instance, asked string, err error) {
+func afterTheft(t *testing.T, now func() time.Time, saved ledger.Tree, r rebuild.Request, oldKeys ...string) (in *instance.Instance, asked string, err error) {
 	c := instance.Config{DataDir: t.TempDir(), Log: slog.New(slog.DiscardHandler), Now: now, SimulatedClock: true}
 	r.Ledger = &ledger.Adoption{Source: r.Mirror.Source(t.Context()), Saved: &saved}
-	_, _, err = instance.Rebuild(t.Context(), c, instance.RebuildOptions{Request: r, Ask: func(facts []string) error {
+	_, _, err = instance.Rebuild(t.Context(), c, instance.RebuildOptions{Request: r, OldKMSKeys: oldKeys, Ask: func(facts []string) error {
 		asked = strings.Join(facts, "\n")
 		return nil
 	}})
@@ -122,10 +123,30 @@ func TestLaterWithdrawalEndsWhatOlderVerifiersKeepAtItsEntry(t *testing.T) {
 	}
 }
 
+func TestWithdrawalMadeDuringASuspensionStaysWhateverTheMirrorSays(t *testing.T) {
+	s := newService(t)
+	ctx, signed, oldKey := t.Context(), s.sign("honest", "wrong", "honest too"), "file:"+filepath.Join(s.Config.DataDir, "wrap.key")
+	id, wrong := signed[0].KeyID, Must(s.Ledger.Find(ctx, "void", signed[1].Sig))
+	Must(0, s.Store.Change(ctx, acl.Operator, func(c *store.Change) error { return store.Suspend(c, "restore") }))
+	s.withdraw(id, snapshot("wrong"))
+	saved := s.export()
+	Must(0, s.UpdateMirror(ctx, s.place))
+
+	in, _, err := afterTheft(t, s.Now, saved, rebuild.Request{Mirror: s.place, Decline: []string{rebuild.DeclineAll}}, oldKey)
+	if k := keyIn(t, Must(in, err), id); k.Kept.Size != wrong.Index || len(k.Except) != 1 || k.Reason != "wrong" {
+		t.Errorf("the key was revoked for %q, and keeps %s", k.Reason, project.DescribeKeeping(k.Keeping))
+	}
+	Must(0, os.Remove(filepath.Join(s.place.Name(), "keys", "void.json")))
+	in, _, err = afterTheft(t, s.Now, saved, rebuild.Request{Mirror: s.place}, oldKey)
+	if k := keyIn(t, Must(in, err), id); k.Tree().Size != wrong.Index {
+		t.Errorf("with no list that has the withdrawal, the key keeps %+v", k.Tree())
+	}
+}
+
 func TestOnlyKeysThatWereStillHeldAreRevoked(t *testing.T) {
 	s := newService(t)
 	var ids []string
-	for _, wait := range []time.Duration{time.Minute, 48 * time.Hour, time.Hour} {
+	for _, wait := range []time.Duration{time.Minute, 96 * time.Hour, time.Hour} {
 		ids = append(ids, Must(s.Projects.Get(t.Context(), acl.Operator, "void")).KeyList(s.Now()).Active)
 		s.Advance(time.Minute)
 		Must(s.Projects.Rotate(t.Context(), acl.Operator, "void", project.Now))
@@ -140,15 +161,25 @@ func TestOnlyKeysThatWereStillHeldAreRevoked(t *testing.T) {
 	}
 }
 
+func TestKeyWhoseEndWasSeenLateIsRevokedAsStillHeld(t *testing.T) {
+	s := newService(t)
+	s.Advance(500 * 24 * time.Hour)
+	expired := Must(s.Projects.Rotate(t.Context(), acl.Operator, "void", project.IfDue)).Project.Ring.Keys[0].ID
+	in, _, err := afterTheft(t, s.Now, s.export(), rebuild.Request{Mirror: s.place})
+	if keyIn(t, s.Instance, expired).Wrapped == nil || keyIn(t, Must(in, err), expired).RevokedAt.IsZero() {
+		t.Error("the key must have been held, and be revoked")
+	}
+}
+
 func TestNoIDThatTheMirrorMissedIsUsedAgain(t *testing.T) {
 	s := newService(t)
 	Must(s.Projects.Create(t.Context(), acl.Operator, project.Spec{Name: "news"}))
 	in, _, err := afterTheft(t, s.Now, s.export(), rebuild.Request{Mirror: s.place})
 	ids := map[string]string{}
-	for _, store := range []*instance.Instance{s.Instance, Must(in, err)} {
+	for _, each := range []*instance.Instance{s.Instance, Must(in, err)} {
 		for range 3 {
 			s.Advance(time.Minute)
-			for _, k := range Must(store.Projects.Rotate(t.Context(), acl.Operator, "void", project.Now)).Project.Ring.Keys {
+			for _, k := range Must(each.Projects.Rotate(t.Context(), acl.Operator, "void", project.Now)).Project.Ring.Keys {
 				if public, used := ids[k.ID]; used && public != string(k.Public) {
 					t.Errorf("%s names two keys", k.ID)
 				}
@@ -169,7 +200,7 @@ func TestCheckpointThatNamesNoListNeedsOneFromBeforeTheTheft(t *testing.T) {
 		public := ed25519.NewKeyFromSeed([]byte(fmt.Sprintf("%32s", id))).Public().(ed25519.PublicKey)
 		return wire.Key{ID: id, Public: public, ValidFrom: now.AddDate(-yearsAgo, -1, 0), ValidUntil: now.AddDate(1-yearsAgo, -1, 0)}
 	}
-	signer, old, backdated := key("signer", 0), key("old", 2), key("backdated", 3)
+	signer, old, backdated := key("signer", 0), key("old", 1), key("backdated", 3)
 	entry := fmt.Appendf(nil, `{"type":"snapshot","at":%q,"project":"void","keyId":"signer","sha256":%q,"sig":%q,"actor":"tok_1"}`,
 		now.Add(-time.Hour).Format("2006-01-02T15:04:05.000Z"), snapshot("honest").SHA256, base64.StdEncoding.EncodeToString(make([]byte, 64)))
 	saved, folder := ledger.Tree{N: 1, Hash: tlog.RecordHash(entry)}, t.TempDir()

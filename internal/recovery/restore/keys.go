@@ -10,12 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
 	"github.com/voidkeys/voidkeys/internal/keys/project"
 	"github.com/voidkeys/voidkeys/internal/ledger"
-	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
 // recordedSource names a list that the mirror's ledger vouches for.
@@ -130,13 +127,11 @@ func RecordedLists(source *ledger.Source, tree ledger.Tree, isNewer func(project
 	found, err := source.KeyLists(tree)
 	lists := map[string]project.Published{}
 	for name, list := range found {
-		published := project.Published{Source: recordedSource, Project: name, Newer: isNewer(name, list)}
-		if published.List, err = wire.ParseKeyList(list.JSON); err == nil && list.Hidden != nil {
-			err = json.Unmarshal(list.Hidden, &published.Hidden)
-		}
+		published, err := project.ParseRecorded(list)
 		if err != nil {
 			return nil, err
 		}
+		published.Source, published.Project, published.Newer = recordedSource, name, isNewer(name, list)
 		lists[name] = published
 	}
 	return lists, err

@@ -180,11 +180,11 @@ func TestProjectThatIsGoneIsCaught(t *testing.T) {
 
 func TestKeyThatTookALostKeysIDHidesNoRollback(t *testing.T) {
 	Each(t, func(t *testing.T, s *Fixture) {
-		key, putBack := activeKey(t, s), s.Keep("projects", "keys")
+		putBack := s.Keep("projects", "keys")
 		s.Freeze()
 		for range 2 {
 			putBack()
-			Must(s.Projects.Revoke(t.Context(), acl.Operator, "void", project.Revocation{KeyID: key, Reason: "stolen"}))
+			Must(s.Projects.Rotate(t.Context(), acl.Operator, "void", project.Now))
 		}
 		Refused(t, start(t, s), acl.IntegrityFailure, "key.created", runbook)
 		restored(t, s)
