@@ -81,30 +81,6 @@ func (ps *Projects) withdrawCopies(ctx context.Context, caller acl.Caller, resul
 	return errKeepingMoved
 }
 
-// countCopies returns how many signatures withdrawCopies would withdraw if a project had these keys, which it changes.
-func (ps *Projects) countCopies(ctx context.Context, p Project, keys ledger.Keys) (int, error) {
-	counted := map[string]bool{}
-	for range len(p.Ring.Keys) {
-		copies, err := ps.ledger.StrayCopies(ctx, p.Name(), keys)
-		if err != nil {
-			return 0, err
-		}
-		before := len(counted)
-		for _, c := range copies {
-			counted[c.Sig] = true
-			key := keys[c.KeyID] // if it is trusted this does nothing, and the queue has copied none of its signatures
-			tree := key.Tree()
-			tree.Except = append(slices.Clone(tree.Except), wire.Exception{SHA256: c.SHA256})
-			key.KeptLater = &tree
-			keys[c.KeyID] = key
-		}
-		if len(counted) == before {
-			break
-		}
-	}
-	return len(counted), nil
-}
-
 // withdrawCopiesBy only stops a key whose entries may still be coming, and leaves its copies to the next round. A caller
 // may be having the same bytes signed just now, and that honest signature is the same as the copy.
 func (ps *Projects) withdrawCopiesBy(ctx context.Context, caller acl.Caller, keyID string, except []wire.Exception, result *Result) error {

@@ -3,6 +3,7 @@ package project
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/keys/keyring"
@@ -87,4 +88,28 @@ func (pv Previewer) Effect(ctx context.Context, p Project, key keyring.Key, keep
 	before, err := ps.ledger.Survey(ctx, p.Name(), ids, PublicKey(key).Tree())
 	preview.VoidedBefore, preview.Unchecked = before.VoidedSignatures, preview.Unchecked || before.Unchecked
 	return preview, err
+}
+
+// countCopies returns how many signatures withdrawCopies would withdraw if a project had these keys, which it changes.
+func (ps *Projects) countCopies(ctx context.Context, p Project, keys ledger.Keys) (int, error) {
+	counted := map[string]bool{}
+	for range len(p.Ring.Keys) {
+		copies, err := ps.ledger.StrayCopies(ctx, p.Name(), keys)
+		if err != nil {
+			return 0, err
+		}
+		before := len(counted)
+		for _, c := range copies {
+			counted[c.Sig] = true
+			key := keys[c.KeyID] // if it is trusted this does nothing, and the queue has copied none of its signatures
+			tree := key.Tree()
+			tree.Except = append(slices.Clone(tree.Except), wire.Exception{SHA256: c.SHA256})
+			key.KeptLater = &tree
+			keys[c.KeyID] = key
+		}
+		if len(counted) == before {
+			break
+		}
+	}
+	return len(counted), nil
 }
