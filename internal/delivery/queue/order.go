@@ -79,11 +79,18 @@ func firstInStrands(tx *store.Tx, now time.Time, endpointID string, ids []string
 	if err != nil {
 		return nil, err
 	}
+	// This replica may not have heard yet that the order was turned off. What it parked after Unpark would stay parked.
+	stillOrdered, err := db.Value[int](tx, `SELECT count(*) FROM endpoints WHERE id = $1 AND ordered`, endpointID)
+	if err != nil {
+		return nil, err
+	}
 	var behind, early []string
 	for _, id := range ids {
 		switch t := standings[id]; {
-		case t.waitsFor != "":
+		case t.waitsFor != "" && stillOrdered > 0:
 			behind = append(behind, id)
+		case t.waitsFor != "":
+			early = append(early, id)
 		case t.orderKey != "" && slices.Contains(busy, t.orderKey):
 			early = append(early, id) // it was queued again while a later one was being sent
 		default:

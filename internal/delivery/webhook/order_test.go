@@ -108,8 +108,15 @@ func TestOrderCanBeTurnedOnAndOffWithABacklog(t *testing.T) {
 		r.idle()
 		r.wantVersions(rec, "free", 1, 2, 3, 4, 5, 6)
 		r.wantVersions(rec, "stuck", 0)
-		Must(r.UpdateEndpoint(t.Context(), acl.Operator, "void", rec.ID, endpoint.Spec{Ordered: new(false)}))
-		r.await(11, queue.Delivered)
+
+		// The replica that delivers finds the backlog due before it hears why.
+		Must(start(t, s, storeOnly).UpdateEndpoint(t.Context(), acl.Operator, "void", rec.ID, endpoint.Spec{Ordered: new(false)}))
+		r.idle()
+		Must(0, r.replica.Store.Sync(t.Context()))
+		bintest.Eventually(t, "the backlog", func() bool {
+			s.Advance(100 * time.Millisecond)
+			return len(r.list(queue.Filter{Status: queue.Delivered})) == 11
+		})
 	})
 }
 
