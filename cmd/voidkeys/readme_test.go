@@ -87,7 +87,7 @@ func (q *quickstart) await(script, want string) string {
 	ctx, cancel := context.WithTimeout(q.t.Context(), 8*time.Minute)
 	cmd := exec.CommandContext(ctx, "sh", "-ec", "exec 2>&1\n"+script)
 	cmd.Dir = q.clone
-	cmd.Env = append(os.Environ(), "VOIDKEYS_LISTEN=127.0.0.1:0", "no_proxy=127.0.0.1")
+	cmd.Env = append(os.Environ(), "VOIDKEYS_LISTEN=127.0.0.1:0", "no_proxy=127.0.0.1", "TMPDIR="+q.t.TempDir())
 	// "go run" passes on no signal, so the whole process group is ended.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -32,7 +32,7 @@ const Patience = 90 * time.Second
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(Patience)
-	for pause := time.Millisecond; !done(); pause = min(2*pause, 100*time.Millisecond) {
+	for pause := 4 * time.Millisecond; !done(); pause = min(2*pause, 100*time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited %s for %s", Patience, what)
 		}
@@ -87,13 +87,23 @@ func touchSources(root string) {
 }
 
 // cleanEnv is all that a child inherits: nothing that configures voidkeys, AWS or a proxy.
-func cleanEnv(home string) []string {
-	env := []string{"HOME=" + home, "AWS_EC2_METADATA_DISABLED=true"}
+func cleanEnv(t testing.TB) []string {
+	env := []string{"HOME=" + t.TempDir(), "TMPDIR=" + scratch(t), "AWS_EC2_METADATA_DISABLED=true"}
 	for _, pair := range os.Environ() {
 		switch name, _, _ := strings.Cut(pair, "="); name {
-		case "PATH", "TMPDIR", "SYSTEMROOT":
+		case "PATH", "SYSTEMROOT":
 			env = append(env, pair)
 		}
 	}
 	return env
+}
+
+// scratch makes a folder for what a killed process leaves behind. The path of t.TempDir is too long for a Unix socket.
+func scratch(t testing.TB) string {
+	folder, err := os.MkdirTemp("", "bintest")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(folder) })
+	return folder
 }

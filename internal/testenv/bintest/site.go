@@ -26,7 +26,7 @@ type Site struct {
 // New makes a site whose processes get env on top of a clean environment.
 func New(t testing.TB, env ...string) *Site {
 	t.Helper()
-	return &Site{Dir: t.TempDir(), Env: append(cleanEnv(t.TempDir()), env...), t: t, binary: Binary(t)}
+	return &Site{Dir: t.TempDir(), Env: append(cleanEnv(t), env...), t: t, binary: Binary(t)}
 }
 
 // With returns the same site with more in its environment.
