@@ -35,6 +35,7 @@ var misbehaviours = map[string]misbehaviour{
 	"no-answer":        {error: "no reply within 10s"},
 	"hang-up":          {hangUp: true, error: "closed the connection without a whole reply"},
 	"half-a-head":      {first: okLine, hangUp: true, error: "closed the connection without a whole reply"},
+	"stalled-head":     {first: okLine, error: "no reply within 10s"},
 	"not-http":         {first: "\x00\xff\x1b[2J\r\n\r\n", error: "malformed"},
 	"dripping-head":    {first: okLine + "X: ", forever: "x", pause: 200 * time.Millisecond, error: "no reply within 10s"},
 	"endless-head":     {first: okLine, forever: strings.Repeat("X: y\r\n", 1000), status: 200, excerpt: "(the reply's headers are malformed)"},

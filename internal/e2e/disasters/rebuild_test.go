@@ -52,7 +52,7 @@ func TestRebuildAfterALostWrappingKeyKeepsEveryKeyRevocationAndEntry(t *testing.
 }
 
 func TestRebuildAfterATheftKeepsTheCheckpointAndOnlyNarrowsIt(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachDatabase(t, func(t *testing.T, w *world) {
 		w.Run("project", "update", "shop", "--ledger-mode", "off").OK()
 		mistake := w.sign(w.live[0], "news", false)
 		w.settle()

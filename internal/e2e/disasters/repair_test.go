@@ -13,7 +13,7 @@ import (
 )
 
 func TestRepairMendsADamagedLedgerUnderARunningServer(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachDatabase(t, func(t *testing.T, w *world) {
 		w.says(w.Run("ledger", "repair", "--ledger", w.mirror).OK(), "is whole", "nothing was changed")
 		w.sql(`DELETE FROM ledger`, `DELETE FROM ledger_entries WHERE first_index < 10`, `DELETE FROM ledger_tiles`, `DELETE FROM key_lists`)
 		w.awaitStuck()
@@ -46,7 +46,7 @@ func TestRepairAfterAFailoverTakesTheMirrorsEntriesAndChanges(t *testing.T) {
 }
 
 func TestRepairKeepsTheSignaturesAndRevocationsOfBothSidesOfAFailover(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachDatabase(t, func(t *testing.T, w *world) {
 		careless := w.newToken("careless")
 		failOver := w.standBy()
 		w.changeAndSign()

@@ -57,12 +57,22 @@ type signed struct {
 // eachWorld runs a test on SQLite with a folder, and on PostgreSQL with S3. The server is still running.
 func eachWorld(t *testing.T, test func(*testing.T, *world)) {
 	t.Parallel()
-	for name, remote := range map[string]bool{"sqlite and a folder": false, "postgres and s3": true} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, newWorld(t, remote, remote))
-		})
-	}
+	inWorld(t, "sqlite and a folder", false, false, test)
+	inWorld(t, "postgres and s3", true, true, test)
+}
+
+// eachDatabase is eachWorld without S3, whose emulator is slow. Each command has another test that uses it.
+func eachDatabase(t *testing.T, test func(*testing.T, *world)) {
+	t.Parallel()
+	inWorld(t, "sqlite", false, false, test)
+	inWorld(t, "postgres", true, false, test)
+}
+
+func inWorld(t *testing.T, name string, postgres, s3 bool, test func(*testing.T, *world)) {
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		test(t, newWorld(t, postgres, s3))
+	})
 }
 
 func newWorld(t *testing.T, postgres, s3 bool) *world {

@@ -17,7 +17,12 @@ type testCase struct {
 
 // table returns the cases for a header format.
 func table(format string) []testCase {
-	cases := slices.Concat(bodyCases(), headerCases(format), timestampCases(), macCases(), snapshotCases(), optionCases())
+	return slices.Concat(bodyCases(), snapshotCases(), optionCases(), headerTable(format))
+}
+
+// headerTable returns those of them that turn on the headers.
+func headerTable(format string) []testCase {
+	cases := slices.Concat(headerCases(format), timestampCases(), macCases())
 	if format == quorvyn {
 		return append(cases, ed25519Cases()...)
 	}

@@ -40,9 +40,11 @@ func TestLibrariesAnswerEveryCaseWithItsCode(t *testing.T) {
 				checkOutcome(t, what, r, got)
 			}
 		}
-		for _, headerType := range library.HeaderTypes {
-			run(table(void), void, headerType)
-			run(table(quorvyn), quorvyn, headerType)
+		for _, format := range []string{void, quorvyn} {
+			run(table(format), format, library.HeaderTypes[0])
+			for _, headerType := range library.HeaderTypes[1:] {
+				run(headerTable(format), format, headerType)
+			}
 		}
 		run(largeCases, void, library.HeaderTypes[0])
 	})

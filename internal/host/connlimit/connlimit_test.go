@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 )
 
 const (
@@ -92,15 +94,6 @@ func (r *rig) want(c net.Conn, status int) {
 	}
 }
 
-func (r *rig) await(what string, done func() bool) {
-	r.t.Helper()
-	for limit := time.Now().Add(10 * time.Second); !done(); time.Sleep(time.Millisecond) {
-		if time.Now().After(limit) {
-			r.t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 func TestNewClientDisplacesOneThatKeepsTheServerWaitingButNoWork(t *testing.T) {
 	for name, text := range map[string]string{"silent": "", "idle": whole, "headers": partOfHead, "body": partOfBody, "reply": endlessRead} {
 		t.Run(name, func(t *testing.T) {
@@ -117,11 +110,11 @@ func TestNewClientDisplacesOneThatKeepsTheServerWaitingButNoWork(t *testing.T) {
 // crowd fills the one place of a rig, and its lobby with requests that would each keep that place.
 func (r *rig) crowd() (waiting []net.Conn) {
 	r.send(working)
-	r.await("the place to be taken", func() bool { return r.limiter.Stats().Open == 1 })
+	bintest.Eventually(r.t, "the place to be taken", func() bool { return r.limiter.Stats().Open == 1 })
 	for range 50 {
 		waiting = append(waiting, r.send(working))
 	}
-	r.await("a wait for it", func() bool { return r.limiter.queued.Load() == 1 })
+	bintest.Eventually(r.t, "a wait for it", func() bool { return r.limiter.queued.Load() == 1 })
 	return waiting
 }
 
@@ -248,7 +241,7 @@ func (r *rig) stall() (post func(string, io.Reader) int) {
 		r.t.Cleanup(func() { _ = sender.Close() })
 		go post("/", body)
 	}
-	r.await("a stream to take a place", func() bool { return len(r.limiter.streams) > 0 })
+	bintest.Eventually(r.t, "a stream to take a place", func() bool { return len(r.limiter.streams) > 0 })
 	return post
 }
 
@@ -277,7 +270,7 @@ func TestStalledStreamsGiveWayThoughQuickOnesShareTheirConnection(t *testing.T) 
 	for range 3 {
 		go func() { statuses <- post("/work", nil) }()
 	}
-	r.await("the stalled connection to be closed", func() bool { return r.limiter.Stats().Shed > 0 })
+	bintest.Eventually(r.t, "the stalled connection to be closed", func() bool { return r.limiter.Stats().Shed > 0 })
 	close(r.finish)
 	for range 3 {
 		if got := <-statuses; got != http.StatusOK {

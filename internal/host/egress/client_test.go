@@ -50,13 +50,11 @@ const hangUp = "hang up"
 
 func TestWhateverAServerDoesThereIsOneRequestAndOneTruthfulReply(t *testing.T) {
 	const ok = "HTTP/1.1 200 OK\r\n"
-	var cases sync.WaitGroup // side by side, since some take the whole timeout
+	var cases sync.WaitGroup // side by side, since some wait. Those that take the whole timeout are in e2e/delivery.
 	for name, c := range map[string]struct {
 		first, again string
 		want         Reply // its Error is a part of the real one
 	}{
-		"no answer":       {"", "", Reply{Error: "no reply within 10s"}},
-		"half the head":   {ok, "", Reply{Error: "no reply within 10s"}},
 		"hangs up":        {"", hangUp, Reply{Error: "closed the connection without a whole reply"}},
 		"not HTTP":        {"\x1b[2J\xff\x00\r\n\r\n", hangUp, Reply{Error: "malformed HTTP"}},
 		"endless headers": {ok, "X: y\r\n", Reply{Status: 200, Excerpt: "(the reply's headers are malformed)"}},

@@ -107,6 +107,8 @@ def verify(call, raw, n):
 def verify_copies(call, body):
     global fixed_time
     fixed_time = call["now"]
+    if call["copies"] == 1:
+        return [verify(call, body, 0)]
     with ThreadPoolExecutor(16) as pool:
         return list(pool.map(lambda n: verify(call, body, n), range(call["copies"])))
 
