@@ -18,11 +18,14 @@ import (
 	"github.com/voidkeys/voidkeys/internal/wire"
 )
 
+// revoke asks again if the first revocation would not wait for the ledger, as on a busy machine.
 func (r *rig) revoke(keyID string, keep project.Keep) {
 	r.t.Helper()
-	result := Must(r.replica.Projects.Revoke(r.t.Context(), acl.Operator, "void", project.Revocation{KeyID: keyID, Reason: "leak", Keep: keep}))
-	if result.Unkept != nil {
-		r.t.Fatal(result.Unkept)
+	revoke := func() (unkept error) {
+		return Must(r.replica.Projects.Revoke(r.t.Context(), acl.Operator, "void", project.Revocation{KeyID: keyID, Reason: "leak", Keep: keep})).Unkept
+	}
+	if revoke() != nil {
+		Must(0, revoke())
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/voidkeys/voidkeys/internal/acl"
 	"github.com/voidkeys/voidkeys/internal/delivery/event"
 	"github.com/voidkeys/voidkeys/internal/delivery/queue"
@@ -77,7 +79,7 @@ func TestDeliveriesCarryThePublishersSignatureUntilItsKeyIsRevoked(t *testing.T)
 		if !carried(2) || r.entries() != 1 {
 			t.Errorf("after a rotation there is another signature, or %d entries", r.entries())
 		}
-		Must(r.replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: given.KeyID, Reason: "stolen", Keep: project.Keep{All: true}}))
+		r.revoke(given.KeyID, project.Keep{All: true})
 		if carried(3) || r.entries() != 2 {
 			t.Errorf("after a revocation there is the same signature, or %d entries", r.entries())
 		}
@@ -94,21 +96,17 @@ func TestDeliveriesThatWaitForTheAppendLockLeaveConnectionsForARevocation(t *tes
 	}
 	given := r.publish(withSnapshot).SnapshotSignature
 	delivered := r.await(deliveries, queue.Delivered)
-	Must(r.replica.Projects.Revoke(ctx, acl.Operator, "void", project.Revocation{KeyID: given.KeyID, Reason: "stolen", Keep: project.Keep{Until: new(s.Now())}}))
+	r.revoke(given.KeyID, project.Keep{Until: new(s.Now())})
 
-	err := s.Store.DB().Write(ctx, func(stalled *db.Tx) error {
-		Must(stalled.Exec(`SELECT 1 FROM ledger FOR UPDATE`))
-		for _, d := range delivered {
-			Must(r.Retry(ctx, acl.Operator, "void", d.ID, false))
-		}
-		bintest.Eventually(t, "each to be signed again", func() bool { return strings.Count(s.Log(), "signed snapshot") > deliveries })
-		const waiters = `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`
-		if n := Must(db.Value[int](s.Store.DB().Direct(ctx), waiters)); n > 2 { // one is the recorder's
-			t.Errorf("%d connections wait for the lock", n)
-		}
-		return nil
-	})
-	if err != nil {
-		t.Fatal(err)
+	stalled := Must(pgx.Connect(ctx, s.Config.DatabaseURL))
+	defer stalled.Close(ctx)
+	Must(stalled.Exec(ctx, `BEGIN; SELECT FROM ledger FOR UPDATE`))
+	for _, d := range delivered {
+		Must(r.Retry(ctx, acl.Operator, "void", d.ID, false))
+	}
+	bintest.Eventually(t, "each to be signed again", func() bool { return strings.Count(s.Log(), "signed snapshot") > deliveries })
+	const waiters = `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`
+	if n := Must(db.Value[int](s.Store.DB().Direct(ctx), waiters)); n > 2 { // one is the recorder's
+		t.Errorf("%d connections wait for the lock", n)
 	}
 }

@@ -51,8 +51,9 @@ func eachCluster(t *testing.T, test func(*testing.T, *cluster)) {
 	t.Run("postgres", func(t *testing.T) { t.Parallel(); test(t, newCluster(t, pgtest.URL(t), 2)) })
 }
 
+// start takes a port that stays its own. Producers go on calling a replica that has ended, and must not reach another test's.
 func (c *cluster) start(replica int) {
-	c.servers[replica] = c.Serve("--dev-networks", "127.0.0.0/8", "--metrics-listen", "127.0.0.1:0")
+	c.servers[replica] = c.Serve("--listen", bintest.FreeAddress(c.t), "--dev-networks", "127.0.0.0/8", "--metrics-listen", "127.0.0.1:0")
 	c.clients[replica].Store(c.servers[replica].Client(clusterToken))
 }
 
@@ -159,6 +160,13 @@ func (s *sink) during(t *testing.T, provoke, fault func()) {
 	bintest.Eventually(t, "a request in flight", func() bool { return g.held.Load() > 0 })
 	fault()
 	time.Sleep(100 * time.Millisecond) // for the news of closed connections
+}
+
+// hasCut reports whether the sender has hung up on any request.
+func (s *sink) hasCut() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.cut > 0
 }
 
 // tally returns how many events were accepted, and how many requests that took.

@@ -103,7 +103,12 @@ func (c *cluster) crash(wave int, s *sink, publishMore func(), replicas ...int) 
 		}
 	}
 	if wave%2 == 1 {
-		s.during(c.t, publishMore, kill)
+		s.during(c.t, publishMore, func() {
+			kill()
+			if len(replicas) == len(c.servers) {
+				bintest.Eventually(c.t, "a request to be cut off", s.hasCut)
+			}
+		})
 	} else {
 		publishMore()
 		bintest.Eventually(c.t, "more deliveries", func() bool { events, _ := s.tally(); return events > *waveSize/2 })

@@ -27,7 +27,7 @@ type browser struct {
 
 func newBrowser(t *testing.T) *browser {
 	ctx, closeBrowser := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(chromium(t)), chromedp.WindowSize(1280, 900), chromedp.DisableGPU,
+		chromedp.ExecPath(chromium(t)), chromedp.WindowSize(1280, 900), chromedp.DisableGPU, chromedp.WSURLReadTimeout(bintest.Patience),
 		chromedp.NoSandbox,                    // CI runs as root
 		chromedp.Flag("enable-bfcache", true), // Back restores a page as it does in a whole browser
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),

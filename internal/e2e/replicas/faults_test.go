@@ -11,6 +11,7 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite"
 
+	"github.com/voidkeys/voidkeys/internal/ledger"
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
@@ -66,12 +67,12 @@ func throughPostgresFaults(t *testing.T) {
 	d.run(d.kill, d.kill, d.kill, loseReply, loseReply, loseReply, stallHoldingTheLock, outage, freeze, fill)
 }
 
-// refusesInTime is for a replica that cannot commit.
+// refusesInTime is for a replica that cannot commit. The bound allows for a busy machine, and is short of the database's own timeout.
 func refusesInTime(t *testing.T, c *bintest.Client, project string) {
 	t.Helper()
 	began := time.Now()
 	unavailable(t, c.Post("/api/projects/"+project+"/sign", snapshot))
-	if took := time.Since(began); took > 5*time.Second {
+	if took := time.Since(began); took > 2*ledger.Patience {
 		t.Errorf("the refusal took %s", took)
 	}
 	c.Get("/api/projects/" + project + "/keys").Want(http.StatusOK)

@@ -38,9 +38,14 @@ func newFleet(t *testing.T, databaseURL string, initArgs ...string) *fleet {
 
 func (f *fleet) add(replicas int, args ...string) *fleet {
 	for range replicas {
-		f.replicas = append(f.replicas, f.Serve(args...))
+		f.replicas = append(f.replicas, f.serve(args...))
 	}
 	return f
+}
+
+// serve takes a port that stays its own. Producers go on calling a replica that has ended, and must not reach another test's.
+func (f *fleet) serve(args ...string) *bintest.Server {
+	return f.Serve(append([]string{"--listen", bintest.FreeAddress(f.t)}, args...)...)
 }
 
 func (f *fleet) client(replica int) *bintest.Client { return f.replicas[replica].Client(f.admin) }

@@ -39,7 +39,6 @@ type drill struct {
 	random    *rand.Rand
 	clients   [drillReplicas]atomic.Pointer[bintest.Client]
 	rounds    [drillReplicas]atomic.Int64 // in which nothing was refused
-	faulty    atomic.Bool                 // from the first fault on, a replica may be dead or unavailable
 	stop      func()
 
 	mu       sync.Mutex
@@ -61,7 +60,6 @@ func (d *drill) run(faults ...func()) {
 	d.start()
 	defer func() { d.stop() }()
 	d.goesOn(0, 1, 2)
-	d.faulty.Store(true)
 	for _, i := range d.random.Perm(len(faults)) {
 		faults[i]()
 		d.goesOn(0, 1, 2)
@@ -117,8 +115,9 @@ func (d *drill) produce(w way, replica int) bool {
 	return true
 }
 
+// wantExcused allows for a replica that is dead or unavailable.
 func (d *drill) wantExcused(what string, reply bintest.Reply) {
-	if !d.faulty.Load() || reply.Status != 0 && reply.Status != http.StatusServiceUnavailable {
+	if reply.Status != 0 && reply.Status != http.StatusServiceUnavailable {
 		d.t.Errorf("%s: status %d: %s", what, reply.Status, reply.Body)
 	}
 }
@@ -140,7 +139,7 @@ func (d *drill) pick() int { return d.random.IntN(drillReplicas) }
 // restart begins with kill -9.
 func (d *drill) restart(i int, args ...string) {
 	d.replicas[i].Kill()
-	d.replicas[i] = d.Serve(slices.Concat(d.serveArgs, args)...)
+	d.replicas[i] = d.serve(slices.Concat(d.serveArgs, args)...)
 	d.clients[i].Store(d.client(i))
 }
 

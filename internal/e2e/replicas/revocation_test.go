@@ -10,8 +10,8 @@ import (
 	"github.com/voidkeys/voidkeys/internal/testenv/pgtest"
 )
 
+// It is not parallel, because its load would starve the replicas of tests that allow no refusal.
 func TestNothingIsSignedWithAKeyOrTokenOnceItsRevocationHasReturned(t *testing.T) {
-	t.Parallel()
 	t.Run("SQLite", func(t *testing.T) { revokeUnderLoad(t, "") })
 	t.Run("PostgreSQL", func(t *testing.T) { revokeUnderLoad(t, pgtest.URL(t)) })
 }

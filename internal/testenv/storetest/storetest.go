@@ -101,8 +101,12 @@ func (s *Fixture) Now() time.Time {
 	return now.Add(time.Duration(s.ahead.Load()))
 }
 
-// Freeze stops the clock, but for Advance.
-func (s *Fixture) Freeze() { s.frozen.Store(new(time.Now())) }
+// Freeze stops the clock, but for Advance. It stops at the next whole second, so that every run meets the
+// seconds' boundaries at the same steps.
+func (s *Fixture) Freeze() {
+	now := time.Now()
+	s.frozen.Store(new(now.Add(time.Second - time.Duration(now.Nanosecond()))))
+}
 
 // Advance moves the clock.
 func (s *Fixture) Advance(d time.Duration) { s.ahead.Add(int64(d)) }
