@@ -52,7 +52,7 @@ func (o *opener) mirrorChanges(in *instance.Instance) {
 			name = flag.Target.String()
 		}
 	}
-	if name == "" || !in.Store.HasChanged() {
+	if name == "" || in.Store.FirstChange() == 0 {
 		return
 	}
 	place, err := mirror.Open(context.Background(), name)

@@ -71,7 +71,7 @@ const mirrorWait = 3 * time.Second
 // MirrorChanges is UpdateMirror for the end of any command. It is brief, and does nothing unless the command has
 // changed the store. It begins no mirror, since a store would pass the comparison with one of its own making.
 func (in *Instance) MirrorChanges(place mirror.Place) error {
-	if !in.Store.HasChanged() {
+	if in.Store.FirstChange() == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), mirrorWait)

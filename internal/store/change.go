@@ -68,7 +68,7 @@ func (s *Store) ChangeHolding(ctx context.Context, caller acl.Caller, lock func(
 	if err != nil {
 		return err
 	}
-	s.changed.Store(true)
+	s.first.CompareAndSwap(0, change.Serial)
 	// The chain cannot show that its end was cut off. These lines can, so no log level silences them.
 	for _, r := range change.records {
 		line := slog.NewRecord(change.At, slog.LevelInfo, "audit", 0)

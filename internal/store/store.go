@@ -43,7 +43,7 @@ type Store struct {
 	refresher refresher
 	catchUps  catchUps
 	faults    atomic.Int64
-	changed   atomic.Bool
+	first     atomic.Int64
 	room      room
 	bar       atomic.Pointer[error]
 }
@@ -68,8 +68,8 @@ func (s *Store) Key() *seal.Key { return s.key }
 // Log returns the logger.
 func (s *Store) Log() *slog.Logger { return s.log }
 
-// HasChanged reports whether this process has committed a change.
-func (s *Store) HasChanged() bool { return s.changed.Load() }
+// FirstChange returns the serial of the first change that this process committed, or 0 if there is none.
+func (s *Store) FirstChange() int64 { return s.first.Load() }
 
 // Now reads the store's clock.
 func (s *Store) Now() time.Time { return s.clock.Now() }

@@ -63,6 +63,9 @@ func (p Place) Update(ctx context.Context, s *store.Store, l *ledger.Ledger, pro
 	var changed map[string]int64
 	err = readSnapshot(ctx, s, func(now *snapshot) (err error) {
 		since := saved.Reach.Serial
+		if first := s.FirstChange(); first > 0 {
+			since = min(since, first-1) // a server may have saved this process's rows, and not yet written their lists
+		}
 		if !now.hasName(saved.mark) {
 			since = 0
 		}

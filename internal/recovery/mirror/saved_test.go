@@ -224,3 +224,18 @@ func TestCommandUpdatesItsMirrorButBeginsNone(t *testing.T) {
 		}
 	})
 }
+
+// A server's pass reads the lists before it saves the rows, so a change can fall between the two.
+func TestCommandWritesItsListAlthoughAServerHasSavedItsRows(t *testing.T) {
+	onSQLite(t, func(t *testing.T, r *rig) {
+		Must(0, r.update())
+		before := r.read("keys/void.json")
+		key := r.revokeActiveKey()
+		Must(0, r.update())
+		r.write("keys/void.json", before)
+		Must(0, r.MirrorChanges(r.place))
+		if !bytes.Contains(r.read("keys/void.json"), []byte(`"revoked":[{"keyId":"`+key)) {
+			t.Fatalf("the list is %s", r.read("keys/void.json"))
+		}
+	})
+}
