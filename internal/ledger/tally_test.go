@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/acl"
+	"github.com/voidkeys/voidkeys/internal/ledger"
 	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
 
@@ -21,9 +22,11 @@ func TestTallyEqualsACountOfTheEntries(t *testing.T) {
 				signatures[i].Actor = fmt.Sprint("tok_", random.IntN(3+3*(11-round))) // more than a tally tells apart, in the end
 			}
 			check(t, recorder.Commit(t.Context(), Unchecked(signatures)))
-			s.Advance(time.Hour)
+			s.Advance(3 * time.Hour)
 		}
-		all, hours := entries(t, s.Ledger), []int{1, 2, 5, 6, 11}
+		// These span a midnight, whenever the test runs. The key list that is recorded after it is no signature.
+		hours := []int{3, 6, 15, 18, 33}
+		all := slices.DeleteFunc(entries(t, s.Ledger), func(e ledger.Entry) bool { return e.Type != "snapshot" })
 		var bounds []time.Time
 		for _, hour := range hours {
 			bounds = append(bounds, start.Add(time.Duration(hour)*time.Hour))
