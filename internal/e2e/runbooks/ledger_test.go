@@ -66,7 +66,8 @@ func TestRestoreEndsWithAStoreThatPassesEveryCheck(t *testing.T) {
 	o.archive(s.Client(s.token), "kept")
 	o.Run("token", "revoke", id).OK()
 	o.revokeKeeping(s)
-	o.sql("DROP SCHEMA public CASCADE") // the server goes on from memory, and its mirror gets nothing more
+	// The server goes on from memory, and its mirror gets nothing more. Dropping the tables could deadlock with it.
+	o.sql("ALTER SCHEMA public RENAME TO lost")
 
 	next := o.follow("Restoring")
 	next()
