@@ -144,10 +144,14 @@ func (s service) listing(path string, keys int) *load {
 	return newLoad(s.PID(), client, path, "", nil, reply.Body)
 }
 
+// logged counts the log's lines that have a message.
+func (s service) logged(message string) int {
+	return bytes.Count(Must(os.ReadFile(s.site.Path("log"))), []byte(`"msg":"`+message+`"`))
+}
+
 // wantLogged checks that the log has a line for each signature, and empties it.
 func (s service) wantLogged(signatures int) {
-	path := s.site.Path("log")
-	if lines := bytes.Count(Must(os.ReadFile(path)), []byte(`"signed snapshot"`)); lines != signatures {
+	if lines := s.logged("signed snapshot"); lines != signatures {
 		s.b.Fatalf("the log has %d lines for %d signatures", lines, signatures)
 	}
 	s.site.Write("log", nil)

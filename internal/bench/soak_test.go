@@ -3,14 +3,11 @@ package bench
 import (
 	"flag"
 	"net/http"
-	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/voidkeys/voidkeys/internal/testenv/bintest"
-	. "github.com/voidkeys/voidkeys/internal/testenv/storetest"
 )
 
 var soakFor = flag.Duration("soak", 10*time.Minute, "how long BenchmarkSoak runs")
@@ -49,8 +46,7 @@ func BenchmarkSoak(b *testing.B) {
 		signatures++
 	}
 	// A signature that is under way when the keys change is dropped and made again, and both are logged.
-	log := string(Must(os.ReadFile(site.Path("log"))))
-	lines, changes := strings.Count(log, `"signed snapshot"`), strings.Count(log, `"msg":"audit"`)
+	lines, changes := s.logged("signed snapshot"), s.logged("audit")
 	if lines < signatures || lines > signatures+changes {
 		b.Fatalf("the log has %d lines for %d signatures and %d changes", lines, signatures, changes)
 	}
@@ -59,7 +55,7 @@ func BenchmarkSoak(b *testing.B) {
 	fifth := len(memory) / 5
 	early, late := median(memory[fifth:2*fifth+1]), median(memory[4*fifth:])
 	r.figure("signatures, all verified", float64(signatures))
-	r.atMost("signatures made again", float64(lines-signatures), float64(changes))
+	r.figure("signatures made again", float64(lines-signatures))
 	r.atLeast("handovers to a new key", float64(len(signers)-1), 1)
 	r.figure("own memory in the second fifth, MB", early)
 	r.figure("own memory in the last fifth, MB", late)
