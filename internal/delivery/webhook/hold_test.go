@@ -24,6 +24,7 @@ func (r *rig) pass(total, step time.Duration, each func()) {
 		r.idle()
 		r.Advance(step)
 	}
+	r.idle()
 }
 
 func (r *rig) idle() {
@@ -226,7 +227,8 @@ func TestOutageBehindAShortRetryAfterPausesNothingInFiveMinutes(t *testing.T) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	})
 	r.pass(5*time.Minute, 5*time.Second, func() { r.publish(plain) })
-	if e := r.endpoint(rec); e.Status != endpoint.Active || e.Health.ConsecutiveFailures != 10 {
-		t.Errorf("%+v", e)
+	// The first failure counts, and then one in each half minute.
+	if e := r.endpoint(rec); e.Status != endpoint.Active || e.Health.ConsecutiveFailures != 11 {
+		t.Errorf("%s, with %+v", e.Status, e.Health)
 	}
 }
