@@ -87,7 +87,11 @@ func (op *Op[In, Out]) Run(ctx context.Context, c *Call, in In) (out Out, err er
 			return out, err
 		}
 	}
-	return op.rule(ctx, c, in)
+	out, err = op.rule(ctx, c, in)
+	if acl.CodeOf(err) == acl.InvalidToken && c.View != nil {
+		c.View.NoteLateRefusal(ctx, c.Caller)
+	}
+	return out, err
 }
 
 // Operation is an Op of any input and output.

@@ -44,6 +44,19 @@ func (v *View) callerOfAccess(ctx context.Context, access token.Access) (acl.Cal
 	return caller, err
 }
 
+// NoteLateRefusal is for a caller who was let in, and whose token the database then refused. That is what a thief
+// meets on a replica that has not yet heard of the revocation, and it counts like any other use of the token.
+func (v *View) NoteLateRefusal(ctx context.Context, caller acl.Caller) {
+	_ = v.store.CatchUp(ctx) // failing that, memory may know already
+	t := v.tokens.CachedByID(caller.ID)
+	if t == nil {
+		return
+	}
+	if _, err := t.Caller(v.Now()); err != nil && !errors.Is(err, token.ErrSuspended) {
+		v.noteEndedUse(ctx, t, caller.Workload)
+	}
+}
+
 // noteEndedUse counts and logs the use of a token that has ended, or of an access token that has.
 func (v *View) noteEndedUse(ctx context.Context, t *token.Token, workload string) {
 	uses, message := &v.ended.expired, "an expired token was used"

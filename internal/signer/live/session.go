@@ -48,6 +48,6 @@ func (v *View) Recheck(ctx context.Context, caller acl.Caller) error {
 	if err != nil {
 		return err
 	}
-	_, err = t.Caller(v.Now()) // not callerOf, since the token was good when it was presented
+	_, err = t.Caller(v.Now()) // not callerOf, since the operation that fails notes the use
 	return err
 }
