@@ -66,16 +66,16 @@ type binary struct {
 	Bytes []byte `json:"base64"`
 }
 
-func (c cell) MarshalJSON() ([]byte, error) {
+func (c cell) MarshalJSONTo(out *jsontext.Encoder) error {
 	switch v := c.value.(type) {
 	case []byte:
-		return json.Marshal(binary{v})
+		return json.MarshalEncode(out, binary{v})
 	case string:
 		if !utf8.ValidString(v) { // only in an altered row, which must not stop the backup
-			return json.Marshal(binary{[]byte(v)})
+			return json.MarshalEncode(out, binary{[]byte(v)})
 		}
 	}
-	return json.Marshal(c.value)
+	return json.MarshalEncode(out, c.value)
 }
 
 func (c *cell) UnmarshalJSON(text []byte) error {
