@@ -59,11 +59,16 @@ export class Client {
   async signBatchWithReceipts(snapshots, { signal } = {}) {
     const batch = copyBatch(snapshots);
     const request = { path: "sign/batch?receipt=true", type: JSON_TYPE, body: encodeBatch(batch), signal };
-    return this.#connection.call(request, (reply) => {
+    return this.#connection.call(request, async (reply) => {
       const members = parseObject(reply);
       const signatures = readList(members.signatures, batch);
       const receipts = readList(members.receipts, batch);
-      return Promise.all(batch.map((snapshot, i) => readRecorded(snapshot, signatures[i], receipts[i])));
+      // One at a time, since a whole batch of half-checked receipts keeps the garbage collector busy.
+      const recorded = [];
+      for (const [i, snapshot] of batch.entries()) {
+        recorded.push(await readRecorded(snapshot, signatures[i], receipts[i]));
+      }
+      return recorded;
     });
   }
 
