@@ -46,6 +46,12 @@ func main() {
 	compare("sign 700 B, 24 at once", atOnce(sign), atOnce(bareSign))
 	compare("sign 700 B, with its receipt", func() { check(third(producer.SignWithReceipt(ctx, fresh(700)))) }, func() { request(plain, "sign?receipt=true", fresh(700)) })
 	compare("sign 3 MB", func() { must(producer.Sign(ctx, fresh(3e6))) }, func() { request(plain, "sign", fresh(3e6)) })
+	seal := func() []byte { return fmt.Appendf(nil, "voidkeys-seal-v1\n%x\n", fresh(100)) }
+	compare("sign a seal", func() { must(producer.Seal(ctx, seal())) }, func() { request(plain, "sign/seal", seal()) })
+	older, olderSig := read("small"), readJSON[client.Signature]("small.sig")
+	compare("record a signature that has an entry", func() { must(producer.Record(ctx, older, olderSig)) }, func() {
+		request(plain, "receipts", map[string]any{"snapshotBytes": older, "signature": olderSig})
+	})
 
 	batch := func() [][]byte { return slices.Collect(slices.Chunk(fresh(900*700), 700)) }
 	bareBatch := func(path string) func() {
