@@ -18,10 +18,10 @@ func (v *View) EndedUses() (revoked, expired int64) {
 }
 
 // callerOf returns whom a token stands for, to someone who has proved that they hold it.
-func (v *View) callerOf(ctx context.Context, t *token.Token) (acl.Caller, error) {
+func (v *View) callerOf(ctx context.Context, t *token.Token, workload string) (acl.Caller, error) {
 	caller, err := t.Caller(v.Now())
 	if err != nil && !errors.Is(err, token.ErrSuspended) {
-		v.noteEndedUse(ctx, t, "")
+		v.noteEndedUse(ctx, t, workload)
 	}
 	return caller, err
 }
@@ -48,12 +48,8 @@ func (v *View) callerOfAccess(ctx context.Context, access token.Access) (acl.Cal
 // meets on a replica that has not yet heard of the revocation, and it counts like any other use of the token.
 func (v *View) NoteLateRefusal(ctx context.Context, caller acl.Caller) {
 	_ = v.store.CatchUp(ctx) // failing that, memory may know already
-	t := v.tokens.CachedByID(caller.ID)
-	if t == nil {
-		return
-	}
-	if _, err := t.Caller(v.Now()); err != nil && !errors.Is(err, token.ErrSuspended) {
-		v.noteEndedUse(ctx, t, caller.Workload)
+	if t := v.tokens.CachedByID(caller.ID); t != nil {
+		_, _ = v.callerOf(ctx, t, caller.Workload) // which notes the use
 	}
 }
 

@@ -67,7 +67,7 @@ func (v *View) AuthenticateID(ctx context.Context, id string) (acl.Caller, error
 	if err != nil {
 		return acl.Caller{}, err
 	}
-	return v.callerOf(ctx, t)
+	return v.callerOf(ctx, t, "")
 }
 
 // AuthenticateDigest is Authenticate for a holder of the token's digest that has proved itself otherwise.
@@ -76,7 +76,7 @@ func (v *View) AuthenticateDigest(ctx context.Context, digest token.Digest) (acl
 	if err != nil {
 		return acl.Caller{}, err
 	}
-	return v.callerOf(ctx, t)
+	return v.callerOf(ctx, t, "")
 }
 
 func (v *View) tokenByID(ctx context.Context, id string) (*token.Token, error) {
